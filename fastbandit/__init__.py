@@ -1,0 +1,10 @@
+"""Decide what to try next: earn while learning, or find the best option."""
+
+from fastbandit.environments import *
+from fastbandit.experiments import *
+from fastbandit.models import *
+from fastbandit.regret import *
+from fastbandit.table import Table as Table
+from fastbandit_core.kernels.table import instruction_set as instruction_set
+
+__version__ = "0.1.0"

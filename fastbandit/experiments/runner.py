@@ -1,0 +1,102 @@
+"""Sharing a study's runs among workers."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastbandit.experiments.progress import Progress
+from fastbandit_core import checks, loop
+from fastbandit_core.agent import Agent
+from fastbandit_core.environment import Environment
+from fastbandit_core.foreign import ForeignAgent, ForeignEnvironment
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from fastbandit._typing import Integers
+
+CHUNKS_PER_WORKER = 4  # evens out runs of unequal length
+MAX_JOBS = 4096
+STEPS = ("select", "update", "done", "recommend", "pull", "means", "features", "reset")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What all the runs of a study have in common."""
+
+    key: NDArray[np.uint64]
+    times: Integers  # the rounds at which to record regret; the last is the horizon
+    identify: bool = False
+    batch: int = 1
+    delay: int = 0
+    trace: bool = False
+
+
+def _is_compiled(item: object, base: type) -> bool:
+    """Whether the compiled loop would do what stepping by hand does: no step is overridden."""
+    if not isinstance(item, base):
+        return False
+    users = [cls for cls in type(item).__mro__ if not cls.__module__.startswith("fastbandit")]
+    return not any(step in vars(owner) for owner in [item, *users] for step in STEPS)
+
+
+def compiled_agent(agent: Any) -> Agent:
+    """A private copy of the agent, in a form that the loop can drive."""
+    if _is_compiled(agent, Agent):
+        twin: Agent = copy.copy(agent)
+        return twin
+    return ForeignAgent(0, agent=copy.deepcopy(agent))
+
+
+def compiled_environment(env: Any) -> Environment:
+    if _is_compiled(env, Environment):
+        twin: Environment = copy.copy(env)
+        return twin
+    return ForeignEnvironment(0, env=copy.deepcopy(env))
+
+
+def _run_chunk(
+    agent: Agent, env: Environment, plan: Plan, runs: range, progress: Progress
+) -> dict[str, NDArray[Any]]:
+    report = partial(progress.report, runs.start)
+    return loop.run(copy.copy(agent), copy.copy(env), plan, runs, report)
+
+
+def run_all(
+    agent: Agent,
+    env: Environment,
+    plan: Plan,
+    runs: int,
+    n_jobs: int | None,
+    show: bool | None,
+    title: str = "",
+) -> dict[str, NDArray[Any]]:
+    """Play the runs on private copies, and return each result with one row per run."""
+    import joblib
+
+    runs = checks.count("runs", runs)
+    per_run = max(env.n_arms, len(plan.times), int(plan.times[-1]) if plan.trace else 0)
+    checks.cells("a result of this study", runs * per_run)
+    if n_jobs is not None and not (n_jobs := checks.count("n_jobs", n_jobs, -MAX_JOBS, MAX_JOBS)):
+        raise ValueError("n_jobs must not be 0: give a number of workers, or -1 for all cores")
+    if show is not None:
+        show = checks.flag("progress", show)
+
+    parallel = joblib.Parallel(n_jobs, prefer="threads", return_as="generator", batch_size=1)
+    workers = joblib.effective_n_jobs(parallel.n_jobs)
+    n_chunks = 1 if workers == 1 else min(runs, CHUNKS_PER_WORKER * workers)
+    chunks = [range(runs * i // n_chunks, runs * (i + 1) // n_chunks) for i in range(n_chunks)]
+    parts: list[dict[str, NDArray[Any]]] = []
+    with Progress(runs, show, title) as progress:
+        jobs = (joblib.delayed(_run_chunk)(agent, env, plan, chunk, progress) for chunk in chunks)
+        for part, chunk in zip(parallel(jobs), chunks, strict=True):
+            parts.append(part)
+            progress.report(chunk.start, len(chunk))
+    if n_chunks == 1:
+        return parts[0]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

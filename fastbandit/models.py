@@ -1,0 +1,140 @@
+"""Reward models: what an agent assumes about its rewards, and believes before it sees any.
+
+A model is an immutable description that any number of agents may share. Each prior parameter is
+one number for all arms, or a sequence with one for each.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
+
+from fastbandit_core import checks
+from fastbandit_core.models.beta import BetaPosterior
+from fastbandit_core.models.gamma import GammaPosterior
+from fastbandit_core.models.normal import NormalPosterior
+from fastbandit_core.models.posterior import Posterior
+from fastbandit_core.models.student import StudentPosterior
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+__all__ = ["Bernoulli", "Bounded", "Gaussian", "Model", "Poisson"]
+
+
+class Model:
+    """The base of the reward models."""
+
+    def _posterior(self, n_arms: int) -> Posterior:
+        raise NotImplementedError
+
+    def _clean(self, name: str, check: Callable[[str, Any], object]) -> None:
+        object.__setattr__(self, name, check(name, getattr(self, name)))
+
+    def _clean_prior(self, name: str, check: Callable[[str, Any], float]) -> None:
+        self._clean(name, lambda name, value: checks.one_or_many(name, value, check))
+
+
+def _pseudo_count(name: str, value: Any) -> float:
+    """Outside this range a posterior is too wide or too narrow for doubles to resolve."""
+    return checks.real(name, checks.positive(name, value), 1e-6, 1e15)
+
+
+@dataclass(frozen=True)
+class Bernoulli(Model):
+    """Rewards in [0, 1], with a Beta(alpha, beta) prior. A reward of 0.3 is 0.3 of a success.
+
+    >>> Bernoulli(alpha=1, beta=[50, 20])
+    Bernoulli(alpha=1.0, beta=(50.0, 20.0))
+    """
+
+    alpha: ArrayLike = 1.0
+    beta: ArrayLike = 1.0
+
+    def __post_init__(self) -> None:
+        self._clean_prior("alpha", _pseudo_count)
+        self._clean_prior("beta", _pseudo_count)
+
+    def _posterior(self, n_arms: int) -> Posterior:
+        advice = "for other rewards use model=Gaussian(), Poisson() or Bounded(low, high)"
+        return BetaPosterior(n_arms, self.alpha, self.beta, 0, 1, False, advice)
+
+
+@dataclass(frozen=True)
+class Bounded(Model):
+    """Rewards of any distribution from `low` to `high`, such as revenue.
+
+    With `clip=True` a reward outside the range is moved to its edge instead of being refused,
+    and all answers are then about the clipped rewards. The prior is Beta(alpha, beta), stretched
+    over the range.
+    """
+
+    low: float
+    high: float
+    clip: bool = False
+    _: KW_ONLY
+    alpha: ArrayLike = 1.0
+    beta: ArrayLike = 1.0
+
+    def __post_init__(self) -> None:
+        self._clean("low", checks.real)
+        self._clean("high", checks.real)
+        checks.positive("high - low", self.high - self.low)
+        self._clean("clip", checks.flag)
+        self._clean_prior("alpha", _pseudo_count)
+        self._clean_prior("beta", _pseudo_count)
+
+    def _posterior(self, n_arms: int) -> Posterior:
+        advice = "widen Bounded's range, or pass it clip=True"
+        return BetaPosterior(n_arms, self.alpha, self.beta, self.low, self.high, self.clip, advice)
+
+
+@dataclass(frozen=True)
+class Gaussian(Model):
+    """Real rewards with standard deviation `sigma`, or with one learned per arm if it is None.
+
+    By default the prior is flat, so that the rewards' units and offset do not matter; an agent
+    then first pulls each arm once, or four times if it learns the noise. Given `prior_variance`,
+    the prior of each arm's mean has that variance about `prior_mean`. It is normal if sigma is
+    known; otherwise normal-inverse-gamma, as strong as one reward for the mean and three for the
+    noise.
+    """
+
+    sigma: float | None = None
+    _: KW_ONLY
+    prior_mean: ArrayLike = 0.0
+    prior_variance: ArrayLike | None = None
+
+    def __post_init__(self) -> None:
+        if self.sigma is not None:
+            self._clean("sigma", checks.positive)
+        self._clean_prior("prior_mean", checks.real)
+        if self.prior_variance is not None:
+            self._clean_prior("prior_variance", checks.positive)
+        elif self.prior_mean != 0:
+            raise ValueError("prior_mean needs a prior_variance: without one the prior is flat")
+
+    def _posterior(self, n_arms: int) -> Posterior:
+        if self.sigma is None:
+            return StudentPosterior(n_arms, self.prior_mean, self.prior_variance)
+        return NormalPosterior(n_arms, self.sigma, self.prior_mean, self.prior_variance)
+
+
+@dataclass(frozen=True)
+class Poisson(Model):
+    """Counts, with a Gamma(shape, rate) prior on each arm's mean.
+
+    The default is flat, so that it suits counts of any size; an agent then first pulls each arm
+    once.
+    """
+
+    shape: ArrayLike = 1.0
+    rate: ArrayLike = 0.0
+
+    def __post_init__(self) -> None:
+        self._clean_prior("shape", _pseudo_count)
+        self._clean_prior("rate", lambda name, value: checks.real(name, value, 0))
+
+    def _posterior(self, n_arms: int) -> Posterior:
+        return GammaPosterior(n_arms, self.shape, self.rate)

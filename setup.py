@@ -1,0 +1,55 @@
+"""Lists and compiles the extensions: every .pyx under src/ is one."""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CORE = Path("src/fastbandit_core")
+KERNELS = CORE / "kernels"
+CHECKED = os.environ.get("FASTBANDIT_CHECKED") == "1"  # a slow build that checks every index
+GENERATED = "build/checked" if CHECKED else "build/cython"
+# Memoryview support is compiled once, not into each module: a smaller, quicker build and import.
+SHARED = "fastbandit_core._shared"
+
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": CHECKED,
+    "initializedcheck": CHECKED,
+    "wraparound": False,
+    "cdivision": True,
+    "cpow": True,
+    "auto_pickle": False,
+    "binding": False,  # plain method descriptors are the cheapest to call
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
+}
+FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
+
+
+def extension(source: Path) -> Extension:
+    is_table = source == KERNELS / "table.pyx"
+    return Extension(
+        ".".join(source.relative_to("src").with_suffix("").parts),
+        [path.as_posix() for path in [source, *sorted(KERNELS.glob("*.c") if is_table else [])]],
+        depends=[path.as_posix() for path in KERNELS.glob("*.h" if is_table else "kernels.h")],
+        include_dirs=[KERNELS.as_posix()],
+        extra_compile_args=FLAGS,
+    )
+
+
+setup(
+    ext_modules=cythonize(
+        [
+            Extension(SHARED, [f"{GENERATED}/_shared.c"], extra_compile_args=FLAGS),
+            *map(extension, sorted(CORE.rglob("*.pyx"))),
+        ],
+        include_path=["src"],
+        build_dir=GENERATED,
+        compiler_directives=DIRECTIVES,
+        shared_utility_qualified_name=SHARED,
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,13 @@
+from typing import Any
+
+from fastbandit_core.rng import _Seed
+from fastbandit_core.state import Part
+
+FORMAT: int
+
+class Actor(Part):
+    def __init__(self, seed: _Seed = None, **settings: Any) -> None: ...
+    @property
+    def _settings(self) -> dict[str, Any]: ...
+    def _reseed(self, seed: _Seed) -> None: ...
+    def reset(self, seed: _Seed = None) -> None: ...

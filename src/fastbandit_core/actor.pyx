@@ -1,0 +1,91 @@
+"""What agents and environments share: construction, seeding, copying and pickling."""
+
+import copyreg
+
+import numpy as np
+
+from fastbandit_core.rng cimport seed_stream
+from fastbandit_core.state cimport Snapshot
+
+from fastbandit_core.rng import seed_key
+
+# Raise this, and migrate in __setstate__, when a setting or a state array changes name or meaning.
+FORMAT = 1
+
+
+cdef int refuse_unbuilt(Actor actor) except -1:
+    raise RuntimeError(f"this {type(actor).__name__} was not set up: call super().__init__()")
+
+
+cdef class Actor(Part):
+    def __init__(self, seed=None, **settings):
+        if self.settings is not None:
+            raise RuntimeError(f"a {type(self).__name__} is set up only once; see reset()")
+        self.settings = settings
+        self.keep_fields("rng", self.rng.words, 4, np.uint64)
+        self.build()
+        cdef const uint64_t[::1] key = seed_key(seed)
+        self.start(&key[0], 0)
+        self.built = True
+
+    cdef build(self):
+        raise TypeError(f"{type(self).__name__} is only a base for compiled classes")
+
+    cdef int begin(self) except -1 nogil:
+        return 0
+
+    cdef int start(self, const uint64_t *key, uint64_t run) except -1 nogil:
+        seed_stream(&self.rng, key, 2 * run + self.role)
+        return self.begin()
+
+    @property
+    def _settings(self):
+        require_built(self)
+        return dict(self.settings)
+
+    def _reseed(self, seed):
+        require_built(self)
+        cdef const uint64_t[::1] key = seed_key(seed)
+        self.start(&key[0], 0)
+
+    def reset(self, seed=None):
+        """Forget all data, and start the random stream that `seed` gives a new object."""
+        require_built(self)
+        cdef Actor fresh = type(self).__new__(type(self))
+        Actor.__init__(fresh, seed, **self.settings)
+        load(self, fresh.state)
+
+    def __reduce__(self):
+        require_built(self)
+        saved = {
+            "format": FORMAT,
+            "settings": self.settings,
+            "state": Snapshot(self).arrays,
+            "attributes": getattr(self, "__dict__", {}),
+        }
+        return copyreg.__newobj__, (type(self),), saved
+
+    def __setstate__(self, dict saved not None):
+        if saved["format"] != FORMAT:
+            raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
+        Actor.__init__(self, 0, **saved["settings"])
+        load(self, saved["state"])
+        if saved["attributes"]:
+            vars(self).update(saved["attributes"])
+
+    def __repr__(self):
+        require_built(self)
+        shown = [f"{name}={brief(x)}" for name, x in self.settings.items() if x is not None]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+cdef load(Actor actor, dict arrays):
+    cdef Snapshot snapshot = Snapshot(actor)
+    snapshot.fill(arrays)
+    snapshot.restore()
+
+
+cdef str brief(value):
+    if isinstance(value, np.ndarray):
+        return repr(value.tolist()) if value.size <= 12 else f"<array of shape {value.shape}>"
+    return f"<{len(value)} items>" if isinstance(value, tuple) and len(value) > 12 else repr(value)

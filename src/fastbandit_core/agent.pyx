@@ -1,0 +1,39 @@
+"""The interface between any agent and whatever drives it."""
+
+import numpy as np
+
+from fastbandit_core import checks
+
+cdef frozenset NUMPY_REALS = frozenset(np.dtype(code).type for code in "?bhilqBHILQefd")
+
+
+cdef double convert_number(str name, value) except? -1:
+    if value is True or value is False:
+        return value is True
+    if type(value) in NUMPY_REALS or (type(value) is int and -1e300 < value < 1e300):
+        return value
+    return checks.number(name, value)
+
+
+cdef class Agent(Actor):
+    def __cinit__(self):
+        self.sign = 1
+
+    cdef accept(self, const Offer *offer):
+        raise NotImplementedError
+
+    cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
+        raise NotImplementedError
+
+    cdef int learn(self, const Outcome *outcome) except -1 nogil:
+        raise NotImplementedError
+
+    cdef int conclude(self) except -1 nogil:
+        return 0
+
+    cdef Py_ssize_t answer(self) except -1 nogil:
+        raise TypeError("this agent does not name a best arm")
+
+    @property
+    def _can_stop(self):
+        return self.can_stop

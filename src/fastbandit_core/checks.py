@@ -1,0 +1,152 @@
+"""Turn users' arguments into clean values, or say what is wrong with them."""
+
+from __future__ import annotations
+
+import operator
+import reprlib
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+T = TypeVar("T")
+
+LARGEST = 1e100  # of any number given; its square can be summed without overflow
+MAX_ARMS = 10**7
+MAX_CELLS = 10**9  # in any one array that an argument's size would have us make
+
+
+def show(value: object) -> str:
+    """A short form of a user's value, for a message."""
+    return reprlib.repr(value.item() if isinstance(value, np.number | np.str_) else value)
+
+
+def number(name: str, value: Any) -> float:
+    """Any real scalar as a float, NaN included. Text is refused, though float() reads it."""
+    if isinstance(value, np.ndarray) and value.ndim == 0 and not np.ma.is_masked(value):
+        value = value[()]
+    if not isinstance(value, str | bytes | np.ndarray | np.complexfloating | np.timedelta64):
+        try:
+            return float(value if hasattr(value, "__float__") else operator.index(value))
+        except OverflowError:
+            raise ValueError(f"{name} is too large: the limit is {LARGEST:g}") from None
+        except TypeError:
+            pass
+    raise TypeError(f"{name} must be a real number, got {show(value)}")
+
+
+def real(
+    name: str, value: Any, low: float = -LARGEST, high: float = LARGEST, ends: str = "[]"
+) -> float:
+    """A float between low and high; `ends` shows which of the two are allowed, such as "(]"."""
+    x = number(name, value)
+    if not (low < x < high or (x == low and ends[0] == "[") or (x == high and ends[1] == "]")):
+        raise ValueError(f"{name} must be in {ends[0]}{low:g}, {high:g}{ends[1]}, got {x!r}")
+    return x
+
+
+def positive(name: str, value: Any) -> float:
+    """A float above zero whose square and inverse are finite."""
+    x = number(name, value)
+    if not 0 < x < np.inf:
+        raise ValueError(f"{name} must be positive and finite, got {x!r}")
+    return real(name, x, 1 / LARGEST)
+
+
+def count(name: str, value: Any, low: int = 1, high: int | None = 10**15) -> int:
+    """A whole number from low to high. A float such as 1e6 will do; a flag will not."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        value = int(value)
+    try:
+        if isinstance(value, bool):
+            raise TypeError
+        n = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be a whole number, got {show(value)}") from None
+    if n < low:
+        raise ValueError(f"{name} must be at least {low}, got {show(n)}")
+    if high is not None and n > high:
+        raise ValueError(f"{name} must be at most {high:,}, got {show(n)}")
+    return n
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {show(value)}")
+    return bool(value)
+
+
+def option(name: str, value: T, options: Collection[T]) -> T:
+    if not isinstance(value, str | None) or value not in options:
+        raise ValueError(
+            f"{name} must be one of {', '.join(map(repr, options))}; got {show(value)}"
+        )
+    return value
+
+
+def cells(what: str, n: int) -> None:
+    if n > MAX_CELLS:
+        raise ValueError(f"{what} would hold {n:,} numbers; the limit is {MAX_CELLS:,}")
+
+
+def place(name: str, index: tuple[Any, ...]) -> str:
+    """Name one entry of an array, such as "row 3, column 0 of features"."""
+    axes = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), index, strict=False))
+    return f"{axes} of {name}" if axes else name
+
+
+def numbers(name: str, values: Any, ndim: int) -> NDArray[np.float64]:
+    """A contiguous float64 array, NaN where masked. It may be the caller's own: copy to keep."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} has rows of different lengths") from None
+    if array.ndim == 0 and array.dtype.kind in "OUS":
+        raise TypeError(f"{name} must be a sequence of numbers, got {show(values)}")
+    if array.ndim != ndim:
+        raise ValueError(f"{name} must be {ndim}-dimensional, got shape {array.shape}")
+    cells(name, array.size)
+    if array.dtype.kind in "mM":
+        raise TypeError(f"{name} must hold real numbers, got {array.dtype}")
+    if array.dtype.kind not in "biuf":
+        items = np.asarray(values, dtype=object)
+        array = np.empty(items.shape)
+        for index, item in np.ndenumerate(items):
+            plain = type(item) in (float, bool)
+            array[index] = item if plain else number(place(name, index), item)
+    if isinstance(values, np.ma.MaskedArray):
+        array = np.where(values.mask, np.nan, array)
+    return np.require(array, np.float64, ["C", "A"])
+
+
+def reals(
+    name: str, values: Any, ndim: int = 1, low: float = -LARGEST, high: float = LARGEST
+) -> NDArray[np.float64]:
+    """As `numbers`, with every entry from low to high."""
+    array = numbers(name, values, ndim)
+    if array.size and not (low <= array.min() and array.max() <= high):
+        index = tuple(np.argwhere(~((low <= array) & (array <= high)))[0])
+        real(place(name, index), array[index], low, high)
+    return array
+
+
+def one_or_many(
+    name: str, value: Any, check: Callable[[str, Any], float] = real
+) -> float | tuple[float, ...]:
+    """A parameter given once for all arms, or once per arm. `check` tests for a range."""
+    if not np.iterable(value) or isinstance(value, str):
+        return check(name, value)
+    array = numbers(name, value, 1)
+    for row in (array.argmin(), array.argmax()) if array.size else ():
+        check(place(name, (row,)), array[row])
+    return tuple(array.tolist())
+
+
+def per_arm(name: str, value: float | tuple[float, ...], n_arms: int) -> NDArray[np.float64]:
+    """What `one_or_many` returned, as an entry for each arm."""
+    if isinstance(value, tuple) and len(value) != n_arms:
+        raise ValueError(f"{name} has {len(value)} entries, but there are {n_arms} arms")
+    return np.full(n_arms, value, np.float64)

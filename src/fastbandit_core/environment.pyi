@@ -1,0 +1,13 @@
+from typing import SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastbandit_core.actor import Actor
+
+class Environment(Actor):
+    @property
+    def n_arms(self) -> int: ...
+    @property
+    def means(self) -> NDArray[np.float64]: ...
+    def pull(self, arm: SupportsIndex) -> float: ...

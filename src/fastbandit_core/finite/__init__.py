@@ -1,0 +1,1 @@
+"""The parts that agents with finitely many arms share."""

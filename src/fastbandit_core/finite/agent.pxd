@@ -1,0 +1,43 @@
+from libc.stdint cimport int64_t
+
+from fastbandit_core.agent cimport Agent, Offer
+from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.finite.drift cimport Drift
+from fastbandit_core.finite.subset cimport Subset
+from fastbandit_core.models.posterior cimport Posterior
+
+
+# An agent over finitely many arms. This class keeps the labels, the statistics and the warm-up,
+# and checks input; a sampling rule subclasses it and fills in the second group of methods.
+#
+# A choice is uniform with chance `explore`; else among the arms still warming up, if any are on
+# offer; else the rule's.
+cdef class FiniteAgent(Agent):
+    cdef Py_ssize_t n_arms
+    cdef Arms names
+    cdef Posterior posterior
+    cdef Drift drift          # None unless the settings hold a discount or a window
+    cdef int64_t[::1] pulls   # rewards received, forgotten or not
+    cdef int64_t rounds       # their total
+    cdef double explore
+    cdef int64_t warmup       # rewards that an arm needs before the rule sees it
+    cdef Subset untried       # the arms that have fewer
+    cdef Offer everything
+
+    # From `build`, first: reads the settings "arms" and "model". The warm-up is the larger of
+    # the model's and `warmup`, or none at all if `warmup` is -1.
+    cdef build_arms(self, int warmup)
+    cdef double accepted(self, double reward, Py_ssize_t row) except? -1 nogil
+    cdef void note_change(self, Py_ssize_t arm) noexcept nogil
+    cdef offered(self, available)
+    cdef chances_of_offer(self, const Py_ssize_t[::1] arms)
+    cdef label(self, Py_ssize_t arm)
+
+    # The rule's choice among all arms, and among n >= 1 distinct ones.
+    cdef Py_ssize_t pick(self) noexcept nogil
+    cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil
+    # Set out[i] to the chance that `pick_among` returns arms[i], changing no state.
+    cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1
+    # The statistics of one arm, or of any number, have changed: bring caches up to date.
+    cdef void revise(self, Py_ssize_t arm) noexcept nogil
+    cdef void revise_all(self) noexcept nogil

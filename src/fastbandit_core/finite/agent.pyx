@@ -1,0 +1,264 @@
+"""The calls that every finite-arm agent has."""
+
+import numpy as np
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY, isfinite
+
+from fastbandit_core.actor cimport require_built
+from fastbandit_core.agent cimport Outcome, to_number
+from fastbandit_core.finite.drift cimport make_drift
+from fastbandit_core.rng cimport below, uniform
+
+from fastbandit_core import checks
+
+
+cdef class FiniteAgent(Agent):
+    cdef build_arms(self, int warmup):
+        self.names = Arms(self.settings["arms"])
+        self.n_arms = self.everything.n_options = self.names.n
+        self.settings["arms"] = self.names.labels or self.n_arms
+        model = self.settings["model"]
+        if isinstance(model, type) or not hasattr(model, "_posterior"):
+            raise TypeError(
+                f"model must be a reward model such as Bernoulli(), got {checks.show(model)}"
+            )
+        self.posterior = <Posterior?> model._posterior(self.n_arms)
+        self.adopt("posterior", self.posterior)
+        self.pulls = self.keep("pulls", self.n_arms, np.int64)
+        self.keep_count("rounds", &self.rounds)
+        self.warmup = max(warmup, self.posterior.warmup) if warmup >= 0 else 0
+        self.untried = self.adopt("untried", Subset(self.n_arms))
+        if self.warmup == 0:
+            self.untried.size = 0
+        self.drift = make_drift(self.posterior, self.settings, self.warmup)
+        if self.drift is not None:
+            self.adopt("drift", self.drift)
+
+    cdef accept(self, const Offer *offer):
+        if offer.n_options != self.n_arms:
+            raise ValueError(
+                f"the agent has {self.n_arms} arms, but the environment has {offer.n_options}"
+            )
+
+    cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
+        cdef Py_ssize_t i, arm = 0, waiting = 0
+        if self.explore > 0 and uniform(&self.rng) < self.explore:
+            i = below(&self.rng, offer.n_options)
+            return i if offer.available == NULL else offer.available[i]
+        if offer.available == NULL:
+            if self.untried.size > 0:
+                return self.untried.order[below(&self.rng, self.untried.size)]
+            return self.pick()
+        for i in range(offer.n_options if self.untried.size > 0 else 0):
+            if self.untried.has(offer.available[i]):
+                waiting += 1
+                arm = offer.available[i] if below(&self.rng, waiting) == 0 else arm
+        return arm if waiting > 0 else self.pick_among(offer.available, offer.n_options)
+
+    cdef int learn(self, const Outcome *outcome) except -1 nogil:
+        cdef Py_ssize_t arm = outcome.arm, other = -1
+        cdef double reward = outcome.reward
+        if not self.posterior.low <= reward <= self.posterior.high:
+            reward = self.accepted(reward, -1)
+        self.pulls[arm] += 1
+        self.rounds += 1
+        if self.drift is None:
+            self.posterior.add(arm, reward, 1)
+            if self.pulls[arm] == self.warmup:
+                self.untried.put(arm, False)
+            self.revise(arm)
+            return 0
+        other = self.drift.add(arm, reward)
+        self.note_change(arm)
+        if other >= 0 and other != arm:
+            self.note_change(other)
+        return 0
+
+    cdef void note_change(self, Py_ssize_t arm) noexcept nogil:
+        cdef double held = self.posterior.weights[arm] if self.drift.drops else self.pulls[arm]
+        self.untried.put(arm, held < self.warmup)
+        self.revise(arm)
+
+    cdef int conclude(self) except -1 nogil:
+        cdef bint all_changed = self.drift is not None and self.drift.catch_up()
+        if self.posterior.shifted:
+            self.posterior.refresh_all()
+            all_changed = True
+        if all_changed:
+            self.revise_all()
+        return 0
+
+    cdef Py_ssize_t answer(self) except -1 nogil:
+        cdef Py_ssize_t arm, best = 0, ties = 0
+        cdef double mean, top = -INFINITY
+        for arm in range(self.n_arms):
+            mean = self.sign * self.posterior.means[arm] if self.pulls[arm] else -INFINITY
+            if mean > top:
+                top, ties = mean, 0
+            if mean == top:
+                ties += 1
+                best = arm if below(&self.rng, ties) == 0 else best
+        return best
+
+    cdef double accepted(self, double reward, Py_ssize_t row) except? -1 nogil:
+        """The reward as the model takes it, or an error that names the row if it is not -1."""
+        cdef double low = self.posterior.low, high = self.posterior.high
+        if low <= reward <= high or (self.posterior.clip and isfinite(reward)):
+            return min(max(reward, low), high)
+        with gil:
+            place = "reward" if row < 0 else checks.place("rewards", (row,))
+            if not isfinite(reward):
+                raise ValueError(f"{place} must be finite, got {reward}")
+            advice = self.posterior.advice and f": {self.posterior.advice}"
+            raise ValueError(f"{place} must be in [{low:g}, {high:g}], got {reward}{advice}")
+
+    cdef Py_ssize_t pick(self) noexcept nogil:
+        return below(&self.rng, self.n_arms)
+
+    cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+        return arms[below(&self.rng, n)]
+
+    cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
+        cdef Py_ssize_t i
+        for i in range(n):
+            out[i] = 1.0 / n
+        return 0
+
+    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
+        pass
+
+    cdef void revise_all(self) noexcept nogil:
+        pass
+
+    cdef label(self, Py_ssize_t arm):
+        return arm if self.names.labels is None else self.names.labels[arm]
+
+    cdef offered(self, available):
+        """The distinct positions of the available arms, in order."""
+        if available is None:
+            return np.arange(self.n_arms, dtype=np.intp)
+        positions = np.unique(self.names.positions("available", available))
+        if positions.size == 0:
+            raise ValueError("available must hold at least one arm")
+        return positions
+
+    cdef chances_of_offer(self, const Py_ssize_t[::1] arms):
+        cdef Py_ssize_t i, n = arms.shape[0], waiting = 0
+        cdef double[::1] ruled = np.empty(n), out = np.zeros(self.n_arms)
+        for i in range(n):
+            waiting += self.untried.has(arms[i])
+        if waiting == 0:
+            self.chances(&arms[0], n, &ruled[0])
+        for i in range(n):
+            if waiting > 0:
+                ruled[i] = self.untried.has(arms[i]) / <double> waiting
+            out[arms[i]] = self.explore / n + (1 - self.explore) * ruled[i]
+        return out.base
+
+    def select(self, available=None):
+        """Choose one arm, from `available` if that is given."""
+        require_built(self)
+        if available is None:
+            return self.label(self.choose(&self.everything))
+        return self.label(choose_from(self, self.offered(available)))
+
+    def decide(self, available=None):
+        """Choose as `select` does. Return the arm and the probability that it had."""
+        require_built(self)
+        cdef const Py_ssize_t[::1] arms = self.offered(available)
+        chances = self.chances_of_offer(arms)
+        cdef Py_ssize_t arm = (
+            self.choose(&self.everything) if available is None else choose_from(self, arms)
+        )
+        # Quadrature may round a very small chance to 0, which no weight could be divided by.
+        return self.label(arm), max(chances.item(arm), 1e-15)
+
+    def select_many(self, n):
+        """Make n choices with no feedback between them, and return the arms as an array."""
+        require_built(self)
+        cdef Py_ssize_t i, stride = 1 + 65536 // self.n_arms, until_check = stride
+        cdef Py_ssize_t[::1] out = np.empty(checks.count("n", n, 0, checks.MAX_CELLS), np.intp)
+        for i in range(out.shape[0]):
+            out[i] = self.choose(&self.everything)
+            until_check -= 1
+            if until_check == 0:
+                until_check = stride
+                PyErr_CheckSignals()
+        return self.names.named(out.base)
+
+    def probabilities(self, available=None):
+        """The chance that `select(available)` returns each arm now."""
+        require_built(self)
+        return self.chances_of_offer(self.offered(available))
+
+    def update(self, arm, reward, probability=None):
+        """Learn from one reward, for any arm and however late.
+
+        `probability` is the one that `decide` gave. Only importance-weighted agents use it.
+        """
+        require_built(self)
+        cdef Outcome outcome
+        outcome.arm = self.names.position(arm)
+        outcome.reward = to_number("reward", reward)
+        outcome.probability = 0
+        if probability is not None:
+            outcome.probability = to_number("probability", probability)
+            if not 0 < outcome.probability <= 1:
+                checks.real("probability", probability, 0, 1, "(]")
+        outcome.features = NULL
+        self.learn(&outcome)
+        self.conclude()
+
+    def update_many(self, arms, rewards, probabilities=None):
+        """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
+        require_built(self)
+        cdef const Py_ssize_t[::1] positions = self.names.positions("arms", arms)
+        cdef const double[::1] values = checks.numbers("rewards", rewards, 1), chances = None
+        cdef Py_ssize_t row, n = positions.shape[0]
+        if values.shape[0] != n:
+            raise ValueError(f"there are {n} arms but {values.shape[0]} rewards")
+        if probabilities is not None:
+            chances = checks.reals("probabilities", probabilities, 1, 1e-300, 1)
+            if chances.shape[0] != n:
+                raise ValueError(f"there are {n} arms but {chances.shape[0]} probabilities")
+        for row in range(n):
+            if not self.posterior.low <= values[row] <= self.posterior.high:
+                self.accepted(values[row], row)
+        cdef Outcome outcome = Outcome(0, 0, 0, NULL)
+        for row in range(n):
+            outcome.arm, outcome.reward = positions[row], values[row]
+            if chances is not None:
+                outcome.probability = chances[row]
+            self.learn(&outcome)
+        if n > 0:
+            self.conclude()
+
+    @property
+    def arms(self):
+        """The arms' labels, in order."""
+        require_built(self)
+        return self.names.listed()
+
+    @property
+    def model(self):
+        """The reward model."""
+        require_built(self)
+        return self.settings["model"]
+
+    @property
+    def counts(self):
+        """How many rewards each arm has had."""
+        require_built(self)
+        return np.array(self.pulls)
+
+    @property
+    def means(self):
+        """Each arm's mean reward, over those that it has not forgotten; NaN if there are none."""
+        require_built(self)
+        return np.where(np.asarray(self.posterior.weights) > 0, self.posterior.means, np.nan)
+
+
+cdef Py_ssize_t choose_from(FiniteAgent agent, const Py_ssize_t[::1] arms) except -1:
+    cdef Offer offer = Offer(arms.shape[0], &arms[0], NULL, 0, False)
+    return agent.choose(&offer)

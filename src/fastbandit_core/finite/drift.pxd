@@ -1,0 +1,17 @@
+from fastbandit_core.models.posterior cimport Posterior
+from fastbandit_core.state cimport Part
+
+
+# A way to forget old rewards. It stands between an agent and its posterior.
+cdef class Drift(Part):
+    cdef Posterior posterior
+    cdef bint drops     # an arm can be left with no rewards at all
+    cdef double weight  # of all the rewards held
+
+    # Add a reward. Return another arm whose statistics changed, or -1.
+    cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil
+    # Finish what `add` put off. Return whether every arm may have changed.
+    cdef bint catch_up(self) noexcept nogil
+
+
+cdef Drift make_drift(Posterior posterior, dict settings, Py_ssize_t warmup)  # or None

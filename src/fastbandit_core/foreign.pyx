@@ -1,0 +1,171 @@
+"""Users' Python agents and environments, wearing the compiled interfaces.
+
+Each run takes a deep copy of the object as given, and reseeds every generator found inside it.
+"""
+
+import copy
+import random
+
+import numpy as np
+
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
+from libc.math cimport NAN
+
+from fastbandit_core.actor cimport Actor
+from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
+from fastbandit_core.environment cimport Environment
+from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.rng cimport Rng, next_bits
+
+from fastbandit_core import checks
+
+
+cdef reseeded_copy(original, Rng *rng):
+    copies = {}
+    twin = copy.deepcopy(original, copies)
+    # The memo lists the originals under its own id; the generators among them are what we want.
+    for item in copies.get(id(copies), ()):
+        held = copies[id(item)]
+        if isinstance(held, Actor):
+            held._reseed(next_bits(rng))
+        elif isinstance(held, np.random.BitGenerator):
+            held.state = type(held)(next_bits(rng)).state
+        elif isinstance(held, np.random.RandomState):
+            held.seed(next_bits(rng) >> 32)
+        elif isinstance(held, random.Random):
+            held.seed(next_bits(rng))
+    return twin
+
+
+cdef copy_of(const double *first, Py_ssize_t n):
+    return np.frombuffer(PyByteArray_FromStringAndSize(<char *> first, n * sizeof(double)))
+
+
+cdef class ForeignAgent(Agent):
+    cdef object agent
+    cdef Arms names
+    cdef bint sees_features, shared
+    cdef Py_ssize_t dim
+
+    cdef build(self):
+        agent = self.settings["agent"]
+        if isinstance(agent, type) or not (hasattr(agent, "select") and hasattr(agent, "update")):
+            raise TypeError(f"an agent needs select() and update(), got {checks.show(agent)}")
+        self.can_stop = agent._can_stop if isinstance(agent, Agent) else hasattr(agent, "done")
+        if isinstance(agent, Agent):
+            self.sign, self.tolerance = (<Agent> agent).sign, (<Agent> agent).tolerance
+        self.keep_count("done", &self.done)
+
+    cdef accept(self, const Offer *offer):
+        import inspect
+
+        agent = self.settings["agent"]
+        if isinstance(agent, Agent):
+            (<Agent> agent).accept(offer)
+        arms = getattr(agent, "arms", None)
+        self.names = Arms(offer.n_options if arms is None else arms)
+        if self.names.n != offer.n_options:
+            raise ValueError(
+                f"the agent has {self.names.n} arms, but the environment has {offer.n_options}"
+            )
+        needs = [p.default is p.empty for p in inspect.signature(agent.select).parameters.values()]
+        self.sees_features, self.shared, self.dim = any(needs), offer.shared, offer.dim
+        if self.sees_features and offer.features == NULL:
+            raise ValueError("the agent's select() takes features, but the environment has none")
+
+    cdef int begin(self) except -1 nogil:
+        with gil:
+            if self.names is not None:
+                self.agent = reseeded_copy(self.settings["agent"], &self.rng)
+        return self.conclude()
+
+    cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
+        with gil:
+            if not self.sees_features:
+                return self.names.position(self.agent.select())
+            features = copy_of(offer.features, offer.dim * (1 if offer.shared else offer.n_options))
+            if not offer.shared:
+                features = features.reshape(offer.n_options, offer.dim)
+            return self.names.position(self.agent.select(features))
+
+    cdef int learn(self, const Outcome *outcome) except -1 nogil:
+        with gil:
+            arm = outcome.arm if self.names.labels is None else self.names.labels[outcome.arm]
+            if not self.sees_features:
+                self.agent.update(arm, outcome.reward)
+            elif self.shared:
+                self.agent.update(arm, copy_of(outcome.features, self.dim), outcome.reward)
+            else:
+                self.agent.update(copy_of(outcome.features, self.dim), outcome.reward)
+        return 0
+
+    cdef int conclude(self) except -1 nogil:
+        if self.can_stop:
+            with gil:
+                self.done = bool(getattr(self.agent, "done", False))
+        return 0
+
+    cdef Py_ssize_t answer(self) except -1 nogil:
+        with gil:
+            if hasattr(self.agent, "recommend"):
+                return self.names.position(self.agent.recommend())
+            if isinstance(self.agent, Agent):
+                return (<Agent> self.agent).answer()
+            raise TypeError("identify needs an agent with recommend()")
+
+
+cdef class ForeignEnvironment(Environment):
+    cdef object env
+    cdef double[:, ::1] rows
+
+    cdef build(self):
+        env = self.settings["env"]
+        if isinstance(env, type) or not (hasattr(env, "pull") and hasattr(env, "n_arms")):
+            raise TypeError(f"an environment needs n_arms and pull(), got {checks.show(env)}")
+        self.lay_out(checks.count("n_arms", env.n_arms))
+        self.changes = True
+
+    cdef int begin(self) except -1 nogil:
+        with gil:
+            self.env = reseeded_copy(self.settings["env"], &self.rng)
+            if hasattr(self.env, "reset"):
+                self.env.reset(next_bits(&self.rng) >> 32)  # small enough for any generator
+        return self.advance()
+
+    cdef double reward(self, Py_ssize_t arm) except? -1 nogil:
+        with gil:
+            return checks.real("the reward", to_number("the reward", self.env.pull(arm)))
+
+    cdef int advance(self) except -1 nogil:
+        with gil:
+            self.read_means(getattr(self.env, "means", None))
+            self.read_features(getattr(self.env, "features", None))
+        self.rank()
+        return 0
+
+    cdef read_means(self, means):
+        if means is None:
+            self.truth[:] = NAN
+            return
+        cdef const double[::1] values = checks.numbers("the environment's means", means, 1)
+        if values.shape[0] != self.offer.n_options:
+            raise ValueError(
+                f"the environment has {self.offer.n_options} arms but {values.shape[0]} means"
+            )
+        self.truth[:] = values
+
+    cdef read_features(self, features):
+        if features is None and self.offer.features == NULL:
+            return
+        cdef bint shared = np.ndim(features) == 1
+        rows = np.atleast_2d(checks.reals("the environment's features", features, 2 - shared))
+        if not self.built and rows.size:
+            self.rows = np.empty((1 if shared else self.offer.n_options, rows.shape[1]))
+            self.offer.features, self.offer.dim = &self.rows[0, 0], rows.shape[1]
+            self.offer.shared = shared
+        if self.offer.features == NULL or rows.shape != (self.rows.shape[0], self.offer.dim):
+            raise ValueError(
+                "the environment's features must be one context or one row per arm, of the same "
+                f"shape every round; got shape {np.shape(features)}"
+            )
+        np.asarray(self.rows)[:] = rows

@@ -1,0 +1,1 @@
+"""Vector kernels, compiled once for each instruction set."""

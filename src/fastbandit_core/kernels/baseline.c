@@ -1,0 +1,9 @@
+#include <math.h>
+#include <string.h>
+
+#include "kernels.h"
+
+#define LANES 2 /* doubles in a register */
+#include "body.h"
+
+const Kernels *baseline_kernels(void) { return &table; }

@@ -1,0 +1,2 @@
+supported: tuple[str, ...]
+instruction_set: str

@@ -1,0 +1,1 @@
+"""What each reward model believes about the arms."""

@@ -1,0 +1,133 @@
+"""The Beta posterior, for rewards in a known range."""
+
+from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
+
+from fastbandit_core.models.posterior cimport Peak, stirling_rest
+from fastbandit_core.rng cimport Rng, Shape, beta, exponential, gamma_shape, log_odds, uniform
+
+from fastbandit_core import checks
+
+
+cdef inline double stretched(double odds) noexcept nogil:
+    """The mean with these log-odds, continued past 0 and 1 where doubles would make ties."""
+    if odds > 30:
+        return 1 + 1e-9 * (odds - 30)
+    return 1 / (1 + exp(-odds)) if odds > -600 else 1e-9 * (odds + 600)
+
+
+cdef inline double divergence(double p, double q) noexcept nogil:
+    cdef double successes = p * log(p / q) if p > 0 else 0
+    return successes + ((1 - p) * log((1 - p) / (1 - q)) if p < 1 else 0)
+
+
+cdef inline double tail_slope(double a, double b, double x) noexcept nogil:
+    """A rate at which the density, for b >= 1, falls at least from x upwards."""
+    return (b - 1) / (1 - x) - max(a - 1, 0.0) / x
+
+
+cdef class BetaPosterior(Posterior):
+    def __init__(self, n_arms, prior_a, prior_b, double low, double high, bint clip, str advice):
+        Posterior.__init__(self, n_arms)
+        self.low, self.high, self.clip, self.advice = low, high, clip, advice
+        self.scale = high - low
+        self.prior_a = checks.per_arm("alpha", prior_a, n_arms)
+        self.prior_b = checks.per_arm("beta", prior_b, n_arms)
+        self.a = self.keep("a", n_arms)
+        self.b = self.keep("b", n_arms)
+        self.shapes = self.keep("shapes", (n_arms, 2 * sizeof(Shape) // sizeof(double)))
+        self.refresh_all()
+
+    cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
+        cdef double weight = self.weights[arm]
+        cdef double successes = self.totals[arm] + self.carries[arm] - weight * self.low
+        cdef Shape *shapes = <Shape *> &self.shapes[arm, 0]
+        if self.scale != 1:
+            successes /= self.scale
+        successes = min(max(successes, 0.0), weight)
+        self.a[arm] = self.prior_a[arm] + successes
+        self.b[arm] = self.prior_b[arm] + (weight - successes)
+        shapes[0] = gamma_shape(self.a[arm])
+        shapes[1] = gamma_shape(self.b[arm])
+
+    cdef void draw(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef const Shape *shapes
+        for i in range(n):
+            shapes = <Shape *> &self.shapes[arms[i], 0]
+            if shapes[0].boost + shapes[1].boost == 0:
+                out[i] = beta(rng, &shapes[0], &shapes[1])
+            else:
+                out[i] = stretched(log_odds(rng, &shapes[0], &shapes[1]))
+
+    cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
+        cdef double a = self.a[arm], b = self.b[arm], room = 1 - threshold, slope, log_height
+        if b < 1 or not a < threshold * (a + b) or room < 1e-12:
+            return 1
+        slope = tail_slope(a, b, threshold)
+        log_height = log_peak(a, b) - (a + b) * divergence(a / (a + b), threshold)
+        if slope * room >= 1:
+            return exp(log_height) / (threshold * room * slope)
+        return exp(log_height + max(-slope * room, 0.0)) / threshold  # a flat envelope is tighter
+
+    cdef double draw_tail(
+        self, Py_ssize_t arm, double threshold, double best, Rng *rng
+    ) noexcept nogil:
+        cdef double a = self.a[arm], b = self.b[arm], room = 1 - threshold
+        cdef double slope = tail_slope(a, b, threshold), step, log_envelope, log_density
+        if slope * room >= 1:
+            log_envelope = -exponential(rng)
+            step = -log_envelope / slope
+        else:
+            log_envelope = max(-slope * room, 0.0)
+            step = uniform(rng) * room
+        if step >= room or threshold + step <= best:
+            return -INFINITY
+        log_density = (a - 1) * log(1 + step / threshold) + (b - 1) * log(1 - step / room)
+        return threshold + step if exponential(rng) >= log_envelope - log_density else -INFINITY
+
+    cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
+        """On the scale of log-odds."""
+        cdef double a = self.a[arm], b = self.b[arm]
+        return Peak(log(a / b), min(sqrt(1 / a + 1 / b), 1.0), log_peak(a, b))
+
+    cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
+        cdef double a = self.a[arm], b = self.b[arm], total = a + b
+        if a > b:
+            a, b, offset = b, a, -offset
+        if offset > 30:
+            return -b * offset - total * log((a + b * exp(-offset)) / total)
+        return a * offset - total * log1p(a / total * expm1(offset))
+
+    cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil:
+        cdef double p = min(max((self.means[arm] - self.low) / self.scale, 0.0), 1.0)
+        cdef double q = (mean - self.low) / self.scale
+        return self.weights[arm] * divergence(p, q) if 0 <= q <= 1 else INFINITY
+
+    cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil:
+        cdef double p = min(max((self.means[arm] - self.low) / self.scale, 0.0), 1.0)
+        cdef double limit = level / self.weights[arm], q, step
+        if p == 1 or limit < 1e-16:
+            return self.means[arm]
+        if p == 0:
+            return self.low - self.scale * expm1(-limit)
+        # Newton's method on a convex function, from the first two terms of the root's series.
+        step = sqrt(2 * limit * p * (1 - p))
+        q = p + max(step + 2.0 / 3 * limit * (1 - 2 * p), step / 2)
+        for _ in range(50):
+            if q >= 1:  # fall back on a bound that lies just above the root
+                q = 1 - (1 - p) * exp((p * log(p) - limit) / (1 - p))
+                if q >= 1:
+                    break
+            step = (divergence(p, q) - limit) * q * (1 - q) / (q - p)
+            q -= step
+            if fabs(step) <= 1e-6 * min(q - p, 1 - q) + 2e-16 * q:
+                break
+        return self.low + self.scale * min(q, 1.0)
+
+
+cdef inline double log_peak(double a, double b) noexcept nogil:
+    """The log of the greatest density of the log-odds."""
+    cdef double rests = stirling_rest(a + b) - stirling_rest(a) - stirling_rest(b)
+    return log(a * b / (2 * M_PI * (a + b))) / 2 + rests

@@ -1,0 +1,92 @@
+"""The gamma posterior, for Poisson counts."""
+
+import numpy as np
+
+from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, sqrt
+
+from fastbandit_core.models.posterior cimport Peak, stirling_rest
+from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, log_gamma
+
+from fastbandit_core import checks
+
+
+cdef inline double divergence(double a, double b) noexcept nogil:
+    return (a * log(a / b) if a > 0 else 0) - a + b
+
+
+cdef inline double log_peak(double shape) noexcept nogil:
+    """The log of the greatest density of the log of the mean."""
+    return log(shape / (2 * M_PI)) / 2 - stirling_rest(shape)
+
+
+cdef class GammaPosterior(Posterior):
+    def __init__(self, n_arms, prior_shape, prior_rate):
+        Posterior.__init__(self, n_arms)
+        self.low, self.advice = 0, "Poisson() takes counts; for any real number use Gaussian()"
+        self.prior_shapes = checks.per_arm("shape", prior_shape, n_arms)
+        self.prior_rates = checks.per_arm("rate", prior_rate, n_arms)
+        self.warmup = np.min(self.prior_rates).item() == 0
+        self.shapes = self.keep("shapes", n_arms)
+        self.rates = self.keep("rates", n_arms)
+        self.refresh_all()
+
+    cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
+        self.shapes[arm] = self.prior_shapes[arm] + max(self.totals[arm] + self.carries[arm], 0.0)
+        self.rates[arm] = self.prior_rates[arm] + self.weights[arm]
+
+    cdef void draw(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef Shape shape
+        cdef double logged
+        for i in range(n):
+            shape = gamma_shape(self.shapes[arms[i]])
+            if shape.boost == 0:
+                out[i] = gamma(rng, &shape) / self.rates[arms[i]]
+            else:  # go on below 0 where doubles would make ties
+                logged = log_gamma(rng, &shape) - log(self.rates[arms[i]])
+                out[i] = exp(logged) if logged > -600 else 1e-9 * (logged + 600)
+
+    cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
+        """An exponential envelope, tangent to the density at the threshold if shape >= 1."""
+        cdef double shape = self.shapes[arm], start = threshold * self.rates[arm]
+        if not start > shape:
+            return 1
+        return exp(log_peak(shape) - divergence(shape, start)) / (start - max(shape - 1, 0.0))
+
+    cdef double draw_tail(
+        self, Py_ssize_t arm, double threshold, double best, Rng *rng
+    ) noexcept nogil:
+        cdef double shape = self.shapes[arm], start = threshold * self.rates[arm]
+        cdef double drop = exponential(rng), growth = drop / (start - max(shape - 1, 0.0))
+        cdef double value = threshold * (1 + growth)
+        if value <= best:
+            return -INFINITY
+        drop += (shape - 1) * log(1 + growth) - start * growth
+        return value if exponential(rng) >= -drop else -INFINITY
+
+    cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
+        """On the scale of the log of the mean."""
+        cdef double shape = self.shapes[arm]
+        return Peak(log(shape / self.rates[arm]), min(1 / sqrt(shape), 1.0), log_peak(shape))
+
+    cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
+        return self.shapes[arm] * (offset - expm1(offset))
+
+    cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil:
+        return self.weights[arm] * divergence(self.means[arm], mean) if mean >= 0 else INFINITY
+
+    cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil:
+        cdef double mean = self.means[arm], limit = level / self.weights[arm], step
+        cdef double value = mean + sqrt(2 * limit * max(mean, 0.0)) + 2.0 / 3 * limit
+        if mean <= 0:
+            return limit
+        if limit < 1e-10 * mean:  # the series above is then closer than the divergence can tell
+            return value
+        for _ in range(50):
+            step = (divergence(mean, value) - limit) * value / (value - mean)
+            value -= step
+            if fabs(step) <= 1e-6 * (value - mean):
+                break
+        return value

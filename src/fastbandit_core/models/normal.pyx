@@ -1,0 +1,64 @@
+"""The normal posterior, for Gaussian rewards of known noise."""
+
+from libc.math cimport INFINITY, M_PI, exp, log, sqrt
+
+from fastbandit_core.models.posterior cimport Peak
+from fastbandit_core.rng cimport Rng, exponential, normal, uniform
+
+from fastbandit_core import checks
+
+
+cdef class NormalPosterior(Posterior):
+    def __init__(self, n_arms, double sigma, prior_mean, prior_variance):
+        Posterior.__init__(self, n_arms)
+        self.scale, self.warmup = sigma, prior_variance is None
+        self.prior_means = checks.per_arm("prior_mean", prior_mean, n_arms)
+        self.prior_weights = sigma * sigma / checks.per_arm(
+            "prior_variance", INFINITY if prior_variance is None else prior_variance, n_arms
+        )
+        self.centres = self.keep("centres", n_arms)
+        self.deviations = self.keep("deviations", n_arms)
+        self.refresh_all()
+
+    cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
+        cdef double prior = self.prior_weights[arm], weight = self.weights[arm] + prior
+        self.centres[arm] = self.means[arm]
+        if prior > 0:
+            self.centres[arm] += (self.prior_means[arm] - self.means[arm]) * (prior / weight)
+        self.deviations[arm] = self.scale / sqrt(weight)
+
+    cdef void draw(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n):
+            out[i] = self.centres[arms[i]] + self.deviations[arms[i]] * normal(rng)
+
+    cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
+        """Above z = start the density lies under z / start times itself, a Rayleigh tail."""
+        cdef double start = (threshold - self.centres[arm]) / self.deviations[arm]
+        return exp(-start * start / 2) / (sqrt(2 * M_PI) * start) if start > 0.5 else 1
+
+    cdef double draw_tail(
+        self, Py_ssize_t arm, double threshold, double best, Rng *rng
+    ) noexcept nogil:
+        cdef double start = (threshold - self.centres[arm]) / self.deviations[arm]
+        cdef double z = sqrt(start * start + 2 * exponential(rng))
+        if uniform(rng) * z > start:
+            return -INFINITY
+        return self.centres[arm] + self.deviations[arm] * z
+
+    cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
+        cdef double deviation = self.deviations[arm]
+        return Peak(self.centres[arm], deviation, -log(sqrt(2 * M_PI) * deviation))
+
+    cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
+        cdef double z = offset / self.deviations[arm]
+        return -z * z / 2
+
+    cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil:
+        cdef double z = (mean - self.means[arm]) / self.scale
+        return self.weights[arm] * z * z / 2
+
+    cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil:
+        return self.means[arm] + self.scale * sqrt(2 * level / self.weights[arm])

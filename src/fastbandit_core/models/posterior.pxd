@@ -1,0 +1,55 @@
+from libc.stdint cimport int64_t
+
+from fastbandit_core.rng cimport Rng
+from fastbandit_core.state cimport Part
+
+
+# Where an arm's posterior lies, on a scale on which it is smooth and has one peak.
+cdef struct Peak:
+    double centre
+    double width       # the density changes little over this distance
+    double log_height  # of the density at the centre
+
+
+# One agent's statistics of its arms, and a reward model's belief given them. A model subclasses
+# this, fills in the second group of methods, and is then usable by every finite-arm agent.
+cdef class Posterior(Part):
+    cdef Py_ssize_t n_arms
+    cdef double low, high     # the rewards that the model takes
+    cdef bint clip            # others are moved into that range, not refused
+    cdef str advice           # what to tell the user when one is refused
+    cdef double scale         # a known bound on the noise, for UCB; 0 if there is none
+    cdef int64_t warmup       # rewards that an arm needs before it can be drawn
+    cdef bint shifted         # a reward changed other arms' posteriors too; see `refresh_all`
+    cdef double[::1] weights  # the number of rewards held, less any discount
+    cdef double[::1] totals   # their sum is totals + carries, so that a large offset loses nothing
+    cdef double[::1] carries
+    cdef double[::1] means    # 0 for an arm with no rewards
+    cdef double[::1] spreads  # sum of squared deviations from the mean
+
+    cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil
+    cdef void fade(self, Py_ssize_t arm, double factor) noexcept nogil
+    cdef void refresh_all(self) noexcept nogil
+
+    # Bring the arm's cached parameters into line with its statistics.
+    cdef void refresh(self, Py_ssize_t arm) noexcept nogil
+    # Draw the mean of each listed arm, on any rising scale that all arms share.
+    cdef void draw(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out) noexcept nogil
+    # The mass q of an envelope over the draws above `threshold`; 1 if there is no useful one.
+    cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil
+    # Propose from that envelope: a draw above the threshold, or -inf if it is rejected. Done with
+    # chance q, this gives exactly the arm's law above the threshold. Values up to `best` cannot
+    # win, and may be returned untested.
+    cdef double draw_tail(
+        self, Py_ssize_t arm, double threshold, double best, Rng *rng
+    ) noexcept nogil
+    cdef Peak peak(self, Py_ssize_t arm) noexcept nogil
+    # The log of the density at centre + offset, less its log at the centre.
+    cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil
+    # The log-likelihood ratio against the mean being `mean`: N d(m, mean), d the KL divergence.
+    cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil
+    # The largest mean against which the evidence is at most `level`.
+    cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil
+
+
+cdef double stirling_rest(double x) noexcept nogil

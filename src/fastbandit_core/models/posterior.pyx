@@ -1,0 +1,97 @@
+"""Per-arm statistics, and the interface of a reward model."""
+
+from libc.math cimport log
+
+from fastbandit_core import checks
+
+
+cdef class Posterior(Part):
+    def __init__(self, Py_ssize_t n_arms):
+        self.n_arms = n_arms
+        self.low, self.high, self.advice = -checks.LARGEST, checks.LARGEST, ""
+        self.weights = self.keep("weights", n_arms)
+        self.totals = self.keep("totals", n_arms)
+        self.carries = self.keep("carries", n_arms)
+        self.means = self.keep("means", n_arms)
+        self.spreads = self.keep("spreads", n_arms)
+
+    cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
+        """Count a reward in (weight 1) or out again (weight -1)."""
+        cdef double before = self.totals[arm], term = weight * reward, total = before + term
+        cdef double taken = total - before, held = self.weights[arm] + weight
+        cdef double carry = self.carries[arm] + ((before - (total - taken)) + (term - taken))
+        cdef double mean, spread
+        if held <= 0:
+            self.fade(arm, 0)
+            return
+        mean = (total + carry) / held
+        if self.weights[arm] > 0:
+            spread = self.spreads[arm] + weight * (reward - self.means[arm]) * (reward - mean)
+            self.spreads[arm] = max(spread, 0.0)
+        self.weights[arm], self.totals[arm], self.carries[arm] = held, total, carry
+        self.means[arm] = mean
+        self.refresh(arm)
+
+    cdef void fade(self, Py_ssize_t arm, double factor) noexcept nogil:
+        """Multiply the weight of the arm's rewards so far by `factor`."""
+        self.weights[arm] *= factor
+        self.totals[arm] *= factor
+        self.carries[arm] *= factor
+        self.spreads[arm] *= factor
+        if factor == 0:
+            self.means[arm] = 0
+        self.refresh(arm)
+
+    cdef void refresh_all(self) noexcept nogil:
+        cdef Py_ssize_t arm
+        for arm in range(self.n_arms):
+            self.refresh(arm)
+        self.shifted = False
+
+    cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
+        pass
+
+    cdef void draw(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil:
+        missing("draw")
+
+    cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
+        return 1
+
+    cdef double draw_tail(
+        self, Py_ssize_t arm, double threshold, double best, Rng *rng
+    ) noexcept nogil:
+        return missing("draw_tail")
+
+    cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
+        return Peak(missing("peak"), 1, 0)
+
+    cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
+        return missing("log_fall")
+
+    cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil:
+        return missing("evidence")
+
+    cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil:
+        return missing("upper")
+
+
+cdef double missing(const char *method) noexcept with gil:
+    raise NotImplementedError(f"this model does not define {method.decode()}")
+
+
+cdef double stirling_rest(double x) noexcept nogil:
+    """ln Gamma(x) less Stirling's formula.
+
+    Densities built on it stay accurate at huge counts, where a difference of lgammas cancels.
+    """
+    cdef double z = x, product = 1, square, rest
+    while z < 12:
+        product *= z
+        z += 1
+    square = 1 / (z * z)
+    rest = (1.0 / 12 - square * (1.0 / 360 - square * (1.0 / 1260 - square / 1680))) / z
+    if z == x:
+        return rest
+    return rest + (z - 0.5) * log(z) - (x - 0.5) * log(x) - (z - x) - log(product)

@@ -1,0 +1,114 @@
+"""The Student-t posterior, for Gaussian rewards of unknown noise.
+
+The flat prior is uniform in the mean and in sigma, which leaves n - 2 degrees of freedom. Its
+tails are a little heavier than the reference prior's, so that an arm whose first rewards
+happen to lie close together is not written off.
+"""
+
+from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
+
+from fastbandit_core.models.posterior cimport Peak, stirling_rest
+from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, normal, uniform
+
+from fastbandit_core import checks
+
+cdef double PRIOR_FREEDOM = 3  # the least whole number that gives the mean a prior variance
+
+
+cdef inline double log_peak(double freedom) noexcept nogil:
+    cdef double rests = stirling_rest((freedom + 1) / 2) - stirling_rest(freedom / 2)
+    return (freedom * log1p(1 / freedom) - 1 - log(2 * M_PI)) / 2 + rests
+
+
+cdef class StudentPosterior(Posterior):
+    def __init__(self, n_arms, prior_mean, prior_variance):
+        Posterior.__init__(self, n_arms)
+        self.warmup = 4 if prior_variance is None else 0
+        self.prior_means = checks.per_arm("prior_mean", prior_mean, n_arms)
+        self.prior_variances = checks.per_arm("prior_variance", prior_variance or 0, n_arms)
+        self.centres = self.keep("centres", n_arms)
+        self.widths = self.keep("widths", n_arms)
+        self.freedoms = self.keep("freedoms", n_arms)
+        self.least, self.greatest = INFINITY, -INFINITY
+        self.keep_real("least", &self.least)
+        self.keep_real("greatest", &self.greatest)
+        self.keep_real("borrowed", &self.borrowed)
+        self.refresh_all()
+
+    cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
+        self.least, self.greatest = min(self.least, reward), max(self.greatest, reward)
+        # Following the range only as it doubles keeps changes to all arms rare.
+        if self.greatest - self.least > 4 * self.borrowed:
+            self.borrowed, self.shifted = (self.greatest - self.least) / 2, True
+        Posterior.add(self, arm, reward, weight)
+
+    cdef double noise_variance(self, Py_ssize_t arm) noexcept nogil:
+        """The rewards' variance; where they are all equal, what one odd reward would give."""
+        cdef double weight = self.weights[arm], rounding = 1e-15 * self.means[arm]
+        cdef double odd = self.borrowed if self.borrowed > 0 else 1 + fabs(self.means[arm])
+        if self.spreads[arm] > weight * rounding * rounding:
+            return self.spreads[arm] / weight
+        return max(odd * odd, 1e-280) / (weight + 1)
+
+    cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
+        cdef double weight = self.weights[arm], surprise = self.means[arm] - self.prior_means[arm]
+        cdef double squares
+        if self.warmup > 0:
+            # The floors matter only once a discount has worn the weight below the warm-up.
+            self.centres[arm], self.freedoms[arm] = self.means[arm], max(weight - 2, 2.0)
+            self.widths[arm] = sqrt(self.noise_variance(arm) / max(weight - 2, weight / 2))
+        else:  # normal-inverse-gamma, the prior mean counting as one reward
+            squares = self.spreads[arm] + surprise * surprise * weight / (weight + 1)
+            self.centres[arm] = self.means[arm] - surprise / (weight + 1)
+            self.freedoms[arm] = weight + PRIOR_FREEDOM
+            self.widths[arm] = sqrt(
+                (self.prior_variances[arm] + squares) / ((weight + 1) * self.freedoms[arm])
+            )
+
+    cdef void draw(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil:
+        cdef Py_ssize_t i, arm
+        cdef Shape shape
+        cdef double width
+        for i in range(n):
+            arm = arms[i]
+            shape = gamma_shape(self.freedoms[arm] / 2)
+            width = self.widths[arm] * sqrt(self.freedoms[arm] / 2 / gamma(rng, &shape))
+            out[i] = self.centres[arm] + width * normal(rng)
+
+    cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
+        """Above t = start the density lies under t / start times itself, which integrates."""
+        cdef double start = (threshold - self.centres[arm]) / self.widths[arm]
+        cdef double freedom = self.freedoms[arm], log_height
+        if not start > 0.5:
+            return 1
+        log_height = log_peak(freedom) - (freedom - 1) / 2 * log1p(start * start / freedom)
+        return exp(log_height) * freedom / ((freedom - 1) * start)
+
+    cdef double draw_tail(
+        self, Py_ssize_t arm, double threshold, double best, Rng *rng
+    ) noexcept nogil:
+        cdef double start = (threshold - self.centres[arm]) / self.widths[arm]
+        cdef double growth = expm1(2 * exponential(rng) / (self.freedoms[arm] - 1))
+        cdef double t = sqrt(start * start + (self.freedoms[arm] + start * start) * growth)
+        if uniform(rng) * t > start:
+            return -INFINITY
+        return self.centres[arm] + self.widths[arm] * t
+
+    cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
+        cdef double width = self.widths[arm]
+        return Peak(self.centres[arm], width, log_peak(self.freedoms[arm]) - log(width))
+
+    cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
+        cdef double t = offset / self.widths[arm], freedom = self.freedoms[arm]
+        return -(freedom + 1) / 2 * log1p(t * t / freedom)
+
+    cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil:
+        """The profile likelihood ratio, with the posterior's degrees of freedom in place of N."""
+        cdef double t = (mean - self.centres[arm]) / self.widths[arm]
+        return self.freedoms[arm] / 2 * log1p(t * t / self.freedoms[arm])
+
+    cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil:
+        cdef double freedom = self.freedoms[arm]
+        return self.centres[arm] + self.widths[arm] * sqrt(freedom * expm1(2 * level / freedom))

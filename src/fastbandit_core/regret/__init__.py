@@ -1,0 +1,1 @@
+"""Sampling rules that earn while they learn."""

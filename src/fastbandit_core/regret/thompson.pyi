@@ -1,0 +1,3 @@
+from fastbandit_core.finite.agent import FiniteAgent
+
+class ThompsonSampling(FiniteAgent): ...

@@ -1,0 +1,32 @@
+"""Thompson sampling."""
+
+from fastbandit_core.finite.agent cimport FiniteAgent
+from fastbandit_core.finite.quadrature cimport chances_best
+from fastbandit_core.finite.screen cimport Screen
+
+from fastbandit_core import checks
+
+
+cdef class ThompsonSampling(FiniteAgent):
+    cdef Screen screen
+
+    cdef build(self):
+        self.build_arms(0)
+        share = checks.real("min_share", self.settings["min_share"], 0, 1.0 / self.n_arms)
+        self.settings["min_share"], self.explore = share, share * self.n_arms
+        self.screen = self.adopt("screen", Screen(self.posterior))
+
+    cdef Py_ssize_t pick(self) noexcept nogil:
+        return self.screen.best(&self.rng)
+
+    cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+        return self.screen.best_among(arms, n, &self.rng)
+
+    cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
+        return chances_best(self.posterior, arms, n, 1, out)
+
+    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
+        self.screen.revise(arm)
+
+    cdef void revise_all(self) noexcept nogil:
+        self.screen.revise_all()

@@ -1,0 +1,9 @@
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
+
+def seed_key(seed: _Seed) -> NDArray[np.uint64]: ...
+def sample(law: str, n: int, seed: _Seed, a: float = 1, b: float = 1) -> NDArray[np.float64]: ...

@@ -1,0 +1,90 @@
+"""Registered state, and snapshots of it."""
+
+import math
+
+import numpy as np
+
+from cpython.buffer cimport PyBUF_WRITABLE, PyBUF_WRITE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.memoryview cimport PyMemoryView_FromMemory
+from libc.string cimport memcpy
+
+from fastbandit_core import checks
+
+cdef Py_ssize_t LINE = 64
+
+
+cdef char *address(array) except? NULL:
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+    cdef char *start = <char *> view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
+cdef aligned(shape, dtype=float):
+    # Whole cache lines: vector loads stay inside one, and two threads' agents never share one.
+    size = math.prod(shape) if isinstance(shape, tuple) else shape
+    checks.cells("an array of this object", size)
+    block = np.zeros(size * np.dtype(dtype).itemsize + 2 * LINE, np.uint8)
+    return np.ndarray(shape, dtype, block, LINE - <size_t> address(block) % LINE)
+
+
+cdef class Part:
+    def __cinit__(self):
+        self.state = {}
+
+    cdef keep(self, str name, shape, dtype=float, fill=None):
+        array = self.state[name] = aligned(shape, dtype)
+        if fill is not None:
+            array[...] = fill
+        return array
+
+    cdef keep_real(self, str name, double *field):
+        self.keep_fields(name, field, 1, float)
+
+    cdef keep_count(self, str name, int64_t *field):
+        self.keep_fields(name, field, 1, np.int64)
+
+    cdef keep_fields(self, str name, void *first, Py_ssize_t n, dtype):
+        memory = PyMemoryView_FromMemory(<char *> first, n * np.dtype(dtype).itemsize, PyBUF_WRITE)
+        self.state[name] = np.frombuffer(memory, dtype)
+
+    cdef Part adopt(self, str name, Part part):
+        for key, array in part.state.items():
+            self.state[f"{name}.{key}"] = array
+        return part
+
+
+cdef class Snapshot:
+    def __cinit__(self, Part part not None):
+        cdef Py_ssize_t i
+        self.part = part
+        self.arrays = {name: np.empty_like(live) for name, live in part.state.items()}
+        self.spans = <Span *> PyMem_Malloc((len(self.arrays) + 1) * sizeof(Span))
+        if self.spans == NULL:
+            raise MemoryError
+        for name, saved in self.arrays.items():
+            self.spans[self.n_spans] = Span(address(part.state[name]), address(saved), saved.nbytes)
+            self.n_spans += 1
+        # NumPy may let other threads run while it allocates, so the copying comes last.
+        for i in range(self.n_spans):
+            memcpy(self.spans[i].saved, self.spans[i].live, self.spans[i].size)
+
+    def __dealloc__(self):
+        PyMem_Free(self.spans)
+
+    cdef fill(self, dict arrays):
+        """Replace the saved copy with another part's, which must be laid out alike."""
+        if arrays.keys() != self.arrays.keys():
+            odd = sorted(arrays.keys() ^ self.arrays.keys())
+            raise ValueError(f"the saved state does not fit: {odd} missing or unknown")
+        for name, saved in self.arrays.items():
+            if np.shape(arrays[name]) != saved.shape:
+                raise ValueError(f"the saved state does not fit: {name} has the wrong shape")
+            np.copyto(saved, arrays[name], casting="equiv")
+
+    cdef void restore(self) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.n_spans):
+            memcpy(self.spans[i].live, self.spans[i].saved, self.spans[i].size)
