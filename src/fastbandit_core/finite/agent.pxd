@@ -24,9 +24,9 @@ cdef class FiniteAgent(Agent):
     cdef Subset untried       # the arms that have fewer
     cdef Offer everything
 
-    # From `build`, first: reads the settings "arms" and "model". The warm-up is the larger of
-    # the model's and `warmup`, or none at all if `warmup` is -1.
-    cdef build_arms(self, int warmup)
+    # From `build`, first: reads the settings "arms" and "model". A rule that looks beyond the
+    # means gets the model's warm-up if that is longer than its own.
+    cdef build_arms(self, int warmup, bint means_only=*)
     cdef double accepted(self, double reward, Py_ssize_t row) except? -1 nogil
     cdef void note_change(self, Py_ssize_t arm) noexcept nogil
     cdef offered(self, available)

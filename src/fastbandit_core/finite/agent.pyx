@@ -14,7 +14,7 @@ from fastbandit_core import checks
 
 
 cdef class FiniteAgent(Agent):
-    cdef build_arms(self, int warmup):
+    cdef build_arms(self, int warmup, bint means_only=False):
         self.names = Arms(self.settings["arms"])
         self.n_arms = self.everything.n_options = self.names.n
         self.settings["arms"] = self.names.labels or self.n_arms
@@ -27,7 +27,7 @@ cdef class FiniteAgent(Agent):
         self.adopt("posterior", self.posterior)
         self.pulls = self.keep("pulls", self.n_arms, np.int64)
         self.keep_count("rounds", &self.rounds)
-        self.warmup = max(warmup, self.posterior.warmup) if warmup >= 0 else 0
+        self.warmup = warmup if means_only else max(warmup, self.posterior.warmup)
         self.untried = self.adopt("untried", Subset(self.n_arms))
         if self.warmup == 0:
             self.untried.size = 0

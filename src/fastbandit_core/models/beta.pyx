@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
-from fastbandit_core.models.posterior cimport Peak, stirling_rest
+from fastbandit_core.models.posterior cimport Peak, special, stirling_rest
 from fastbandit_core.rng cimport Rng, Shape, beta, exponential, gamma_shape, log_odds, uniform
 
 from fastbandit_core import checks
@@ -125,6 +125,13 @@ cdef class BetaPosterior(Posterior):
             if fabs(step) <= 1e-6 * min(q - p, 1 - q) + 2e-16 * q:
                 break
         return self.low + self.scale * min(q, 1.0)
+
+    cdef double survival(self, Py_ssize_t arm, double mean) noexcept nogil:
+        cdef double room = min(max((self.high - mean) / self.scale, 0.0), 1.0)
+        return special.beta_cdf(self.b[arm], self.a[arm], room)
+
+    cdef double quantile(self, Py_ssize_t arm, double survival) noexcept nogil:
+        return self.high - self.scale * special.beta_quantile(self.b[arm], self.a[arm], survival)
 
 
 cdef inline double log_peak(double a, double b) noexcept nogil:

@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, sqrt
 
-from fastbandit_core.models.posterior cimport Peak, stirling_rest
+from fastbandit_core.models.posterior cimport Peak, special, stirling_rest
 from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, log_gamma
 
 from fastbandit_core import checks
@@ -90,3 +90,9 @@ cdef class GammaPosterior(Posterior):
             if fabs(step) <= 1e-6 * (value - mean):
                 break
         return value
+
+    cdef double survival(self, Py_ssize_t arm, double mean) noexcept nogil:
+        return special.gamma_survival(self.shapes[arm], max(mean, 0.0) * self.rates[arm])
+
+    cdef double quantile(self, Py_ssize_t arm, double survival) noexcept nogil:
+        return special.gamma_survival_inverse(self.shapes[arm], survival) / self.rates[arm]

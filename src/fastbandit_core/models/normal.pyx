@@ -1,8 +1,8 @@
 """The normal posterior, for Gaussian rewards of known noise."""
 
-from libc.math cimport INFINITY, M_PI, exp, log, sqrt
+from libc.math cimport INFINITY, M_PI, erfc, exp, log, sqrt
 
-from fastbandit_core.models.posterior cimport Peak
+from fastbandit_core.models.posterior cimport Peak, special
 from fastbandit_core.rng cimport Rng, exponential, normal, uniform
 
 from fastbandit_core import checks
@@ -62,3 +62,9 @@ cdef class NormalPosterior(Posterior):
 
     cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil:
         return self.means[arm] + self.scale * sqrt(2 * level / self.weights[arm])
+
+    cdef double survival(self, Py_ssize_t arm, double mean) noexcept nogil:
+        return erfc((mean - self.centres[arm]) / (sqrt(2) * self.deviations[arm])) / 2
+
+    cdef double quantile(self, Py_ssize_t arm, double survival) noexcept nogil:
+        return self.centres[arm] - self.deviations[arm] * special.normal_quantile(survival)

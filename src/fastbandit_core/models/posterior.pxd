@@ -50,6 +50,22 @@ cdef class Posterior(Part):
     cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil
     # The largest mean against which the evidence is at most `level`.
     cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil
+    # The posterior chance that the mean exceeds `mean`, and the inverse. These two need `special`.
+    cdef double survival(self, Py_ssize_t arm, double mean) noexcept nogil
+    cdef double quantile(self, Py_ssize_t arm, double survival) noexcept nogil
 
+
+# SciPy's distribution functions. Importing models.special fills them in: SciPy loads slowly.
+cdef struct Special:
+    double (*beta_cdf)(double a, double b, double x) noexcept nogil
+    double (*beta_quantile)(double a, double b, double p) noexcept nogil
+    double (*gamma_survival)(double shape, double x) noexcept nogil
+    double (*gamma_survival_inverse)(double shape, double p) noexcept nogil
+    double (*student_cdf)(double freedom, double t) noexcept nogil
+    double (*student_quantile)(double freedom, double p) noexcept nogil
+    double (*normal_quantile)(double p) noexcept nogil
+
+
+cdef Special special
 
 cdef double stirling_rest(double x) noexcept nogil

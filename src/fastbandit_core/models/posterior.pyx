@@ -76,6 +76,12 @@ cdef class Posterior(Part):
     cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil:
         return missing("upper")
 
+    cdef double survival(self, Py_ssize_t arm, double mean) noexcept nogil:
+        return missing("survival")
+
+    cdef double quantile(self, Py_ssize_t arm, double survival) noexcept nogil:
+        return missing("quantile")
+
 
 cdef double missing(const char *method) noexcept with gil:
     raise NotImplementedError(f"this model does not define {method.decode()}")

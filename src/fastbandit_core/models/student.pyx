@@ -7,7 +7,7 @@ happen to lie close together is not written off.
 
 from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
-from fastbandit_core.models.posterior cimport Peak, stirling_rest
+from fastbandit_core.models.posterior cimport Peak, special, stirling_rest
 from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, normal, uniform
 
 from fastbandit_core import checks
@@ -112,3 +112,11 @@ cdef class StudentPosterior(Posterior):
     cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil:
         cdef double freedom = self.freedoms[arm]
         return self.centres[arm] + self.widths[arm] * sqrt(freedom * expm1(2 * level / freedom))
+
+    cdef double survival(self, Py_ssize_t arm, double mean) noexcept nogil:
+        cdef double t = (mean - self.centres[arm]) / self.widths[arm]
+        return special.student_cdf(self.freedoms[arm], -t)
+
+    cdef double quantile(self, Py_ssize_t arm, double survival) noexcept nogil:
+        cdef double t = -special.student_quantile(self.freedoms[arm], survival)
+        return self.centres[arm] + self.widths[arm] * t

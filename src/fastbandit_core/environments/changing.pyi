@@ -1,0 +1,3 @@
+from fastbandit_core.environment import Environment
+
+class ChangingBandit(Environment): ...

@@ -1,0 +1,56 @@
+"""Arms whose means change over time."""
+
+from libc.stdint cimport int64_t
+
+from fastbandit_core.environment cimport Environment
+from fastbandit_core.rng cimport normal, uniform
+
+from fastbandit_core import checks
+
+
+cdef class ChangingBandit(Environment):
+    cdef const double[:, ::1] phases
+    cdef double sigma  # 0 for rewards of 0 or 1
+    cdef bint gradual
+    cdef int64_t period, phase, elapsed
+
+    cdef build(self):
+        settings = self.settings
+        if settings["sigma"] is not None:
+            self.sigma = settings["sigma"] = checks.positive("sigma", settings["sigma"])
+        limits = () if self.sigma else (0, 1)
+        settings["means"] = checks.reals("means", settings["means"], 2, *limits).copy()
+        self.phases = settings["means"]
+        checks.count("the number of rows of means", self.phases.shape[0])
+        self.period = settings["period"] = checks.count("period", settings["period"])
+        self.gradual = settings["gradual"] = checks.flag("gradual", settings["gradual"])
+        self.lay_out(self.phases.shape[1])
+        self.keep_count("phase", &self.phase)
+        self.keep_count("elapsed", &self.elapsed)
+        self.changes = True
+
+    cdef int begin(self) except -1 nogil:
+        self.phase = self.elapsed = 0
+        self.set_means()
+        return 0
+
+    cdef void set_means(self) noexcept nogil:
+        cdef Py_ssize_t arm, following = (self.phase + 1) % self.phases.shape[0]
+        cdef double start, share = <double> self.elapsed / self.period
+        for arm in range(self.offer.n_options):
+            start = self.phases[self.phase, arm]
+            self.truth[arm] = start + share * (self.phases[following, arm] - start)
+        self.rank()
+
+    cdef int advance(self) except -1 nogil:
+        self.elapsed += 1
+        if self.elapsed == self.period:
+            self.phase, self.elapsed = (self.phase + 1) % self.phases.shape[0], 0
+        if self.gradual or self.elapsed == 0:
+            self.set_means()
+        return 0
+
+    cdef double reward(self, Py_ssize_t arm) except? -1 nogil:
+        if self.sigma == 0:
+            return uniform(&self.noise) < self.truth[arm]
+        return self.truth[arm] + self.sigma * normal(&self.noise)

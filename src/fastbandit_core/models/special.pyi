@@ -1,0 +1,1 @@
+# Imported for its effect alone: see Special in posterior.pxd.

@@ -1,0 +1,108 @@
+"""Exponential weights: Softmax and EXP3."""
+
+from libc.math cimport INFINITY, exp
+
+from fastbandit_core.agent cimport Offer, Outcome
+from fastbandit_core.finite.agent cimport FiniteAgent
+from fastbandit_core.finite.sum_tree cimport SumTree
+from fastbandit_core.rng cimport uniform
+
+from fastbandit_core import checks
+
+
+cdef class ExponentialWeights(FiniteAgent):
+    """Choose an arm in proportion to exp(gain * its score), in O(log K)."""
+
+    cdef double gain
+    cdef double[::1] scores
+    cdef double origin  # the score whose weight is 1
+    cdef SumTree weights
+
+    cdef build_weights(self, double gain, double[::1] scores):
+        self.gain, self.scores = gain, scores
+        self.weights = self.adopt("weights", SumTree(self.n_arms))
+        self.keep_real("origin", &self.origin)
+        self.revise_all()
+
+    cdef inline double weight(self, Py_ssize_t arm, double origin) noexcept nogil:
+        return exp(self.gain * (self.scores[arm] - origin))
+
+    cdef double highest(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double top = -INFINITY
+        for i in range(n):
+            top = max(top, self.scores[arms[i]])
+        return top
+
+    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
+        self.weights.put(arm, self.weight(arm, self.origin))
+
+    cdef void revise_all(self) noexcept nogil:
+        cdef Py_ssize_t arm
+        self.origin = self.highest(&self.untried.order[0], self.n_arms)
+        for arm in range(self.n_arms):
+            self.weights.masses()[arm] = self.weight(arm, self.origin)
+        self.weights.sum_up()
+
+    cdef inline double total(self) noexcept nogil:
+        if not 1e-100 < self.weights.total() < 1e100:
+            self.revise_all()
+        return self.weights.total()
+
+    cdef Py_ssize_t pick(self) noexcept nogil:
+        cdef double point = uniform(&self.rng) * self.total()
+        return self.weights.find(&point)
+
+    cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t i, chosen = arms[0]
+        cdef double top = self.highest(arms, n), total = 0, weight
+        for i in range(n):
+            weight = self.weight(arms[i], top)
+            total += weight
+            chosen = arms[i] if uniform(&self.rng) * total < weight else chosen
+        return chosen
+
+    cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
+        cdef Py_ssize_t i
+        cdef double top = self.highest(arms, n), total = 0
+        for i in range(n):
+            out[i] = self.weight(arms[i], top)
+            total += out[i]
+        for i in range(n):
+            out[i] /= total
+        return 0
+
+
+cdef class Softmax(ExponentialWeights):
+    cdef build(self):
+        temperature = checks.positive("temperature", self.settings["temperature"])
+        self.settings["temperature"] = temperature
+        self.build_arms(1, means_only=True)
+        self.build_weights(1 / temperature, self.posterior.means)
+
+
+cdef class EXP3(ExponentialWeights):
+    cdef build(self):
+        self.explore = self.settings["gamma"] = checks.real(
+            "gamma", self.settings["gamma"], 0, 1, "(]"
+        )
+        self.build_arms(0, means_only=True)
+        if self.posterior.high == checks.LARGEST:
+            raise ValueError("EXP3 needs rewards in a known range: use Bernoulli() or Bounded()")
+        self.build_weights(self.explore / self.n_arms, self.keep("scores", self.n_arms))
+
+    cdef inline double chance(self, Py_ssize_t arm) noexcept nogil:
+        cdef double total = self.total()
+        return self.explore / self.n_arms + (1 - self.explore) * self.weights.masses()[arm] / total
+
+    cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
+        cdef Py_ssize_t arm = FiniteAgent.choose(self, offer)
+        self.probability = self.chance(arm) if offer.available == NULL else 0
+        return arm
+
+    cdef int learn(self, const Outcome *outcome) except -1 nogil:
+        cdef double reward = self.accepted(outcome.reward, -1) - self.posterior.low
+        cdef double chance = outcome.probability or self.chance(outcome.arm)
+        # The floor keeps the scores finite whatever probabilities a log holds.
+        self.scores[outcome.arm] += reward / (self.posterior.scale * max(chance, 1e-100))
+        return FiniteAgent.learn(self, outcome)

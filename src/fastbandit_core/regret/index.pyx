@@ -1,0 +1,147 @@
+"""The arm with the highest index, in O(log K), by a tournament whose results expire.
+
+An arm that is not pulled has an index that rises predictably. So each match records the level at
+which its loser could catch up, and is replayed only then, or when one of its arms is pulled.
+Finding that level needs the index's inverse, which is the cheaper direction for KL-UCB.
+"""
+
+import numpy as np
+
+from libc.math cimport INFINITY, NAN, log
+
+from fastbandit_core.actor cimport require_built
+from fastbandit_core.rng cimport below
+
+cdef double CLOSE = 1e-7  # levels this near may differ by rounding alone
+
+
+cdef class IndexPolicy(FiniteAgent):
+    cdef build_tournament(self):
+        cdef Py_ssize_t arm
+        cdef double[:, ::1] nodes = self.keep("nodes", (2 * self.n_arms, sizeof(Node) // 8))
+        self.nodes = <Node *> &nodes[0, 0]
+        for arm in range(self.n_arms):
+            self.nodes[self.n_arms + arm] = Node(0, 0, arm, 1)
+        self.values = self.keep("values", self.n_arms)
+        self.levels = self.keep("levels", self.n_arms)
+        self.keep_real("level", &self.level)
+        self.level = self.level_after(0)
+        self.revise_all()
+        self.scans = self.drift is not None and not self.drift.drops
+
+    cdef double level_after(self, double rounds) noexcept nogil:
+        return log(max(rounds, 1.0))
+
+    cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
+        return self.posterior.means[arm]
+
+    cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
+        return INFINITY
+
+    cdef int conclude(self) except -1 nogil:
+        self.level = self.level_after(self.rounds if self.drift is None else self.drift.weight)
+        return FiniteAgent.conclude(self)
+
+    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
+        cdef Py_ssize_t node = self.n_arms + arm
+        self.levels[arm] = NAN
+        while node > 0:
+            self.nodes[node].expiry = -INFINITY
+            node >>= 1
+
+    cdef void revise_all(self) noexcept nogil:
+        cdef Py_ssize_t arm
+        for arm in range(0 if self.scans else self.n_arms):
+            self.levels[arm] = NAN
+            self.nodes[arm].expiry = self.nodes[self.n_arms + arm].expiry = -INFINITY
+
+    cdef double current(self, Py_ssize_t arm) noexcept nogil:
+        if self.levels[arm] != self.level:
+            self.values[arm], self.levels[arm] = self.index(arm, self.level), self.level
+        return self.values[arm]
+
+    cdef void settle(self, Py_ssize_t node) noexcept nogil:
+        """Bring an expired node up to date."""
+        cdef Node *match = &self.nodes[node]
+        if node >= self.n_arms:
+            match.value, match.expiry = self.current(match.winner), INFINITY
+            return
+        cdef Node *pair = &self.nodes[2 * node]
+        if pair[0].expiry < self.level:
+            self.settle(2 * node)
+        if pair[1].expiry < self.level:
+            self.settle(2 * node + 1)
+        cdef bint lead = pair[1].value > pair[0].value
+        match[0] = pair[lead]
+        match.expiry = self.reaches(pair[1 - lead].winner, match.value)
+        if not match.expiry > self.level + CLOSE or pair[0].value == pair[1].value:
+            self.rematch(match, &pair[0], &pair[1])
+        match.expiry = min(match.expiry, min(pair[0].expiry, pair[1].expiry))
+
+    cdef void rematch(self, Node *match, Node *first, Node *second) noexcept nogil:
+        """Decide a match that is too close for the old values."""
+        cdef double later = self.level + 1, expiry
+        first.value, second.value = self.current(first.winner), self.current(second.winner)
+        if second.value > first.value:
+            first, second = second, first
+        match[0] = first[0]
+        if first.value > second.value:
+            expiry = self.reaches(second.winner, first.value)
+        else:
+            match.ties += second.ties
+            expiry = self.level
+            # Indices that agree at two levels belong to arms with the same statistics.
+            if self.index(first.winner, later) == self.index(second.winner, later):
+                expiry = later
+        match.expiry = expiry if expiry > self.level else self.level
+
+    cdef Py_ssize_t pick(self) noexcept nogil:
+        cdef Py_ssize_t node = 1, ticket
+        cdef Node *pair
+        if self.scans:
+            return self.pick_among(&self.untried.order[0], self.n_arms)
+        if self.nodes[1].expiry < self.level:
+            self.settle(1)
+        ticket = below(&self.rng, self.nodes[1].ties) if self.nodes[1].ties > 1 else 0
+        while self.nodes[node].ties > 1:
+            pair = &self.nodes[2 * node]
+            if self.nodes[node].ties < pair[0].ties + pair[1].ties:
+                node = 2 * node + (pair[1].winner == self.nodes[node].winner)
+            elif ticket < pair[0].ties:
+                node = 2 * node
+            else:
+                node, ticket = 2 * node + 1, ticket - pair[0].ties
+        return self.nodes[node].winner
+
+    cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t i, best = arms[0], ties = 0
+        cdef double top = -INFINITY, value
+        for i in range(n):
+            value = self.index(arms[i], self.level)
+            if value > top:
+                top, best, ties = value, arms[i], 1
+            elif value == top:
+                ties += 1
+                best = arms[i] if below(&self.rng, ties) == 0 else best
+        return best
+
+    cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
+        cdef Py_ssize_t i
+        cdef double top = -INFINITY, ties = 0
+        for i in range(n):
+            out[i] = self.index(arms[i], self.level)
+            top = max(top, out[i])
+        for i in range(n):
+            ties += out[i] == top
+        for i in range(n):
+            out[i] = (out[i] == top) / ties
+        return 0
+
+    def scores(self):
+        """Each arm's index now; infinite for an arm that has yet to be tried."""
+        require_built(self)
+        cdef Py_ssize_t arm
+        cdef double[::1] out = np.empty(self.n_arms)
+        for arm in range(self.n_arms):
+            out[arm] = INFINITY if self.untried.has(arm) else self.index(arm, self.level)
+        return out.base

@@ -1,0 +1,94 @@
+"""Upper confidence bounds: UCB1, MOSS, KL-UCB and Bayes-UCB."""
+
+from importlib import import_module
+
+from libc.math cimport exp, log, sqrt
+
+from fastbandit_core.regret.index cimport IndexPolicy
+
+from fastbandit_core import checks
+
+
+cdef class KLUCB(IndexPolicy):
+    """The highest mean against which the evidence is at most rate * level."""
+
+    cdef double rate
+
+    cdef build(self):
+        self.build_arms(1)
+        self.rate = checks.positive("exploration", self.settings["exploration"])
+        self.settings["exploration"] = checks.real("exploration", self.rate, 1e-6, 1e6)
+        self.build_tournament()
+
+    cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
+        return self.posterior.upper(arm, self.rate * level)
+
+    cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
+        return self.posterior.evidence(arm, value) / self.rate
+
+
+cdef class UCB(KLUCB):
+    """KL-UCB with the Gaussian divergence in place of the model's, where that bounds the noise."""
+
+    cdef double square  # the radius squared, at level 1 after one pull; 0 if there is no bound
+
+    cdef build(self):
+        KLUCB.build(self)
+        self.square = self.rate * self.posterior.scale * self.posterior.scale
+        self.rate /= 2
+
+    cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
+        if self.square == 0:
+            return KLUCB.index(self, arm, level)
+        return self.posterior.means[arm] + sqrt(self.square * level / self.posterior.weights[arm])
+
+    cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
+        cdef double gap = value - self.posterior.means[arm]
+        if self.square == 0:
+            return KLUCB.reaches(self, arm, value)
+        return gap * gap * (self.posterior.weights[arm] / self.square)
+
+
+cdef class MOSS(UCB):
+    """UCB in which each arm's level is less by ln(K n)."""
+
+    cdef double horizon  # 0 if it is not known
+
+    cdef build(self):
+        if self.settings["horizon"] is not None:
+            self.settings["horizon"] = checks.count("horizon", self.settings["horizon"])
+            self.horizon = self.settings["horizon"]
+        UCB.build(self)
+        if self.posterior.high == checks.LARGEST:
+            # A range of 1 bounds the noise as a sigma of 1/2 does.
+            self.square, self.rate = 4 * self.square, 4 * self.rate
+
+    cdef double level_after(self, double rounds) noexcept nogil:
+        return UCB.level_after(self, max(rounds, self.horizon))
+
+    cdef inline double handicap(self, Py_ssize_t arm) noexcept nogil:
+        return log(self.n_arms * self.posterior.weights[arm])
+
+    cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
+        return UCB.index(self, arm, max(level - self.handicap(arm), 0.0))
+
+    cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
+        return UCB.reaches(self, arm, value) + self.handicap(arm)
+
+
+cdef class BayesUCB(IndexPolicy):
+    """The value that the posterior exceeds with chance exp(-level)."""
+
+    cdef build(self):
+        import_module("fastbandit_core.models.special")
+        self.build_arms(0)
+        self.build_tournament()
+
+    cdef double level_after(self, double rounds) noexcept nogil:
+        return log(max(rounds + 1, 2.0))
+
+    cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
+        return self.posterior.quantile(arm, exp(-level))
+
+    cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
+        return -log(self.posterior.survival(arm, value))
