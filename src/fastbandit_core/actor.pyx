@@ -22,7 +22,7 @@ cdef class Actor(Part):
         if self.settings is not None:
             raise RuntimeError(f"a {type(self).__name__} is set up only once; see reset()")
         self.settings = settings
-        self.keep_fields("rng", self.rng.words, 4, np.uint64)
+        self.keep_rng("rng", &self.rng)
         self.build()
         cdef const uint64_t[::1] key = seed_key(seed)
         self.start(&key[0], 0)

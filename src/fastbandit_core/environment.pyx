@@ -19,7 +19,7 @@ cdef class Environment(Actor):
         self.truth = self.keep("truth", n_options)
         self.keep_real("highest", &self.highest)
         self.keep_real("lowest", &self.lowest)
-        self.keep_fields("noise", self.noise.words, 4, np.uint64)
+        self.keep_rng("noise", &self.noise)
 
     cdef int start(self, const uint64_t *key, uint64_t run) except -1 nogil:
         seed_stream(&self.noise, key, ~run)

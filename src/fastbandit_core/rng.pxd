@@ -1,11 +1,20 @@
-# The random generator (xoshiro256++) and the samplers built on it, inlined into each caller.
+# The random generator and the samplers built on it, inlined into each caller. Vector kernels make
+# the three basic variates a block at a time.
 
 from libc.math cimport exp, fabs, log, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
+from fastbandit_core.kernels.table cimport BLOCK, Generators
+
+
+cdef enum:
+    UNIFORM, EXPONENTIAL, NORMAL, N_LAWS
+
 
 cdef struct Rng:
-    uint64_t words[4]
+    Generators generators
+    int64_t left[N_LAWS]  # how much of each stock is unused
+    double stocks[N_LAWS][BLOCK]
 
 
 # A gamma shape, as the constants that Marsaglia and Tsang's method needs.
@@ -15,32 +24,29 @@ cdef struct Shape:
     double boost   # 1 / shape where shape < 1, else 0
 
 
-# Right edges of the ziggurats' layers, widest first.
-cdef double normal_edges[257]
-cdef double exponential_edges[257]
-
 cdef void seed_stream(Rng *rng, const uint64_t *key, uint64_t stream) noexcept nogil
-cdef double normal_outside(Rng *rng, int layer, double x) noexcept nogil
-cdef double exponential_outside(Rng *rng, int layer, double x) noexcept nogil
+cdef void restock(Rng *rng, int law) noexcept nogil
+cdef double gamma_after_squeeze(Rng *rng, const Shape *shape, double x, double u) noexcept nogil
 
 
-cdef inline uint64_t next_bits(Rng *rng) noexcept nogil:
-    cdef uint64_t a = rng.words[0], b = rng.words[1]
-    cdef uint64_t c = rng.words[2] ^ a, d = rng.words[3] ^ b, total = a + rng.words[3]
-    rng.words[0] = a ^ d
-    rng.words[1] = b ^ c
-    rng.words[2] = c ^ (b << 17)
-    rng.words[3] = (d << 45) | (d >> 19)
-    return ((total << 23) | (total >> 41)) + a
-
-
-cdef inline double unit(uint64_t bits) noexcept nogil:
-    return <int64_t> (bits >> 11) * (1.0 / 9007199254740992.0)
+cdef inline double take(Rng *rng, int law) noexcept nogil:
+    if rng.left[law] == 0:
+        restock(rng, law)
+    rng.left[law] -= 1
+    return rng.stocks[law][rng.left[law]]
 
 
 cdef inline double uniform(Rng *rng) noexcept nogil:
     """Uniform on [0, 1)."""
-    return unit(next_bits(rng))
+    return take(rng, UNIFORM)
+
+
+cdef inline double exponential(Rng *rng) noexcept nogil:
+    return take(rng, EXPONENTIAL)
+
+
+cdef inline double normal(Rng *rng) noexcept nogil:
+    return take(rng, NORMAL)
 
 
 cdef inline Py_ssize_t below(Rng *rng, Py_ssize_t n) noexcept nogil:
@@ -48,42 +54,28 @@ cdef inline Py_ssize_t below(Rng *rng, Py_ssize_t n) noexcept nogil:
     return <Py_ssize_t> (uniform(rng) * n)
 
 
-cdef inline double normal(Rng *rng) noexcept nogil:
-    cdef uint64_t bits = next_bits(rng)
-    cdef int layer = bits & 255
-    cdef double x = (<int64_t> bits >> 11) * (1.0 / 4503599627370496.0) * normal_edges[layer]
-    return x if fabs(x) < normal_edges[layer + 1] else normal_outside(rng, layer, x)
-
-
-cdef inline double exponential(Rng *rng) noexcept nogil:
-    cdef uint64_t bits = next_bits(rng)
-    cdef int layer = bits & 255
-    cdef double x = unit(bits) * exponential_edges[layer]
-    return x if x < exponential_edges[layer + 1] else exponential_outside(rng, layer, x)
+cdef inline uint64_t next_bits(Rng *rng) noexcept nogil:
+    """64 random bits, to seed another generator."""
+    cdef uint64_t high = <uint64_t> (uniform(rng) * 4294967296.0)
+    return high << 32 | <uint64_t> (uniform(rng) * 4294967296.0)
 
 
 cdef inline Shape gamma_shape(double shape) noexcept nogil:
     cdef Shape result
     result.boost = 1 / shape if shape < 1 else 0
     result.offset = shape + (2.0 / 3 if shape < 1 else -1.0 / 3)
-    result.step = 1 / sqrt(9 * result.offset)
+    result.step = sqrt(result.offset) * (1 / (3 * result.offset))  # the slow two side by side
     return result
 
 
 cdef inline double boosted_gamma(Rng *rng, const Shape *shape) noexcept nogil:
     """Gamma(shape), or Gamma(shape + 1) where shape < 1."""
-    cdef double x, root, cube, u
-    while True:
-        x = normal(rng)
-        u = uniform(rng)
-        root = 1 + shape.step * x
-        cube = root * root * root
-        # The log of the acceptance chance is at least -x^4 / (108 d min(root, 1)), by Taylor's
-        # remainder. Unlike the usual squeeze this tightens as the shape grows.
-        if (x * x) * (x * x) < 108 * shape.offset * u * min(root, 1.0):
-            return shape.offset * cube
-        if root > 0 and log(1 - u) < x * x / 2 + shape.offset * (1 - cube + log(cube)):
-            return shape.offset * cube
+    cdef double x = normal(rng), u = uniform(rng), root = 1 + shape.step * x
+    # The log of the acceptance chance is at least -x^4 / (108 d min(root, 1)), by Taylor's
+    # remainder. Unlike the usual squeeze this tightens as the shape grows.
+    if (x * x) * (x * x) < 108 * u * shape.offset * (1 - shape.step * fabs(x)):
+        return (shape.offset * root) * (root * root)
+    return gamma_after_squeeze(rng, shape, x, u)
 
 
 cdef inline double gamma(Rng *rng, const Shape *shape) noexcept nogil:

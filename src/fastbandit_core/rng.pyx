@@ -1,58 +1,29 @@
-"""Seeding, the ziggurats' tables and the rare branches of the samplers in rng.pxd."""
+"""Seeding, and the rare branches of the samplers in rng.pxd."""
 
 import numpy as np
 
-from libc.math cimport M_PI, copysign, erfc
+from fastbandit_core.kernels.table cimport STREAMS, kernels
 
 from fastbandit_core import checks
 
-# Where the tail must start for 256 layers of equal area to end at the mode.
-cdef double NORMAL_TAIL = 3.6541528853610088
-cdef double EXPONENTIAL_TAIL = 7.69711747013104972
-cdef double normal_heights[257]
-cdef double exponential_heights[257]
+cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
 
 
-cdef void build_ziggurats() noexcept:
-    cdef int layer
-    cdef double edge = NORMAL_TAIL, height = exp(-edge * edge / 2)
-    cdef double area = edge * height + sqrt(M_PI / 2) * erfc(edge / sqrt(2))
-    normal_edges[0] = area / height
-    for layer in range(1, 257):
-        normal_edges[layer], normal_heights[layer] = edge, height
-        height = height + area / edge if layer < 255 else 1
-        edge = sqrt(-2 * log(height))
-
-    edge, height = EXPONENTIAL_TAIL, exp(-EXPONENTIAL_TAIL)
-    area = (edge + 1) * height
-    exponential_edges[0] = area / height
-    for layer in range(1, 257):
-        exponential_edges[layer], exponential_heights[layer] = edge, height
-        height = height + area / edge if layer < 255 else 1
-        edge = -log(height)
+cdef void restock(Rng *rng, int law) noexcept nogil:
+    if law == UNIFORM:
+        kernels.uniforms(&rng.generators, rng.stocks[law])
+    elif law == NORMAL:
+        kernels.normals(&rng.generators, rng.stocks[law])
+    else:
+        kernels.exponentials(&rng.generators, rng.stocks[law])
+    rng.left[law] = BLOCK
 
 
-build_ziggurats()
-
-
-cdef inline double height_in(Rng *rng, const double *heights, int layer) noexcept nogil:
-    return heights[layer] + uniform(rng) * (heights[layer + 1] - heights[layer])
-
-
-cdef double normal_outside(Rng *rng, int layer, double x) noexcept nogil:
-    cdef double excess
-    if layer > 0:
-        return x if height_in(rng, normal_heights, layer) < exp(-x * x / 2) else normal(rng)
-    while True:
-        excess = exponential(rng) / NORMAL_TAIL
-        if 2 * exponential(rng) > excess * excess:
-            return copysign(NORMAL_TAIL + excess, x)
-
-
-cdef double exponential_outside(Rng *rng, int layer, double x) noexcept nogil:
-    if layer > 0:
-        return x if height_in(rng, exponential_heights, layer) < exp(-x) else exponential(rng)
-    return EXPONENTIAL_TAIL + exponential(rng)
+cdef double gamma_after_squeeze(Rng *rng, const Shape *shape, double x, double u) noexcept nogil:
+    cdef double root = 1 + shape.step * x, cube = root * root * root
+    if root > 0 and log(1 - u) < x * x / 2 + shape.offset * (1 - cube + log(cube)):
+        return shape.offset * cube
+    return boosted_gamma(rng, shape)
 
 
 cdef inline uint64_t scramble(uint64_t word) noexcept nogil:
@@ -64,11 +35,14 @@ cdef inline uint64_t scramble(uint64_t word) noexcept nogil:
 
 cdef void seed_stream(Rng *rng, const uint64_t *key, uint64_t stream) noexcept nogil:
     """Start stream number `stream` of a four-word key, in nanoseconds and in any order."""
-    cdef int i
+    cdef int i, lane
     cdef uint64_t word = stream
     for i in range(4):
-        word = scramble(word + 0x9E3779B97F4A7C15ULL)
-        rng.words[i] = scramble(key[i] ^ word)
+        word = scramble(word + GOLDEN)
+        for lane in range(STREAMS):
+            rng.generators.words[i][lane] = scramble((key[i] ^ word) + lane * GOLDEN)
+    for i in range(N_LAWS):
+        rng.left[i] = 0
 
 
 def seed_key(seed):

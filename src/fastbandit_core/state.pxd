@@ -1,5 +1,7 @@
 from libc.stdint cimport int64_t
 
+from fastbandit_core.rng cimport Rng
+
 
 # Anything with state that changes. A part registers all of that state when it is built and never
 # reallocates it; copying, pickling, resetting and restarting a run then need no code of its own.
@@ -9,6 +11,7 @@ cdef class Part:
     cdef keep(self, str name, shape, dtype=*, fill=*)       # a new registered array
     cdef keep_real(self, str name, double *field)           # a field of this object
     cdef keep_count(self, str name, int64_t *field)
+    cdef keep_rng(self, str name, Rng *field)
     cdef keep_fields(self, str name, void *first, Py_ssize_t n, dtype)
     cdef Part adopt(self, str name, Part part)              # the caller holds on to the part
 

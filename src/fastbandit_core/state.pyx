@@ -46,6 +46,9 @@ cdef class Part:
     cdef keep_count(self, str name, int64_t *field):
         self.keep_fields(name, field, 1, np.int64)
 
+    cdef keep_rng(self, str name, Rng *field):
+        self.keep_fields(name, field, sizeof(Rng) // 8, np.uint64)
+
     cdef keep_fields(self, str name, void *first, Py_ssize_t n, dtype):
         memory = PyMemoryView_FromMemory(<char *> first, n * np.dtype(dtype).itemsize, PyBUF_WRITE)
         self.state[name] = np.frombuffer(memory, dtype)

@@ -7,7 +7,7 @@ from fastbandit_core.rng cimport Rng
 from fastbandit_core.state cimport Part
 
 
-# How the threshold has done since it was last set. Work is counted in plain draws.
+# How the threshold has done since it was last set. Work is in nanoseconds, as reckoned.
 cdef struct Stretch:
     double rounds
     double origin   # the first winning value; the two sums are taken about it
@@ -27,6 +27,7 @@ cdef class Screen(Part):
     cdef Subset hot         # the arms drawn every round
     cdef SumTree rates      # for the others, -ln(1 - chance of being proposed)
     cdef Stretch stretch
+    cdef bint plain         # there are too few arms for skipping any to pay
     cdef double[::1] values  # scratch
 
     # Every arm must be past the model's warm-up.
@@ -37,6 +38,7 @@ cdef class Screen(Part):
     cdef void revise(self, Py_ssize_t arm) noexcept nogil
     cdef void revise_all(self) noexcept nogil
 
+    cdef Py_ssize_t best_of_hot(self, double *best, Rng *rng) noexcept nogil
     cdef Py_ssize_t best_of_cold(self, Py_ssize_t winner, double *best, Rng *rng) noexcept nogil
     cdef double classify(self, Py_ssize_t arm) noexcept nogil
     cdef void record(self, double winning) noexcept nogil

@@ -12,28 +12,40 @@ from libc.math cimport INFINITY, log, log1p, sqrt
 from fastbandit_core.rng cimport below, exponential
 from fastbandit_core.state cimport aligned
 
-cdef double HOT = 0.25           # above this tail mass a plain draw is cheaper than proposals
-cdef double PROPOSAL_WORK = 3    # in plain draws
+# Costs in nanoseconds, beside the model's draw_cost. Only their ratios matter.
+cdef double ROUND_COST = 8       # of screening at all
+cdef double PROPOSAL_COST = 30
+cdef double TEST_COST = 30       # of working out one arm's tail mass
 cdef double MISS_SHARE = 0.25    # of the other work, that the margin aims to spend on misses
-cdef double FIRST_BUDGET = 16    # per arm; setting the threshold costs about 5 draws an arm
-cdef double LAST_BUDGET = 2000
-cdef double BUDGET_GROWTH = 1.12
+cdef double FIRST_BUDGET = 4 * TEST_COST  # per arm, between settings of the threshold
+cdef double LAST_BUDGET = 200 * TEST_COST
+cdef double BUDGET_GROWTH = 1.15
 
 
-cdef inline Py_ssize_t largest(const double *values, Py_ssize_t n, Rng *rng) noexcept nogil:
-    cdef Py_ssize_t i, best = 0, ties = 0
-    cdef double top = values[0]
-    for i in range(1, n):
+cdef inline double highest(const double *values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double even = -INFINITY, odd = values[n - 1]  # two chains, for the processor to overlap
+    for i in range(0, n - 1, 2):
+        even, odd = max(even, values[i]), max(odd, values[i + 1])
+    return max(even, odd)
+
+
+cdef inline Py_ssize_t locate(
+    const double *values, Py_ssize_t n, double top, Rng *rng
+) noexcept nogil:
+    """Where the highest value is."""
+    cdef Py_ssize_t i, place = 0, ties = 0
+    for i in range(n):
         ties += values[i] == top
-        best = i if values[i] > top else best
-        top = max(top, values[i])
-    if ties > 0:  # only when a posterior is narrower than the spacing of doubles
-        ties = 0
-        for i in range(n):
-            if values[i] == top:
-                ties += 1
-                best = i if below(rng, ties) == 0 else best
-    return best
+        place += i * (values[i] == top)
+    if ties == 1:
+        return place
+    place = ties = 0  # a posterior is narrower than the spacing of doubles
+    for i in range(n):
+        if values[i] == top:
+            ties += 1
+            place = i if below(rng, ties) == 0 else place
+    return place
 
 
 cdef class Screen(Part):
@@ -42,6 +54,7 @@ cdef class Screen(Part):
         self.hot = self.adopt("hot", Subset(posterior.n_arms))
         self.rates = self.adopt("rates", SumTree(posterior.n_arms))
         self.values = aligned(posterior.n_arms)
+        self.plain = posterior.n_arms * posterior.draw_cost < TEST_COST
         self.threshold = -INFINITY
         self.keep_real("threshold", &self.threshold)
         self.stretch.budget = FIRST_BUDGET * posterior.n_arms
@@ -52,10 +65,10 @@ cdef class Screen(Part):
         cdef Py_ssize_t arm, winner = 0
         cdef double best = -INFINITY, value, point, offset, rate
         if self.hot.size > 0:
-            self.posterior.draw(&self.hot.order[0], self.hot.size, rng, &self.values[0])
-            arm = largest(&self.values[0], self.hot.size, rng)
-            winner, best = self.hot.order[arm], self.values[arm]
-        self.stretch.work += self.hot.size + 1
+            winner = self.best_of_hot(&best, rng)
+        if self.plain:
+            return winner
+        self.stretch.work += self.hot.size * self.posterior.draw_cost + ROUND_COST
 
         if self.hot.size < self.posterior.n_arms:
             # A unit Poisson process along the rates hits each cold arm with its tail mass.
@@ -69,10 +82,24 @@ cdef class Screen(Part):
                     if value > best:
                         winner, best = arm, value
                 point += max(rate - offset, 0.0) + exponential(rng)
-                self.stretch.work += PROPOSAL_WORK
+                self.stretch.work += PROPOSAL_COST
             if best < self.threshold:
                 winner = self.best_of_cold(winner, &best, rng)
         self.record(best)
+        return winner
+
+    cdef Py_ssize_t best_of_hot(self, double *best, Rng *rng) noexcept nogil:
+        cdef Py_ssize_t n = self.hot.size, winner = self.hot.order[0]
+        cdef double *values = &self.values[0]
+        self.posterior.draw(&self.hot.order[0], n, rng, values)
+        best[0] = highest(values + 1, n - 1) if n > 1 else -INFINITY
+        # The last winner is kept first and usually wins again. As a branch, that lets the
+        # processor go on to the update without waiting for the draws.
+        if values[0] > best[0]:
+            best[0] = values[0]
+        else:
+            winner = self.hot.order[locate(values, n, best[0], rng)]
+            self.hot.move(winner, 0)
         return winner
 
     cdef Py_ssize_t best_of_cold(self, Py_ssize_t winner, double *best, Rng *rng) noexcept nogil:
@@ -83,26 +110,29 @@ cdef class Screen(Part):
             while self.values[i] > self.threshold:
                 self.posterior.draw(&cold[i], 1, rng, &self.values[i])
         self.stretch.misses += 1
-        i = largest(&self.values[0], n, rng)
-        if self.values[i] <= best[0]:
+        cdef double top = highest(&self.values[0], n)
+        if top <= best[0]:
             return winner
-        best[0] = self.values[i]
-        return cold[i]
+        best[0] = top
+        return cold[locate(&self.values[0], n, top, rng)]
 
     cdef Py_ssize_t best_among(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
         self.posterior.draw(arms, n, rng, &self.values[0])
-        return arms[largest(&self.values[0], n, rng)]
+        return arms[locate(&self.values[0], n, highest(&self.values[0], n), rng)]
 
     cdef double classify(self, Py_ssize_t arm) noexcept nogil:
         """Make the arm hot or cold, and return its rate."""
         cdef double mass = self.posterior.tail_mass(arm, self.threshold)
-        self.hot.put(arm, not mass < HOT)
-        if not mass < HOT:
+        cdef bint hot = not mass * PROPOSAL_COST < self.posterior.draw_cost
+        self.hot.put(arm, hot)
+        if hot:
             return 0
         return mass * (1 + mass / 2) if mass < 1e-8 else -log1p(-mass)
 
     cdef void revise(self, Py_ssize_t arm) noexcept nogil:
-        if self.threshold > -INFINITY:
+        # Hot is never wrong, so while few arms are, they are spared the test.
+        cdef bint few = self.hot.size * self.posterior.draw_cost < TEST_COST
+        if self.threshold > -INFINITY and not (few and self.hot.has(arm)):
             self.rates.put(arm, self.classify(arm))
 
     cdef void revise_all(self) noexcept nogil:
@@ -112,8 +142,8 @@ cdef class Screen(Part):
 
     cdef void record(self, double winning) noexcept nogil:
         cdef Stretch *past = &self.stretch
-        cdef double n_arms = self.posterior.n_arms, missed = past.misses * n_arms
-        cdef double allowed, mean, threshold
+        cdef double n_arms = self.posterior.n_arms, allowed
+        cdef double missed = past.misses * n_arms * self.posterior.draw_cost, mean, threshold
         if past.rounds == 0:
             past.origin = winning
         past.rounds += 1

@@ -15,10 +15,12 @@ cdef class Subset(Part):
         return self.places[arm] < self.size
 
     cdef inline void put(self, Py_ssize_t arm, bint member) noexcept nogil:
-        cdef Py_ssize_t place = self.places[arm], edge, other
-        if (place < self.size) != member:
-            edge = self.size if member else self.size - 1
-            other = self.order[edge]
-            self.order[place], self.places[other] = other, place
-            self.order[edge], self.places[arm] = arm, edge
+        if self.has(arm) != member:
+            self.move(arm, self.size if member else self.size - 1)
             self.size += 1 if member else -1
+
+    cdef inline void move(self, Py_ssize_t arm, Py_ssize_t place) noexcept nogil:
+        """Swap the arm with the one at `place` in the order."""
+        cdef Py_ssize_t other = self.order[place], vacated = self.places[arm]
+        self.order[vacated], self.places[other] = other, vacated
+        self.order[place], self.places[arm] = arm, place

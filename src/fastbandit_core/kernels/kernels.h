@@ -5,7 +5,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { STREAMS = 8, BLOCK = 64 };
+
 typedef struct {
+    uint64_t words[4][STREAMS];
+} Generators;
+
+typedef struct {
+    /* Each writes BLOCK variates. */
+    void (*uniforms)(Generators *generators, double *out);
+    void (*exponentials)(Generators *generators, double *out);
+    void (*normals)(Generators *generators, double *out);
+
     double (*dot)(const double *a, const double *b, ptrdiff_t n);
 } Kernels;
 

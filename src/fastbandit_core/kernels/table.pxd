@@ -1,5 +1,18 @@
+from libc.stdint cimport uint64_t
+
+
 cdef extern from "kernels.h" nogil:
+    enum:
+        STREAMS
+        BLOCK
+
+    ctypedef struct Generators:
+        uint64_t words[4][STREAMS]
+
     ctypedef struct Kernels:
+        void (*uniforms)(Generators *generators, double *out) noexcept nogil
+        void (*exponentials)(Generators *generators, double *out) noexcept nogil
+        void (*normals)(Generators *generators, double *out) noexcept nogil
         double (*dot)(const double *a, const double *b, Py_ssize_t n) noexcept nogil
 
 

@@ -11,7 +11,7 @@ from fastbandit_core import checks
 cdef class NormalPosterior(Posterior):
     def __init__(self, n_arms, double sigma, prior_mean, prior_variance):
         Posterior.__init__(self, n_arms)
-        self.scale, self.warmup = sigma, prior_variance is None
+        self.scale, self.warmup, self.draw_cost = sigma, prior_variance is None, 1.5
         self.prior_means = checks.per_arm("prior_mean", prior_mean, n_arms)
         self.prior_weights = sigma * sigma / checks.per_arm(
             "prior_variance", INFINITY if prior_variance is None else prior_variance, n_arms

@@ -20,6 +20,7 @@ cdef class Posterior(Part):
     cdef str advice           # what to tell the user when one is refused
     cdef double scale         # a known bound on the noise, for UCB; 0 if there is none
     cdef int64_t warmup       # rewards that an arm needs before it can be drawn
+    cdef double draw_cost     # roughly, in nanoseconds: it tells Screen what is worth skipping
     cdef bint shifted         # a reward changed other arms' posteriors too; see `refresh_all`
     cdef double[::1] weights  # the number of rewards held, less any discount
     cdef double[::1] totals   # their sum is totals + carries, so that a large offset loses nothing

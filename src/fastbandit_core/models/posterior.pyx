@@ -7,7 +7,7 @@ from fastbandit_core import checks
 
 cdef class Posterior(Part):
     def __init__(self, Py_ssize_t n_arms):
-        self.n_arms = n_arms
+        self.n_arms, self.draw_cost = n_arms, 4
         self.low, self.high, self.advice = -checks.LARGEST, checks.LARGEST, ""
         self.weights = self.keep("weights", n_arms)
         self.totals = self.keep("totals", n_arms)

@@ -1,0 +1,83 @@
+/* Blocks of uniform, exponential and normal variates, from STREAMS xoshiro256++ generators side by
+ * side. libm's log, sin and cos do not vectorise, so they are series here, exact to rounding. */
+
+#ifdef __GNUC__ /* unrolled first, a short loop is not vectorised */
+#define KEEP_LOOP _Pragma("GCC unroll 1")
+#else
+#define KEEP_LOOP
+#endif
+
+static inline double from_bits(uint64_t bits) {
+    double x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+static inline uint64_t to_bits(double x) {
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof x);
+    return bits;
+}
+
+static inline uint64_t rotate(uint64_t x, int k) { return (x << k) | (x >> (64 - k)); }
+
+static inline void fill_bits(Generators *generators, uint64_t *bits) {
+    Generators g = *generators; /* a copy, so that it can live in registers */
+    for (int row = 0; row < BLOCK; row += STREAMS) {
+        KEEP_LOOP
+        for (int i = 0; i < STREAMS; i++) {
+            uint64_t a = g.words[0][i], b = g.words[1][i];
+            uint64_t c = g.words[2][i] ^ a, d = g.words[3][i] ^ b;
+            bits[row + i] = rotate(a + g.words[3][i], 23) + a;
+            g.words[0][i] = a ^ d;
+            g.words[1][i] = b ^ c;
+            g.words[2][i] = c ^ (b << 17);
+            g.words[3][i] = rotate(d, 45);
+        }
+    }
+    *generators = g;
+}
+
+/* Uniform on [1, 2), from the top 52 bits. */
+static inline double one_to_two(uint64_t bits) { return from_bits(bits >> 12 | to_bits(1.0)); }
+
+/* -ln u, for u uniform on (0, 1). With u = 2^k m and m near 1, ln m = 2 atanh((m - 1) / (m + 1)). */
+static inline double to_exponential(uint64_t bits) {
+    const uint64_t root_half = 0x3FE6A09E667F3BCD, fraction = 0xFFFFFFFFFFFFF;
+    uint64_t shifted = to_bits(one_to_two(bits) - (1 - 0x1p-53)) + (to_bits(1.0) - root_half);
+    double k = from_bits(shifted >> 52 | to_bits(0x1p52)) - (0x1p52 + 1023);
+    double m = from_bits((shifted & fraction) + root_half);
+    double s = (m - 1) / (m + 1), z = s * s, w = z * z;
+    double even = 2 + w * (2. / 5 + w * (2. / 9 + w * (2. / 13 + w * (2. / 17))));
+    double odd = 2. / 3 + w * (2. / 7 + w * (2. / 11 + w * (2. / 15 + w * (2. / 19))));
+    return -0.6931471805599453 * k - s * (even + z * odd);
+}
+
+static void uniforms(Generators *generators, double *out) {
+    uint64_t bits[BLOCK];
+    fill_bits(generators, bits);
+    for (int i = 0; i < BLOCK; i++) out[i] = one_to_two(bits[i]) - 1;
+}
+
+static void exponentials(Generators *generators, double *out) {
+    uint64_t bits[BLOCK];
+    fill_bits(generators, bits);
+    for (int i = 0; i < BLOCK; i++) out[i] = to_exponential(bits[i]);
+}
+
+/* Box and Muller's method. The angle is pi/4 + t, in the first quadrant; spare bits give signs. */
+static void normals(Generators *generators, double *out) {
+    uint64_t bits[BLOCK];
+    fill_bits(generators, bits);
+    for (int i = 0; i < BLOCK / 2; i++) {
+        uint64_t first = bits[i], second = bits[BLOCK / 2 + i];
+        double radius = sqrt(to_exponential(first));
+        double t = (one_to_two(second) - 1.5) * 1.5707963267948966, z = t * t;
+        double sine = 1. / 39916800 - z * (1. / 6227020800 - z * (1. / 1307674368000));
+        double cosine = 1. / 3628800 - z * (1. / 479001600 - z * (1. / 87178291200));
+        sine = t * (1 - z * (1. / 6 - z * (1. / 120 - z * (1. / 5040 - z * (1. / 362880 - z * sine)))));
+        cosine = 1 - z * (1. / 2 - z * (1. / 24 - z * (1. / 720 - z * (1. / 40320 - z * cosine))));
+        out[i] = from_bits(to_bits(radius * (cosine - sine)) ^ (first >> 11 << 63));
+        out[BLOCK / 2 + i] = from_bits(to_bits(radius * (cosine + sine)) ^ (second >> 11 << 63));
+    }
+}
