@@ -1,20 +1,21 @@
 # The random generator and the samplers built on it, inlined into each caller. Vector kernels make
-# the three basic variates a block at a time.
+# the basic variates a block at a time.
 
-from libc.math cimport exp, fabs, log, sqrt
+from libc.math cimport exp, log, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
-from fastbandit_core.kernels.table cimport BLOCK, Generators
+from fastbandit_core.kernels.table cimport BLOCK, GammaTrials, Generators
 
 
 cdef enum:
-    UNIFORM, EXPONENTIAL, NORMAL, N_LAWS
+    UNIFORM, EXPONENTIAL, NORMAL, GAMMA, N_LAWS
 
 
 cdef struct Rng:
     Generators generators
     int64_t left[N_LAWS]  # how much of each stock is unused
-    double stocks[N_LAWS][BLOCK]
+    double stocks[GAMMA][BLOCK]
+    GammaTrials trials
 
 
 # A gamma shape, as the constants that Marsaglia and Tsang's method needs.
@@ -26,27 +27,31 @@ cdef struct Shape:
 
 cdef void seed_stream(Rng *rng, const uint64_t *key, uint64_t stream) noexcept nogil
 cdef void restock(Rng *rng, int law) noexcept nogil
-cdef double gamma_after_squeeze(Rng *rng, const Shape *shape, double x, double u) noexcept nogil
+cdef double gamma_after_squeeze(Rng *rng, const Shape *shape) noexcept nogil
 
 
-cdef inline double take(Rng *rng, int law) noexcept nogil:
+cdef inline int64_t take(Rng *rng, int law) noexcept nogil:
+    """The place of the next unused item in a stock."""
     if rng.left[law] == 0:
         restock(rng, law)
     rng.left[law] -= 1
-    return rng.stocks[law][rng.left[law]]
+    return rng.left[law]
 
 
 cdef inline double uniform(Rng *rng) noexcept nogil:
     """Uniform on [0, 1)."""
-    return take(rng, UNIFORM)
+    cdef int64_t i = take(rng, UNIFORM)
+    return rng.stocks[UNIFORM][i]
 
 
 cdef inline double exponential(Rng *rng) noexcept nogil:
-    return take(rng, EXPONENTIAL)
+    cdef int64_t i = take(rng, EXPONENTIAL)
+    return rng.stocks[EXPONENTIAL][i]
 
 
 cdef inline double normal(Rng *rng) noexcept nogil:
-    return take(rng, NORMAL)
+    cdef int64_t i = take(rng, NORMAL)
+    return rng.stocks[NORMAL][i]
 
 
 cdef inline Py_ssize_t below(Rng *rng, Py_ssize_t n) noexcept nogil:
@@ -70,12 +75,11 @@ cdef inline Shape gamma_shape(double shape) noexcept nogil:
 
 cdef inline double boosted_gamma(Rng *rng, const Shape *shape) noexcept nogil:
     """Gamma(shape), or Gamma(shape + 1) where shape < 1."""
-    cdef double x = normal(rng), u = uniform(rng), root = 1 + shape.step * x
-    # The log of the acceptance chance is at least -x^4 / (108 d min(root, 1)), by Taylor's
-    # remainder. Unlike the usual squeeze this tightens as the shape grows.
-    if (x * x) * (x * x) < 108 * u * shape.offset * (1 - shape.step * fabs(x)):
+    cdef int64_t i = take(rng, GAMMA)
+    cdef double root = 1 + shape.step * rng.trials.normals[i]
+    if shape.offset > rng.trials.sure_offsets[i]:
         return (shape.offset * root) * (root * root)
-    return gamma_after_squeeze(rng, shape, x, u)
+    return gamma_after_squeeze(rng, shape)
 
 
 cdef inline double gamma(Rng *rng, const Shape *shape) noexcept nogil:
@@ -97,7 +101,7 @@ cdef inline double log_odds(Rng *rng, const Shape *a, const Shape *b) noexcept n
 
 cdef inline double beta(Rng *rng, const Shape *a, const Shape *b) noexcept nogil:
     cdef double first
-    if a.boost + b.boost != 0:
+    if a.boost + b.boost > 0:
         return 1 / (1 + exp(-log_odds(rng, a, b)))
     first = boosted_gamma(rng, a)
     return first / (first + boosted_gamma(rng, b))

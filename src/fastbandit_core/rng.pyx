@@ -14,12 +14,16 @@ cdef void restock(Rng *rng, int law) noexcept nogil:
         kernels.uniforms(&rng.generators, rng.stocks[law])
     elif law == NORMAL:
         kernels.normals(&rng.generators, rng.stocks[law])
+    elif law == GAMMA:
+        kernels.gamma_trials(&rng.generators, &rng.trials)
     else:
         kernels.exponentials(&rng.generators, rng.stocks[law])
     rng.left[law] = BLOCK
 
 
-cdef double gamma_after_squeeze(Rng *rng, const Shape *shape, double x, double u) noexcept nogil:
+cdef double gamma_after_squeeze(Rng *rng, const Shape *shape) noexcept nogil:
+    """The full test of the trial last taken."""
+    cdef double x = rng.trials.normals[rng.left[GAMMA]], u = rng.trials.uniforms[rng.left[GAMMA]]
     cdef double root = 1 + shape.step * x, cube = root * root * root
     if root > 0 and log(1 - u) < x * x / 2 + shape.offset * (1 - cube + log(cube)):
         return shape.offset * cube

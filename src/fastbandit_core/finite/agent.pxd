@@ -27,6 +27,7 @@ cdef class FiniteAgent(Agent):
     # From `build`, first: reads the settings "arms" and "model". A rule that looks beyond the
     # means gets the model's warm-up if that is longer than its own.
     cdef build_arms(self, int warmup, bint means_only=*)
+    cdef Py_ssize_t choose_with_care(self, const Offer *offer) noexcept nogil
     cdef double accepted(self, double reward, Py_ssize_t row) except? -1 nogil
     cdef void note_change(self, Py_ssize_t arm) noexcept nogil
     cdef offered(self, available)

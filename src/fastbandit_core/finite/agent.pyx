@@ -42,6 +42,11 @@ cdef class FiniteAgent(Agent):
             )
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
+        if self.explore > 0 or offer.available != NULL or self.untried.size > 0:
+            return self.choose_with_care(offer)
+        return self.pick()
+
+    cdef Py_ssize_t choose_with_care(self, const Offer *offer) noexcept nogil:
         cdef Py_ssize_t i, arm = 0, waiting = 0
         if self.explore > 0 and uniform(&self.rng) < self.explore:
             i = below(&self.rng, offer.n_options)
@@ -57,7 +62,7 @@ cdef class FiniteAgent(Agent):
         return arm if waiting > 0 else self.pick_among(offer.available, offer.n_options)
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
-        cdef Py_ssize_t arm = outcome.arm, other = -1
+        cdef Py_ssize_t arm = outcome.arm, other
         cdef double reward = outcome.reward
         if not self.posterior.low <= reward <= self.posterior.high:
             reward = self.accepted(reward, -1)

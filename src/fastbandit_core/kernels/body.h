@@ -7,5 +7,6 @@ static const Kernels table = {
     .uniforms = uniforms,
     .exponentials = exponentials,
     .normals = normals,
+    .gamma_trials = gamma_trials,
     .dot = dot,
 };

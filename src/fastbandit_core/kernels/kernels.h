@@ -12,10 +12,16 @@ typedef struct {
 } Generators;
 
 typedef struct {
+    double normals[BLOCK], uniforms[BLOCK];
+    double sure_offsets[BLOCK]; /* above this offset the trial is certainly accepted */
+} GammaTrials;
+
+typedef struct {
     /* Each writes BLOCK variates. */
     void (*uniforms)(Generators *generators, double *out);
     void (*exponentials)(Generators *generators, double *out);
     void (*normals)(Generators *generators, double *out);
+    void (*gamma_trials)(Generators *generators, GammaTrials *out);
 
     double (*dot)(const double *a, const double *b, ptrdiff_t n);
 } Kernels;

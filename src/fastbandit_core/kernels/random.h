@@ -81,3 +81,16 @@ static void normals(Generators *generators, double *out) {
         out[BLOCK / 2 + i] = from_bits(to_bits(radius * (cosine + sine)) ^ (second >> 11 << 63));
     }
 }
+
+/* Marsaglia and Tsang accept a normal x, for a gamma whose offset is d, with a chance whose log is
+ * at least -x^4 / (108 d min(1 + x / sqrt(9 d), 1)), by Taylor's remainder. Solved for d, that is a
+ * squeeze which suits every shape and, unlike the usual one, tightens as the shape grows. */
+static void gamma_trials(Generators *generators, GammaTrials *out) {
+    normals(generators, out->normals);
+    uniforms(generators, out->uniforms);
+    for (int i = 0; i < BLOCK; i++) {
+        double x = out->normals[i], slack = (fabs(x) - x) * (1. / 12);
+        double root = slack + sqrt(slack * slack + x * x * x * x / (108 * out->uniforms[i]));
+        out->sure_offsets[i] = root * root;
+    }
+}

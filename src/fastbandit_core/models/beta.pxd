@@ -1,8 +1,9 @@
 from fastbandit_core.models.posterior cimport Posterior
+from fastbandit_core.rng cimport Shape
 
 
 # Rewards from low to high count as fractions of a success. Draws are on the scale from 0 to 1.
 cdef class BetaPosterior(Posterior):
     cdef const double[::1] prior_a, prior_b
     cdef double[::1] a, b
-    cdef double[:, ::1] shapes  # for each arm, the Shape of a and then of b
+    cdef Shape *shapes  # for each arm, that of a and then that of b

@@ -34,20 +34,20 @@ cdef class BetaPosterior(Posterior):
         self.prior_b = checks.per_arm("beta", prior_b, n_arms)
         self.a = self.keep("a", n_arms)
         self.b = self.keep("b", n_arms)
-        self.shapes = self.keep("shapes", (n_arms, 2 * sizeof(Shape) // sizeof(double)))
+        cdef double[:, ::1] shapes = self.keep("shapes", (n_arms, 2 * sizeof(Shape) // 8))
+        self.shapes = <Shape *> &shapes[0, 0]
         self.refresh_all()
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
         cdef double weight = self.weights[arm]
         cdef double successes = self.totals[arm] + self.carries[arm] - weight * self.low
-        cdef Shape *shapes = <Shape *> &self.shapes[arm, 0]
+        cdef double a, b
         if self.scale != 1:
             successes /= self.scale
         successes = min(max(successes, 0.0), weight)
-        self.a[arm] = self.prior_a[arm] + successes
-        self.b[arm] = self.prior_b[arm] + (weight - successes)
-        shapes[0] = gamma_shape(self.a[arm])
-        shapes[1] = gamma_shape(self.b[arm])
+        a, b = self.prior_a[arm] + successes, self.prior_b[arm] + (weight - successes)
+        self.a[arm], self.b[arm] = a, b
+        self.shapes[2 * arm], self.shapes[2 * arm + 1] = gamma_shape(a), gamma_shape(b)
 
     cdef void draw(
         self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out
@@ -55,11 +55,11 @@ cdef class BetaPosterior(Posterior):
         cdef Py_ssize_t i
         cdef const Shape *shapes
         for i in range(n):
-            shapes = <Shape *> &self.shapes[arms[i], 0]
-            if shapes[0].boost + shapes[1].boost == 0:
-                out[i] = beta(rng, &shapes[0], &shapes[1])
-            else:
+            shapes = &self.shapes[2 * arms[i]]
+            if shapes[0].boost + shapes[1].boost > 0:
                 out[i] = stretched(log_odds(rng, &shapes[0], &shapes[1]))
+            else:
+                out[i] = beta(rng, &shapes[0], &shapes[1])
 
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
         cdef double a = self.a[arm], b = self.b[arm], room = 1 - threshold, slope, log_height
