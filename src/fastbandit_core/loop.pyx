@@ -13,6 +13,7 @@ from fastbandit_core.agent cimport Agent, Offer, Outcome
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.state cimport Snapshot, aligned
 
+cdef tuple STREAMS = ("rng", "noise")  # large, and not worth restoring: each run reseeds them
 cdef double REPORT_SECONDS = 0.05
 cdef int64_t MAX_STRIDE = 256  # rounds between looks at the clock, which costs about one round
 
@@ -154,7 +155,7 @@ def run(Agent agent not None, Environment env not None, plan, runs, report):
     cdef Py_ssize_t i, n = len(runs), horizon = plan.times[len(plan.times) - 1]
     cdef uint64_t first = runs.start
     cdef const uint64_t[::1] key = plan.key
-    cdef Snapshot agent_as_given = Snapshot(agent), env_as_given = Snapshot(env)
+    cdef Snapshot agent_as_given = Snapshot(agent, STREAMS), env_as_given = Snapshot(env, STREAMS)
 
     cdef Loop loop = Loop()
     loop.agent, loop.env, loop.report = agent, env, report

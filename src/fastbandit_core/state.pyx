@@ -60,10 +60,12 @@ cdef class Part:
 
 
 cdef class Snapshot:
-    def __cinit__(self, Part part not None):
+    def __cinit__(self, Part part not None, tuple leave_out=()):
         cdef Py_ssize_t i
         self.part = part
-        self.arrays = {name: np.empty_like(live) for name, live in part.state.items()}
+        self.arrays = {
+            name: np.empty_like(live) for name, live in part.state.items() if name not in leave_out
+        }
         self.spans = <Span *> PyMem_Malloc((len(self.arrays) + 1) * sizeof(Span))
         if self.spans == NULL:
             raise MemoryError

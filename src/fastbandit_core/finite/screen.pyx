@@ -16,8 +16,8 @@ from fastbandit_core.state cimport aligned
 cdef double ROUND_COST = 8       # of screening at all
 cdef double PROPOSAL_COST = 30
 cdef double TEST_COST = 30       # of working out one arm's tail mass
-cdef double MISS_SHARE = 0.25    # of the other work, that the margin aims to spend on misses
-cdef double FIRST_BUDGET = 4 * TEST_COST  # per arm, between settings of the threshold
+cdef double MISS_SHARE = 0.2     # of the other work, that the margin aims to spend on misses
+cdef double FIRST_BUDGET = 8 * TEST_COST  # per arm, between settings of the threshold
 cdef double LAST_BUDGET = 200 * TEST_COST
 cdef double BUDGET_GROWTH = 1.15
 

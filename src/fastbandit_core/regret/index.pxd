@@ -22,7 +22,7 @@ cdef class IndexPolicy(FiniteAgent):
 
     cdef build_tournament(self)  # from `build`, last
     cdef void settle(self, Py_ssize_t node) noexcept nogil
-    cdef void rematch(self, Node *match, Node *first, Node *second) noexcept nogil
+    cdef double rematch(self, Node *match, Node *first, Node *second) noexcept nogil
     cdef double current(self, Py_ssize_t arm) noexcept nogil
 
     # The level once `rounds` rewards are held. By default ln(rounds).
@@ -30,3 +30,5 @@ cdef class IndexPolicy(FiniteAgent):
     cdef double index(self, Py_ssize_t arm, double level) noexcept nogil
     # The inverse: the highest level at which the arm's index is at most `value`.
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil
+    # Whether two arms' indices agree at every level. By default, if their pulls and means do.
+    cdef bint alike(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil

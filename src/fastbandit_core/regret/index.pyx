@@ -38,6 +38,11 @@ cdef class IndexPolicy(FiniteAgent):
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
         return INFINITY
 
+    cdef bint alike(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        return (self.posterior.weights[a] == self.posterior.weights[b]) & (
+            self.posterior.means[a] == self.posterior.means[b]
+        )
+
     cdef int conclude(self) except -1 nogil:
         self.level = self.level_after(self.rounds if self.drift is None else self.drift.weight)
         return FiniteAgent.conclude(self)
@@ -72,28 +77,28 @@ cdef class IndexPolicy(FiniteAgent):
         if pair[1].expiry < self.level:
             self.settle(2 * node + 1)
         cdef bint lead = pair[1].value > pair[0].value
-        match[0] = pair[lead]
-        match.expiry = self.reaches(pair[1 - lead].winner, match.value)
-        if not match.expiry > self.level + CLOSE or pair[0].value == pair[1].value:
-            self.rematch(match, &pair[0], &pair[1])
-        match.expiry = min(match.expiry, min(pair[0].expiry, pair[1].expiry))
+        # Field by field: copying a whole node would stall on the narrower stores just made.
+        match.value = max(pair[0].value, pair[1].value)
+        match.winner, match.ties = pair[lead].winner, pair[lead].ties
+        cdef double expiry = self.reaches(pair[1 - lead].winner, match.value)
+        if not expiry > self.level + CLOSE or pair[0].value == pair[1].value:
+            expiry = self.rematch(match, &pair[0], &pair[1])
+        match.expiry = min(expiry, min(pair[0].expiry, pair[1].expiry))
 
-    cdef void rematch(self, Node *match, Node *first, Node *second) noexcept nogil:
-        """Decide a match that is too close for the old values."""
-        cdef double later = self.level + 1, expiry
+    cdef double rematch(self, Node *match, Node *first, Node *second) noexcept nogil:
+        """Decide a match that is too close for the old values, and return its expiry."""
+        if self.alike(first.winner, second.winner):
+            match.ties = first.ties + second.ties
+            return INFINITY
         first.value, second.value = self.current(first.winner), self.current(second.winner)
         if second.value > first.value:
             first, second = second, first
-        match[0] = first[0]
-        if first.value > second.value:
-            expiry = self.reaches(second.winner, first.value)
-        else:
+        match.value, match.winner, match.ties = first.value, first.winner, first.ties
+        cdef double expiry = self.reaches(second.winner, match.value)
+        if first.value == second.value:
             match.ties += second.ties
-            expiry = self.level
-            # Indices that agree at two levels belong to arms with the same statistics.
-            if self.index(first.winner, later) == self.index(second.winner, later):
-                expiry = later
-        match.expiry = expiry if expiry > self.level else self.level
+            expiry = min(expiry, self.reaches(first.winner, match.value))
+        return expiry if expiry > self.level else self.level
 
     cdef Py_ssize_t pick(self) noexcept nogil:
         cdef Py_ssize_t node = 1, ticket

@@ -2,11 +2,17 @@
 
 from importlib import import_module
 
-from libc.math cimport exp, log, sqrt
+from libc.math cimport INFINITY, exp, log, sqrt
 
+from fastbandit_core.models.posterior cimport Peak, Posterior
 from fastbandit_core.regret.index cimport IndexPolicy
 
 from fastbandit_core import checks
+
+
+cdef bint same_belief(Posterior posterior, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    cdef Peak one = posterior.peak(a), two = posterior.peak(b)
+    return one.centre == two.centre and one.width == two.width and one.log_height == two.log_height
 
 
 cdef class KLUCB(IndexPolicy):
@@ -24,7 +30,15 @@ cdef class KLUCB(IndexPolicy):
         return self.posterior.upper(arm, self.rate * level)
 
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
+        if value >= self.posterior.high:
+            return INFINITY
         return self.posterior.evidence(arm, value) / self.rate
+
+    cdef bint alike(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        # Where the noise is learned, an index depends on more than the pulls and the mean.
+        return IndexPolicy.alike(self, a, b) and (
+            self.posterior.scale > 0 or same_belief(self.posterior, a, b)
+        )
 
 
 cdef class UCB(KLUCB):
@@ -92,3 +106,6 @@ cdef class BayesUCB(IndexPolicy):
 
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
         return -log(self.posterior.survival(arm, value))
+
+    cdef bint alike(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        return same_belief(self.posterior, a, b)

@@ -1,0 +1,61 @@
+"""Discounts and windows against a plain reading of the history."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import fastbandit as fb
+from tests.regret.reference import taught
+
+histories = st.lists(st.tuples(st.integers(0, 2), st.floats(0, 1)), min_size=1, max_size=80)
+
+
+@given(histories, st.sampled_from([{"discount": 0.7}, {"window": 5}, {"window": 30}]), st.booleans())
+def test_ucb_forgets_as_the_formula_says(history, options, batched):
+    agent = fb.UCB(3, **options)
+    arms, rewards = map(np.array, zip(*history, strict=True))
+    if batched:
+        agent.update_many(arms, rewards)
+    else:
+        for row in history:
+            agent.update(*row)
+    ages = np.arange(len(arms))[::-1]
+    weights = options.get("discount", 1.0) ** ages * (ages < options.get("window", np.inf))
+    held = np.bincount(arms, weights, 3)
+    seen = held > 0
+    means = np.bincount(arms, weights * rewards, 3)[seen] / held[seen]
+    assert_allclose(agent.means[seen], means, atol=1e-12)
+    assert_allclose(agent.scores()[seen], means + np.sqrt(2 * np.log(held.sum()) / held[seen]), 1e-9, 1e-12)
+    assert np.isinf(agent.scores()[~seen]).all()
+    assert agent.counts.tolist() == np.bincount(arms, minlength=3).tolist()
+
+
+@pytest.mark.parametrize("model", [fb.Gaussian(1), fb.Gaussian(), fb.Poisson()], ids=repr)
+@pytest.mark.parametrize("outlier", [1e4, 1e15, 1e60])
+def test_an_outlier_leaves_no_trace_once_it_has_left_the_window(model, outlier):
+    rng = np.random.default_rng(0)
+    arms, rewards = np.arange(100) % 2, rng.uniform(1, 2, 100)
+    rewards[[10, 14]] = outlier, outlier / 3e7
+    agent = fb.ThompsonSampling(2, model, window=40)
+    agent.update_many(arms, rewards)
+    fresh = taught(fb.ThompsonSampling, model, [rewards[60::2], rewards[61::2]])
+    assert_allclose(agent.means, fresh.means, rtol=1e-9)
+    assert_allclose(agent.probabilities(), fresh.probabilities(), atol=1e-6)
+
+
+@pytest.mark.parametrize("model", [fb.Gaussian(1), fb.Gaussian(), fb.Poisson()], ids=repr)
+@pytest.mark.parametrize("cls", [fb.ThompsonSampling, fb.UCB, fb.KLUCB, fb.BayesUCB])
+def test_an_arm_discounted_to_nothing_is_tried_again(cls, model):
+    agent = taught(cls, model, [[1, 2, 3, 4], np.tile([5, 6], 5000)], discount=0.9)
+    assert agent.probabilities()[0] > 0.4
+    assert 0 in agent.select_many(30)
+
+
+@pytest.mark.parametrize("options", [{"discount": 0.995}, {"window": 300}], ids=str)
+def test_forgetting_pays_when_the_means_change(options):
+    env = fb.ChangingBandit([[0.7, 0.4, 0.3], [0.3, 0.4, 0.7], [0.3, 0.7, 0.4]], period=2000)
+    agents = {"forgets": fb.ThompsonSampling(3, **options), "remembers": fb.ThompsonSampling(3)}
+    forgets, remembers = fb.compare(agents, env, 12_000, runs=30, seed=0)["regret"]
+    assert forgets < remembers / 2

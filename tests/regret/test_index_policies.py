@@ -1,0 +1,111 @@
+"""The indices match their formulas, and the tournament always finds the highest."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import special
+
+import fastbandit as fb
+from tests.regret.reference import bernoulli_divergence, kl_bound, posterior, taught
+from tests.stats import assert_frequencies
+
+POLICIES = [fb.UCB, fb.KLUCB, fb.BayesUCB, fb.MOSS, fb.Greedy]
+MODELS = [fb.Bernoulli(), fb.Bounded(-1, 3), fb.Gaussian(0.5), fb.Gaussian(), fb.Poisson()]
+SIZES = np.array([4, 9, 40, 700])
+DATA = [np.random.default_rng(n).beta(1, 3, n) for n in SIZES]
+MEANS, LEVEL = np.array([x.mean() for x in DATA]), np.log(SIZES.sum())
+
+
+def scores(cls, model, **options):
+    return taught(cls, model, DATA, **options).scores()
+
+
+def test_ucb1_by_hand():
+    agent = taught(fb.UCB, fb.Bernoulli(), [[0, 1], [1] * 60 + [0] * 40])
+    assert_allclose(agent.scores(), [2.651, 0.904], atol=5e-4)
+
+
+@pytest.mark.parametrize(("model", "scale"), zip(MODELS, [1, 4, 0.5], strict=False))
+def test_ucb_and_moss(model, scale):
+    assert_allclose(scores(fb.UCB, model), MEANS + scale * np.sqrt(2 * LEVEL / SIZES))
+    assert_allclose(scores(fb.UCB, model, exploration=1), MEANS + scale * np.sqrt(LEVEL / SIZES))
+    scale *= 2 if isinstance(model, fb.Gaussian) else 1
+    for horizon in (None, 5000):
+        levels = np.log((horizon or SIZES.sum()) / (4 * SIZES)).clip(0)
+        expected = MEANS + scale * np.sqrt(levels / SIZES)
+        assert_allclose(scores(fb.MOSS, model, horizon=horizon), expected)
+
+
+def test_kl_ucb():
+    limits = LEVEL / SIZES
+    spreads = np.array([x.std() for x in DATA])
+    expected = [
+        kl_bound(bernoulli_divergence, MEANS, limits, 1),
+        4 * kl_bound(bernoulli_divergence, (MEANS + 1) / 4, limits, 1) - 1,
+        MEANS + 0.5 * np.sqrt(2 * limits),
+        MEANS + spreads * np.sqrt(np.expm1(2 * LEVEL / (SIZES - 2))),
+        kl_bound(special.kl_div, MEANS, limits, 100),
+    ]
+    for model, bounds in zip(MODELS, expected, strict=True):
+        assert_allclose(scores(fb.KLUCB, model), bounds, rtol=1e-10)
+    for model, bounds in zip(MODELS[3:], expected[3:], strict=True):
+        assert_allclose(scores(fb.UCB, model), bounds, rtol=1e-10)
+
+
+@given(st.floats(0, 1), st.floats(-6, 3))
+def test_kl_ucb_inverts_the_divergence_everywhere(mean, power):
+    limit = np.log(2) * 10**power
+    for model, divergence, top in [
+        (fb.Bernoulli(), bernoulli_divergence, 1),
+        (fb.Poisson(), special.kl_div, 1000),
+    ]:
+        found = taught(fb.KLUCB, model, [[mean]] * 2, exploration=10**power).scores()[:1]
+        assert_allclose(found, kl_bound(divergence, np.array([mean]), limit, top), 1e-8, 1e-12)
+
+
+@pytest.mark.parametrize("model", [*MODELS, fb.Bernoulli([1, 2, 3, 4], 5)], ids=repr)
+def test_bayes_ucb(model):
+    expected = [posterior(model, x, arm).isf(1 / (SIZES.sum() + 1)) for arm, x in enumerate(DATA)]
+    assert_allclose(scores(fb.BayesUCB, model), expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("options", [{}, {"window": 150}, {"discount": 0.98}], ids=str)
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+@pytest.mark.parametrize("cls", POLICIES)
+def test_the_choice_always_has_the_highest_index(cls, model, options):
+    rng = np.random.default_rng(0)
+    for n_arms in (1, 2, 13, 32):
+        agent, means = cls(n_arms, model=model, seed=0, **options), rng.random(n_arms)
+        for step in range(700):
+            arm, indices = agent.select(), agent.scores()
+            assert indices[arm] >= indices.max() - 1e-9
+            arm = arm if step % 5 else rng.integers(n_arms)  # a user may ignore the advice
+            agent.update(arm, rng.random() < means[arm])
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+@pytest.mark.parametrize("cls", POLICIES)
+def test_ties_break_uniformly_as_the_level_rises(cls, model):
+    good, poor = [1, 1, 0, 1], [0, 0, 0, 1] * 30
+    data = [poor if arm % 3 == 1 else good for arm in range(11)]
+    agent = taught(cls, model, data)
+    for _ in range(3):
+        expected = [arm % 3 != 1 for arm in range(11)] / np.float64(7)
+        assert_allclose(agent.probabilities(), expected)
+        assert_frequencies(np.bincount(agent.select_many(5000), minlength=11), expected)
+        agent.update_many([4] * 50, [0] * 50)
+
+
+def test_arms_with_different_counts_can_tie():
+    agent = taught(fb.KLUCB, fb.Bernoulli(), [[1], [1] * 5, [0], [1] * 2, [1] * 9])
+    assert_frequencies(np.bincount(agent.select_many(5000)), [1, 1, 0, 1, 1])
+
+
+@pytest.mark.parametrize("cls", POLICIES)
+def test_a_million_arms(cls):
+    env = fb.BernoulliBandit(np.random.default_rng(0).random(10**6))
+    result = fb.simulate(cls(10**6), env, 1_050_000, seed=0)
+    late = (result.curve[0, -1] - result.curve[0, -9]) / (result.times[-1] - result.times[-9])
+    assert late < 0.35  # arms that paid once have a mean of 2/3; blind choice loses 1/2
