@@ -23,7 +23,7 @@ def _digits(values: list[Any]) -> int:
     if len(set(reals)) < 2:
         return 4
     lost = np.log10(max(map(abs, reals))) - np.log10(max(reals) - min(reals))
-    return int(np.clip(lost + 3, 4, 15))
+    return int(np.clip(lost + 4, 4, 15))
 
 
 class Table(dict[str, Any]):

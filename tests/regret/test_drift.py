@@ -12,7 +12,9 @@ from tests.regret.reference import taught
 histories = st.lists(st.tuples(st.integers(0, 2), st.floats(0, 1)), min_size=1, max_size=80)
 
 
-@given(histories, st.sampled_from([{"discount": 0.7}, {"window": 5}, {"window": 30}]), st.booleans())
+@given(
+    histories, st.sampled_from([{"discount": 0.7}, {"window": 5}, {"window": 30}]), st.booleans()
+)
 def test_ucb_forgets_as_the_formula_says(history, options, batched):
     agent = fb.UCB(3, **options)
     arms, rewards = map(np.array, zip(*history, strict=True))
@@ -27,7 +29,9 @@ def test_ucb_forgets_as_the_formula_says(history, options, batched):
     seen = held > 0
     means = np.bincount(arms, weights * rewards, 3)[seen] / held[seen]
     assert_allclose(agent.means[seen], means, atol=1e-12)
-    assert_allclose(agent.scores()[seen], means + np.sqrt(2 * np.log(held.sum()) / held[seen]), 1e-9, 1e-12)
+    assert_allclose(
+        agent.scores()[seen], means + np.sqrt(2 * np.log(held.sum()) / held[seen]), 1e-9, 1e-12
+    )
     assert np.isinf(agent.scores()[~seen]).all()
     assert agent.counts.tolist() == np.bincount(arms, minlength=3).tolist()
 

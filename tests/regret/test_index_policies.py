@@ -27,7 +27,7 @@ def test_ucb1_by_hand():
     assert_allclose(agent.scores(), [2.651, 0.904], atol=5e-4)
 
 
-@pytest.mark.parametrize(("model", "scale"), zip(MODELS, [1, 4, 0.5], strict=False))
+@pytest.mark.parametrize(("model", "scale"), list(zip(MODELS, [1, 4, 0.5], strict=False)))
 def test_ucb_and_moss(model, scale):
     assert_allclose(scores(fb.UCB, model), MEANS + scale * np.sqrt(2 * LEVEL / SIZES))
     assert_allclose(scores(fb.UCB, model, exploration=1), MEANS + scale * np.sqrt(LEVEL / SIZES))

@@ -143,7 +143,8 @@ def test_probabilities_have_the_closed_form_for_two_normals(z, power, other_powe
 
 
 @pytest.mark.parametrize(
-    "model", [fb.Bernoulli([1e-3, 2e-3, 5e-4] * 4, [1e-3, 4e-4, 3e-3] * 4), fb.Poisson([1e-3, 3e-3] * 6, 1)]
+    "model",
+    [fb.Bernoulli([1e-3, 2e-3, 5e-4] * 4, [1e-3, 4e-4, 3e-3] * 4), fb.Poisson([1e-3, 3e-3] * 6, 1)],
 )
 def test_tiny_shapes_make_no_false_ties(model):
     agent = fb.ThompsonSampling(12, model, seed=0)
@@ -184,7 +185,8 @@ def test_an_arm_whose_first_rewards_are_equal_is_not_written_off():
 
 
 def test_a_million_arms():
-    means = np.random.default_rng(0).random(10**6)
-    result = fb.simulate(fb.ThompsonSampling(10**6), fb.BernoulliBandit(means), 50_000, seed=0)
-    assert result.counts.sum() == 50_000
-    assert result.regret[0] / 50_000 < 0.5 - 4 * np.sqrt(1 / 12 / 50_000)  # it beats blind choice
+    """Among Beta(a, 1) posteriors, an arm's chance of winning is in proportion to its a."""
+    agent = fb.ThompsonSampling(10**6, seed=0)
+    agent.update_many(np.repeat([0, 1, 2], [10**5, 2 * 10**5, 10**4]), np.ones(310_000))
+    winners = agent.select_many(20_000).clip(max=3)
+    assert_frequencies(np.bincount(winners), [10**5 + 1, 2 * 10**5 + 1, 10**4 + 1, 10**6 - 3])

@@ -59,40 +59,47 @@ cdef class Discount(Drift):
 cdef class Window(Drift):
     """Only the latest rewards count, whichever arms they came from."""
 
-    cdef int64_t slot
-    cdef Py_ssize_t[::1] arms
+    cdef int64_t slot             # the next to be written, in a ring of rewards
     cdef double[::1] rewards
+    cdef Py_ssize_t[::1] arms
+    cdef Py_ssize_t[::1] earlier  # the slot of the same arm's reward before this one
+    cdef Py_ssize_t[::1] latest   # by arm: the slot of its last reward
+    cdef double[::1] widest       # by arm: its greatest spread since it was last recounted
 
     def __cinit__(self, Posterior posterior not None, Py_ssize_t length):
         self.posterior, self.drops = posterior, True
         self.keep_real("weight", &self.weight)
         self.keep_count("slot", &self.slot)
-        self.arms = self.keep("arms", length, np.intp)
         self.rewards = self.keep("rewards", length)
+        self.arms = self.keep("arms", length, np.intp)
+        self.earlier = self.keep("earlier", length, np.intp)
+        self.latest = self.keep("latest", posterior.n_arms, np.intp)
+        self.widest = self.keep("widest", posterior.n_arms)
 
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil:
-        cdef Py_ssize_t dropped = -1, slot = self.slot
-        cdef double old = self.rewards[slot], spread
-        self.arms[slot], self.rewards[slot], dropped = arm, reward, self.arms[slot]
+        cdef Py_ssize_t slot = self.slot, dropped = self.arms[slot]
+        cdef double old = self.rewards[slot]
+        self.arms[slot], self.rewards[slot] = arm, reward
+        self.earlier[slot], self.latest[arm] = self.latest[arm], slot
         self.slot = slot + 1 if slot + 1 < self.arms.shape[0] else 0
         self.posterior.add(arm, reward, 1)
+        self.widest[arm] = max(self.widest[arm], self.posterior.spreads[arm])
         if self.weight < self.arms.shape[0]:
             self.weight += 1
             return -1
-        spread = self.posterior.spreads[dropped]
         self.posterior.add(dropped, old, -1)
-        # An outlier has left, and what remains of the spread is mostly its rounding error.
-        if self.posterior.spreads[dropped] < 1e-6 * spread and self.posterior.scale == 0:
+        # Once an outlier has left, its rounding error could swamp what remains.
+        if self.posterior.spreads[dropped] < 1e-6 * self.widest[dropped]:
             self.recount(dropped)
         return dropped
 
     cdef void recount(self, Py_ssize_t arm) noexcept nogil:
-        cdef Py_ssize_t slot
-        if self.posterior.weights[arm] > 0:
-            self.posterior.fade(arm, 0)
-            for slot in range(self.arms.shape[0]):
-                if self.arms[slot] == arm:
-                    self.posterior.add(arm, self.rewards[slot], 1)
+        cdef Py_ssize_t slot = self.latest[arm], held = <Py_ssize_t> self.posterior.weights[arm]
+        self.posterior.fade(arm, 0)
+        for _ in range(held):
+            self.posterior.add(arm, self.rewards[slot], 1)
+            slot = self.earlier[slot]
+        self.widest[arm] = self.posterior.spreads[arm]
 
 
 cdef Drift make_drift(Posterior posterior, dict settings, Py_ssize_t warmup):

@@ -1,0 +1,44 @@
+"""The package as a whole: its import, its command and its saved agents."""
+
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+import fastbandit as fb
+from fastbandit import cli, reproduce
+
+
+def test_import_leaves_the_heavy_libraries_until_they_are_needed():
+    code = "import sys, fastbandit; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert not loaded & {"scipy", "joblib", "tqdm", "matplotlib", "pandas", "numpy.random"}
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match=r"fastbandit\[plot\]"):
+        fb.simulate(fb.UCB(1), fb.BernoulliBandit([1]), 5).plot()
+
+
+@pytest.mark.parametrize("name", reproduce.descriptions())
+def test_reproduce(name, tmp_path, capsys):
+    assert cli.main(["reproduce", name, "--quick", "--out", str(tmp_path)]) == 0
+    assert len(capsys.readouterr().out.splitlines()) > 3
+    assert (tmp_path / f"{name}.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize(
+    ("damage", "match"),
+    [
+        (lambda saved: saved.update(format=99), "newer fastbandit"),
+        (lambda saved: saved["state"].pop("pulls"), "pulls"),
+        (lambda saved: saved["settings"].update(arms=4), "wrong shape"),
+    ],
+)
+def test_saved_state_that_does_not_fit_is_refused(damage, match):
+    new, arguments, saved = pickle.loads(pickle.dumps(fb.UCB(3).__reduce__()))
+    damage(saved)
+    with pytest.raises(ValueError, match=match):
+        new(*arguments).__setstate__(saved)
