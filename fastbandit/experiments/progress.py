@@ -2,7 +2,6 @@
 
 import threading
 import time
-from concurrent.futures import CancelledError
 from typing import Any, Self
 
 QUIET_SECONDS = 1.0  # a study shorter than this shows no bar
@@ -23,7 +22,7 @@ class Progress:
     def report(self, chunk: int, runs_done: float) -> None:
         with self._lock:
             if self._ended:
-                raise CancelledError
+                raise InterruptedError("the study has ended")
             self._done[chunk] = runs_done
             if self._show is False or time.monotonic() - self._started < QUIET_SECONDS:
                 return

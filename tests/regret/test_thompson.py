@@ -66,9 +66,9 @@ def test_winners_match_scipy(frozen):
     assert_frequencies(np.bincount(winners, minlength=N_ARMS), expected)
 
 
-def with_stretch(agent, rounds, origin, budget):
+def with_stretch(agent, rounds, usual, budget):
     new, arguments, saved = agent.__reduce__()
-    saved["state"]["screen.stretch"][:] = rounds, origin, 0, 0, 0, 0, budget, 1
+    saved["state"]["screen.stretch"][:] = rounds, usual, 0, 0, 0, budget, 1
     twin = new(*arguments)
     twin.__setstate__(saved)
     return twin

@@ -143,9 +143,14 @@ cdef class FiniteAgent(Agent):
         """The distinct positions of the available arms, in order."""
         if available is None:
             return np.arange(self.n_arms, dtype=np.intp)
-        positions = np.unique(self.names.positions("available", available))
-        if positions.size == 0:
+        positions = self.names.positions("available", available)
+        cdef const Py_ssize_t[::1] arms = positions
+        cdef Py_ssize_t i
+        if arms.shape[0] == 0:
             raise ValueError("available must hold at least one arm")
+        for i in range(1, arms.shape[0]):
+            if arms[i] <= arms[i - 1]:  # sorting also frees the choice from a set's hash order
+                return np.unique(positions)
         return positions
 
     cdef chances_of_offer(self, const Py_ssize_t[::1] arms):

@@ -15,6 +15,8 @@ cdef Py_ssize_t MAX_SUGGESTED = 10_000  # labels to look through for a near matc
 
 cdef list as_list(str name, items):
     """A list of labels, as plain Python values where they came in an array."""
+    if type(items) is list:
+        return (<list> items).copy()
     if isinstance(items, str | bytes) or not np.iterable(items):
         raise TypeError(f"{name} must be a sequence of arms, got {checks.show(items)}")
     if getattr(items, "ndim", 1) != 1:

@@ -9,14 +9,13 @@ from fastbandit_core.state cimport Part
 
 # How the threshold has done since it was last set. Work is in nanoseconds, as reckoned.
 cdef struct Stretch:
-    double rounds
-    double origin   # the first winning value; the two sums are taken about it
-    double total
-    double squares
+    double rounds   # behind the next two, counting a few for earlier stretches
+    double usual    # the mean winning draw
+    double spread   # the mean distance from it
     double work
     double misses   # rounds in which no draw passed the threshold
     double budget   # the work after which the threshold is set again
-    double margin   # how many standard deviations below the usual winner it lies
+    double margin   # how many spreads below the usual winner it lies
 
 
 # The best arm of one draw from every posterior, exactly, without drawing every arm.

@@ -7,7 +7,7 @@ cold arms are drawn given that they lie below it. The threshold depends on past 
 it affects the cost and never the law.
 """
 
-from libc.math cimport INFINITY, log, log1p, sqrt
+from libc.math cimport INFINITY, fabs, log, log1p
 
 from fastbandit_core.rng cimport below, exponential
 from fastbandit_core.state cimport aligned
@@ -58,7 +58,7 @@ cdef class Screen(Part):
         self.threshold = -INFINITY
         self.keep_real("threshold", &self.threshold)
         self.stretch.budget = FIRST_BUDGET * posterior.n_arms
-        self.stretch.margin = 1 + 0.35 * log(posterior.n_arms)
+        self.stretch.margin = 2 + 0.25 * log(posterior.n_arms)
         self.keep_fields("stretch", &self.stretch, sizeof(Stretch) // sizeof(double), float)
 
     cdef Py_ssize_t best(self, Rng *rng) noexcept nogil:
@@ -138,32 +138,28 @@ cdef class Screen(Part):
     cdef void revise_all(self) noexcept nogil:
         """Draw every arm until new winners show where the threshold belongs."""
         self.threshold, self.hot.size = -INFINITY, self.posterior.n_arms
-        self.stretch = Stretch(0, 0, 0, 0, 0, 0, FIRST_BUDGET * self.hot.size, self.stretch.margin)
+        self.stretch = Stretch(0, 0, 0, 0, 0, FIRST_BUDGET * self.hot.size, self.stretch.margin)
 
     cdef void record(self, double winning) noexcept nogil:
         cdef Stretch *past = &self.stretch
-        cdef double n_arms = self.posterior.n_arms, allowed
-        cdef double missed = past.misses * n_arms * self.posterior.draw_cost, mean, threshold
-        if past.rounds == 0:
-            past.origin = winning
+        cdef double n_arms = self.posterior.n_arms, allowed, gap = winning - past.usual
+        cdef double missed = past.misses * n_arms * self.posterior.draw_cost
+        if past.rounds > 3 and past.spread > 0:
+            gap = min(gap, 2 * past.spread)  # a heavy upper tail says nothing about the low winners
         past.rounds += 1
-        past.total += winning - past.origin
-        past.squares += (winning - past.origin) * (winning - past.origin)
+        past.usual += gap * (1 / past.rounds)
+        if past.rounds > 1:
+            past.spread += (fabs(gap) - past.spread) * (1 / past.rounds)
         if past.work + missed < past.budget:
             return
 
         if self.threshold > -INFINITY:
             allowed = MISS_SHARE * past.work
-            past.margin += 0.3 * (missed - allowed) / (missed + allowed)
-            past.margin = min(max(past.margin, 1.0), 20.0)
-        mean = past.total / past.rounds
-        threshold = past.origin + mean - past.margin * sqrt(
-            max(past.squares / past.rounds - mean * mean, 0.0)
-        )
-        past[0] = Stretch(
-            0, 0, 0, 0, 0, 0, min(BUDGET_GROWTH * past.budget, LAST_BUDGET * n_arms), past.margin
-        )
-        self.set_threshold(threshold)
+            past.margin *= 1 + 0.12 * (missed - allowed) / (missed + allowed)
+            past.margin = min(max(past.margin, 1.0), 30.0)
+        past.rounds, past.work, past.misses = min(past.rounds, 8.0), 0, 0
+        past.budget = min(BUDGET_GROWTH * past.budget, LAST_BUDGET * n_arms)
+        self.set_threshold(past.usual - past.margin * past.spread)
 
     cdef void set_threshold(self, double threshold) noexcept nogil:
         cdef Py_ssize_t arm
