@@ -4,6 +4,7 @@ from fastbandit.environments import *
 from fastbandit.experiments import *
 from fastbandit.models import *
 from fastbandit.regret import *
+from fastbandit.saving import *
 from fastbandit.table import Table as Table
 from fastbandit_core.kernels.table import instruction_set as instruction_set
 

@@ -29,6 +29,9 @@ class Model:
     def _posterior(self, n_arms: int) -> Posterior:
         raise NotImplementedError
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        type(self).__init__(self, **state)  # a loaded model is checked like a new one
+
     def _clean(self, name: str, check: Callable[[str, Any], object]) -> None:
         object.__setattr__(self, name, check(name, getattr(self, name)))
 

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import random
+import tempfile
 
 import numpy as np
 import pytest
@@ -62,9 +63,16 @@ def test_global_random_state_is_left_alone(case):
     assert pickle.dumps((np.random.get_state(), random.getstate())) == before  # noqa: NPY002
 
 
+def saved_and_loaded(agent):
+    with tempfile.TemporaryDirectory() as folder:
+        fb.save(agent, f"{folder}/agent")
+        return fb.load(f"{folder}/agent")
+
+
 @pytest.mark.parametrize("rounds", [0, 150])
 @pytest.mark.parametrize(
-    "clone", [copy.copy, copy.deepcopy, lambda agent: pickle.loads(pickle.dumps(agent))]
+    "clone",
+    [copy.copy, copy.deepcopy, lambda agent: pickle.loads(pickle.dumps(agent)), saved_and_loaded],
 )
 def test_a_copy_continues_alike(case, clone, rounds):
     agent = trained(case, rounds)

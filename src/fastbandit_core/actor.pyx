@@ -56,14 +56,16 @@ cdef class Actor(Part):
         load(self, fresh.state)
 
     def __reduce__(self):
+        return copyreg.__newobj__, (type(self),), self.__getstate__()
+
+    def __getstate__(self):
         require_built(self)
-        saved = {
+        return {
             "format": FORMAT,
-            "settings": self.settings,
+            "settings": dict(self.settings),
             "state": Snapshot(self).arrays,
             "attributes": getattr(self, "__dict__", {}),
         }
-        return copyreg.__newobj__, (type(self),), saved
 
     def __setstate__(self, dict saved not None):
         if saved["format"] != FORMAT:

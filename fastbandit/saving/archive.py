@@ -1,0 +1,65 @@
+"""The container: a zip file of one JSON manifest and some .npy arrays, each with a checksum."""
+
+import io
+import json
+import os
+import shutil
+import uuid
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import fastbandit
+from fastbandit_core.actor import FORMAT
+
+MANIFEST = "fastbandit.json"
+ZIP_START = b"PK\x03\x04"
+
+
+def write(path: str | os.PathLike[str], description: Any, arrays: list[NDArray[Any]]) -> None:
+    manifest = {"format": FORMAT, "written by": fastbandit.__version__, "item": description}
+    target = Path(os.path.realpath(path))  # through a link, as open() would
+    draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, draft)  # a private file stays private
+            with zipfile.ZipFile(file, "w") as zipped:
+                zipped.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, allow_nan=False))
+                for number, array in enumerate(arrays):
+                    with zipped.open(f"{number}.npy", "w", force_zip64=True) as member:
+                        np.lib.format.write_array(member, array, allow_pickle=False)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[Any, list[NDArray[Any]]]:
+    name, content = os.fspath(path), io.BytesIO(Path(path).read_bytes())
+    start = content.read(100)
+    if not ZIP_START.startswith(start[:4]):
+        raise ValueError(f"{name} is damaged, or was not written by fastbandit.save")
+    if len(start) < 100 or not zipfile.is_zipfile(content):
+        raise ValueError(f"{name} is truncated, or damaged at its end")
+    try:
+        with zipfile.ZipFile(content) as zipped:
+            # Compression would let a small file claim any amount of memory.
+            if any(member.compress_type != zipfile.ZIP_STORED for member in zipped.infolist()):
+                raise ValueError("a member is compressed")
+            manifest = json.loads(zipped.read(MANIFEST))
+            if manifest["format"] <= FORMAT:
+                # read() checks a member's checksum before NumPy believes its header.
+                members = (zipped.read(f"{n}.npy") for n in range(len(zipped.namelist()) - 1))
+                arrays = [np.load(io.BytesIO(member), allow_pickle=False) for member in members]
+                return manifest["item"], arrays
+    except Exception as error:  # zipfile alone has half a dozen ways to say so
+        raise ValueError(f"{name} is damaged, or was not written by fastbandit: {error}") from error
+    raise ValueError(
+        f"{name} is in format {manifest['format']}, which needs a newer fastbandit than this one"
+    )

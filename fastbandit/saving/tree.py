@@ -1,0 +1,102 @@
+"""Values to JSON and a list of arrays, and back.
+
+Strings, whole numbers, finite floats, booleans, None and lists stand as themselves. Anything else
+is an object with one key, which names its kind.
+
+An object of ours is saved as its `__getstate__()`, and rebuilt by `__setstate__`, which must
+check what it is given. Only public classes that define `__setstate__` can be named.
+"""
+
+import importlib
+import math
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastbandit_core import checks
+
+Arrays = list[NDArray[Any]]
+PACKAGES = ("fastbandit", "fastbandit.neural")
+NUMERIC = "biuf"
+
+
+def _our_class(name: str) -> Any:
+    package, _, attribute = name.rpartition(".")
+    cls = (
+        getattr(importlib.import_module(package), attribute, None) if package in PACKAGES else None
+    )
+    return cls if isinstance(cls, type) and hasattr(cls, "__setstate__") else None
+
+
+def _our_name(cls: type) -> str | None:
+    names = (f"{package}.{cls.__name__}" for package in PACKAGES if package in sys.modules)
+    return next((name for name in names if _our_class(name) is cls), None)
+
+
+def _scipy_family(name: str) -> Any:
+    from scipy import stats
+
+    family = vars(stats).get(name)
+    return family if isinstance(family, stats.rv_continuous | stats.rv_discrete) else None
+
+
+def encode(item: object) -> tuple[Any, Arrays]:
+    if _our_name(type(item)) is None:
+        raise TypeError(f"save takes fastbandit's own classes; use pickle for {checks.show(item)}")
+    arrays: Arrays = []
+    return _encode(item, arrays), arrays
+
+
+def _encode(value: Any, arrays: Arrays) -> Any:
+    if isinstance(value, np.generic) and value.dtype.kind in NUMERIC + "U":
+        value = value.item()
+    kind = type(value)
+    if value is None or kind in (str, int, bool):
+        return value
+    if kind is float:
+        return value if math.isfinite(value) else {"float": repr(value)}
+    if kind is list:
+        return [_encode(item, arrays) for item in value]
+    if kind is tuple:
+        return {"tuple": _encode(list(value), arrays)}
+    if kind is dict:
+        return {"dict": _encode([list(pair) for pair in value.items()], arrays)}
+    if kind is np.ndarray and value.dtype.kind in NUMERIC:
+        arrays.append(value)
+        return {"array": len(arrays) - 1}
+    if name := _our_name(kind):
+        return {"object": [name, _encode(value.__getstate__(), arrays)]}
+    if kind.__module__.startswith("scipy.stats") and hasattr(value, "kwds"):
+        family = _scipy_family(value.dist.name)
+        if type(family) is type(value.dist):
+            return {"scipy": _encode([family.name, value.args, value.kwds], arrays)}
+    raise TypeError(
+        f"save holds data only, and {checks.show(value)} is a {kind.__name__}: use pickle"
+    )
+
+
+def decode(value: Any, arrays: Arrays) -> Any:
+    if isinstance(value, list):
+        return [decode(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, inner),) = value.items()
+    inner = decode(inner, arrays)
+    match kind:
+        case "float":
+            return float(inner)
+        case "tuple":
+            return tuple(inner)
+        case "dict":
+            return dict(inner)
+        case "array":
+            return arrays[inner]
+        case "scipy" if family := _scipy_family(inner[0]):
+            return family(*inner[1], **inner[2])
+        case "object" if cls := _our_class(inner[0]):
+            item = cls.__new__(cls)
+            item.__setstate__(inner[1])
+            return item
+    raise ValueError(f"unknown {kind} {checks.show(inner)}")
