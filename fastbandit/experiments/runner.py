@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 CHUNKS_PER_WORKER = 4  # evens out runs of unequal length
 MAX_JOBS = 4096
-STEPS = ("select", "update", "done", "recommend", "pull", "means", "features", "reset")
+STEPS = ("select", "direction", "update", "done", "recommend", "pull", "means", "features", "reset")
 
 
 @dataclass(frozen=True)

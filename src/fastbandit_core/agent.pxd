@@ -11,6 +11,8 @@ cdef struct Offer:
     const double *features       # row-major, one row of `dim` per option; NULL for plain arms
     Py_ssize_t dim
     bint shared                  # `features` is a single row: the context of every option
+    # The options are all unit vectors: the agent writes its choice to `features`, and returns 0.
+    bint sphere
 
 
 # What came of one choice.

@@ -133,6 +133,13 @@ def reals(
     return array
 
 
+def unit_vector(name: str, values: Any, dim: int) -> NDArray[np.float64]:
+    array = reals(name, values)
+    if len(array) != dim or abs(np.linalg.norm(array) - 1) > 1e-6:
+        raise ValueError(f"{name} must have {dim} entries and length 1, got {show(values)}")
+    return array
+
+
 def one_or_many(
     name: str, value: Any, check: Callable[[str, Any], float] = real
 ) -> float | tuple[float, ...]:

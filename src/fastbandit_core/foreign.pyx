@@ -10,6 +10,7 @@ import numpy as np
 
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from libc.math cimport NAN
+from libc.string cimport memcpy
 
 from fastbandit_core.actor cimport Actor
 from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
@@ -41,6 +42,11 @@ cdef copy_of(const double *first, Py_ssize_t n):
     return np.frombuffer(PyByteArray_FromStringAndSize(<char *> first, n * sizeof(double)))
 
 
+cdef write_direction(direction, Py_ssize_t dim, double *out):
+    cdef const double[::1] values = checks.unit_vector("the agent's direction", direction, dim)
+    memcpy(out, &values[0], dim * sizeof(double))
+
+
 cdef class ForeignAgent(Agent):
     cdef object agent
     cdef Arms names
@@ -62,6 +68,8 @@ cdef class ForeignAgent(Agent):
         agent = self.settings["agent"]
         if isinstance(agent, Agent):
             (<Agent> agent).accept(offer)
+        if offer.sphere and not hasattr(agent, "direction"):
+            raise ValueError("to choose on a sphere, the agent needs direction()")
         arms = getattr(agent, "arms", None)
         self.names = Arms(offer.n_options if arms is None else arms)
         if self.names.n != offer.n_options:
@@ -70,6 +78,7 @@ cdef class ForeignAgent(Agent):
             )
         needs = [p.default is p.empty for p in inspect.signature(agent.select).parameters.values()]
         self.sees_features, self.shared, self.dim = any(needs), offer.shared, offer.dim
+        self.sees_features |= offer.sphere
         if self.sees_features and offer.features == NULL:
             raise ValueError("the agent's select() takes features, but the environment has none")
 
@@ -81,6 +90,9 @@ cdef class ForeignAgent(Agent):
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         with gil:
+            if offer.sphere:
+                write_direction(self.agent.direction(), offer.dim, <double *> offer.features)
+                return 0
             if not self.sees_features:
                 return self.names.position(self.agent.select())
             features = copy_of(offer.features, offer.dim * (1 if offer.shared else offer.n_options))

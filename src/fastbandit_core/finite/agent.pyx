@@ -270,5 +270,5 @@ cdef class FiniteAgent(Agent):
 
 
 cdef Py_ssize_t choose_from(FiniteAgent agent, const Py_ssize_t[::1] arms) except -1:
-    cdef Offer offer = Offer(arms.shape[0], &arms[0], NULL, 0, False)
+    cdef Offer offer = Offer(arms.shape[0], &arms[0], NULL, 0, False, False)
     return agent.choose(&offer)
