@@ -3,6 +3,7 @@
 
 from libc.math cimport exp, log, sqrt
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 from fastbandit_core.kernels.table cimport BLOCK, GammaTrials, Generators
 
@@ -52,6 +53,18 @@ cdef inline double exponential(Rng *rng) noexcept nogil:
 cdef inline double normal(Rng *rng) noexcept nogil:
     cdef int64_t i = take(rng, NORMAL)
     return rng.stocks[NORMAL][i]
+
+
+cdef inline void fill_normal(Rng *rng, Py_ssize_t n, double *out) noexcept nogil:
+    """n normal variates, copied from the stock in runs."""
+    cdef Py_ssize_t run
+    while n > 0:
+        if rng.left[<int> NORMAL] == 0:
+            restock(rng, NORMAL)
+        run = min(n, rng.left[<int> NORMAL])
+        rng.left[<int> NORMAL] -= run
+        n -= run
+        memcpy(out + n, &rng.stocks[<int> NORMAL][rng.left[<int> NORMAL]], run * sizeof(double))
 
 
 cdef inline Py_ssize_t below(Rng *rng, Py_ssize_t n) noexcept nogil:
