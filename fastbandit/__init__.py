@@ -2,6 +2,7 @@
 
 from fastbandit.environments import *
 from fastbandit.experiments import *
+from fastbandit.linear import *
 from fastbandit.models import *
 from fastbandit.regret import *
 from fastbandit.saving import *

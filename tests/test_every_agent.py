@@ -1,6 +1,7 @@
 """The checks that every agent passes."""
 
 import copy
+import inspect
 import pickle
 import random
 import tempfile
@@ -39,7 +40,7 @@ def test_skipping_init_gives_errors_not_crashes(cls):
     agent = cls.__new__(cls)
     arguments = [(), (0,), ([0],), (0, 0), ([0], [0]), (0, [0], 0), ([0], [[0]], [0])]
     for name in dir(agent):
-        if not name.startswith("_"):
+        if not name.startswith("_") and not inspect.ismethod(getattr(cls, name)):
             for args in arguments:
                 with pytest.raises((RuntimeError, TypeError)):
                     getattr(agent, name)(*args)

@@ -1,12 +1,21 @@
 /* Every kernel, in plain C that the compiler vectorises. Included once per instruction set. */
 
-#include "linear.h"
 #include "random.h"
+#include "linear.h"
 
 static const Kernels table = {
     .uniforms = uniforms,
     .exponentials = exponentials,
     .normals = normals,
     .gamma_trials = gamma_trials,
-    .dot = dot,
+    .row_dots = row_dots,
+    .row_squares = row_squares,
+    .add_rows = add_rows,
+    .add_outer = add_outer,
+    .all_within = all_within,
+    .find_top = find_top,
+    .factor_update = factor_update,
+    .factor_draw = factor_draw,
+    .factor_variances = factor_variances,
+    .fold_rows = fold_rows,
 };

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { STREAMS = 8, BLOCK = 64 };
+enum { STREAMS = 8, BLOCK = 64, FOLDED_ROWS = 16 };
 
 typedef struct {
     uint64_t words[4][STREAMS];
@@ -23,7 +23,23 @@ typedef struct {
     void (*normals)(Generators *generators, double *out);
     void (*gamma_trials)(Generators *generators, GammaTrials *out);
 
-    double (*dot)(const double *a, const double *b, ptrdiff_t n);
+    void (*row_dots)(const double *rows, ptrdiff_t k, ptrdiff_t n, const double *w, double *out);
+    void (*row_squares)(const double *rows, ptrdiff_t k, ptrdiff_t n, double *out);
+    void (*add_rows)(const double *rows, ptrdiff_t k, ptrdiff_t n, const double *w, double *out);
+    void (*add_outer)(
+        double *rows, ptrdiff_t k, ptrdiff_t n, const double *left, const double *right);
+    int (*all_within)(const double *x, ptrdiff_t n, double limit);
+    ptrdiff_t (*find_top)(const double *x, ptrdiff_t n, ptrdiff_t *ties);
+    double (*factor_update)(
+        double *columns, double *diagonal, ptrdiff_t n, ptrdiff_t stride,
+        const double *x, double noise, double *gain);
+    void (*factor_draw)(
+        const double *columns, const double *diagonal, ptrdiff_t n, ptrdiff_t stride,
+        double *z, double *out);
+    void (*factor_variances)(
+        const double *columns, const double *diagonal, ptrdiff_t n, ptrdiff_t stride,
+        const double *rows, ptrdiff_t k, const double *gauge, double *work, double *out);
+    void (*fold_rows)(double *triangle, ptrdiff_t n, ptrdiff_t stride, double *block);
 } Kernels;
 
 /* Each returns its table, or NULL if this processor or compiler cannot run it. */

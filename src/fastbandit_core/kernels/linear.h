@@ -1,7 +1,234 @@
-/* Kernels for the linear agents. */
+/* Kernels for the linear agents. table.pxd says what each does.
 
-static double dot(const double *a, const double *b, ptrdiff_t n) {
-    double sum = 0;
-    for (ptrdiff_t i = 0; i < n; i++) sum += a[i] * b[i];
-    return sum;
+A "padded" vector has zeros up to a multiple of 8 entries, so that its loops need no remainder.
+The factor U D U^T keeps column j of U, unit diagonal included, as padded row j of `columns`. */
+
+#ifdef __GNUC__
+#define WIDE LANES
+typedef double Pack __attribute__((vector_size(8 * LANES)));
+#else
+#define WIDE 1
+typedef double Pack;
+#endif
+
+#define EACH(i, n) for (ptrdiff_t i = 0; i < (n); i++)
+#define PACKS(i, n) for (ptrdiff_t i = 0; i < (n); i += WIDE)
+#define GROUP 4 /* rows or columns taken together, to share loads and hide latency */
+
+static const Pack no_pack;
+
+static inline Pack get_pack(const double *from) {
+    Pack pack;
+    memcpy(&pack, from, sizeof pack);
+    return pack;
+}
+
+static inline void put_pack(double *to, Pack pack) { memcpy(to, &pack, sizeof pack); }
+
+static inline double pack_sum(Pack pack) {
+#if WIDE == 1
+    return pack;
+#else
+    typedef double Two __attribute__((vector_size(16)));
+    union { Pack all; Two two[WIDE / 2]; } parts = {pack};
+    Two sum = parts.two[0];
+    EACH(i, WIDE / 2 - 1) sum += parts.two[i + 1];
+    return sum[0] + sum[1];
+#endif
+}
+
+/* Every row is summed in the same order, so that equal rows tie exactly. */
+static void row_dots(const double *rows, ptrdiff_t k, ptrdiff_t n, const double *w, double *out) {
+    if (n < WIDE) {
+        EACH(row, k) {
+            double sum = 0;
+            EACH(i, n) sum += rows[row * n + i] * w[i];
+            out[row] = sum;
+        }
+        return;
+    }
+    /* The last pack ends with the row, and gives no weight to what it shares with the one before. */
+    static const double ramp[16] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1};
+    ptrdiff_t body = (n - 1) / WIDE * WIDE, last = n - WIDE, row = 0;
+    Pack tail = get_pack(w + last) * get_pack(ramp + 8 - (body - last));
+    for (; row + GROUP <= k; row += GROUP) {
+        const double *x = rows + row * n;
+        Pack sums[GROUP];
+        EACH(g, GROUP) sums[g] = get_pack(x + g * n + last) * tail;
+        PACKS(i, body) EACH(g, GROUP) sums[g] += get_pack(x + g * n + i) * get_pack(w + i);
+        EACH(g, GROUP) out[row + g] = pack_sum(sums[g]);
+    }
+    for (; row < k; row++) {
+        Pack sum = get_pack(rows + row * n + last) * tail;
+        PACKS(i, body) sum += get_pack(rows + row * n + i) * get_pack(w + i);
+        out[row] = pack_sum(sum);
+    }
+}
+
+static void row_squares(const double *rows, ptrdiff_t k, ptrdiff_t n, double *out) {
+    EACH(row, k) {
+        Pack sum = no_pack;
+        PACKS(i, n) sum += get_pack(rows + row * n + i) * get_pack(rows + row * n + i);
+        out[row] = pack_sum(sum);
+    }
+}
+
+static void add_rows(const double *rows, ptrdiff_t k, ptrdiff_t n, const double *w, double *out) {
+    ptrdiff_t row = 0;
+    for (; row + GROUP <= k; row += GROUP) {
+        const double *x = rows + row * n, a = w[row], b = w[row + 1], c = w[row + 2], d = w[row + 3];
+        PACKS(i, n) {
+            Pack sum = a * get_pack(x + i) + b * get_pack(x + n + i) + c * get_pack(x + 2 * n + i)
+                + d * get_pack(x + 3 * n + i);
+            put_pack(out + i, get_pack(out + i) + sum);
+        }
+    }
+    for (; row < k; row++)
+        PACKS(i, n) put_pack(out + i, get_pack(out + i) + w[row] * get_pack(rows + row * n + i));
+}
+
+static void add_outer(double *rows, ptrdiff_t k, ptrdiff_t n, const double *left,
+                      const double *right) {
+    EACH(row, k) {
+        double *x = rows + row * n, a = left[row];
+        if (a != 0) PACKS(i, n) put_pack(x + i, get_pack(x + i) + a * get_pack(right + i));
+    }
+}
+
+/* Doubles of one sign are ordered as their bits are, and integer loops vectorise unasked. */
+static inline int64_t bits_of(double x) { return (int64_t)to_bits(x); }
+
+static int all_within(const double *x, ptrdiff_t n, double limit) {
+    int64_t room = 0, top = bits_of(limit);
+    EACH(i, n) room |= top - (bits_of(x[i]) & INT64_MAX);
+    return room >= 0;
+}
+
+static ptrdiff_t find_top(const double *x, ptrdiff_t n, ptrdiff_t *ties) {
+    int64_t top = INT64_MIN, room = 0, count = 0, where = 0;
+    EACH(i, n) {
+        int64_t bits = bits_of(x[i]), size = bits & INT64_MAX, rank = bits < 0 ? -size : size;
+        room |= bits_of(HUGE_VAL) - 1 - size;
+        top = rank > top ? rank : top;
+    }
+    if (room < 0) return -1;
+    double value = top < 0 ? -from_bits(-top) : from_bits(top);
+    EACH(i, n) {
+        int64_t hit = x[i] == value;
+        count += hit;
+        where |= -hit & i;
+    }
+    *ties = count;
+    if (count > 1) for (where = 0; x[where] != value; where++) {}
+    return where;
+}
+
+/* Entries j .. j + GROUP - 1 of U^T x. */
+static inline void project(const double *group, ptrdiff_t stride, ptrdiff_t j, const double *x,
+                           double *out) {
+    Pack sums[GROUP];
+    EACH(g, GROUP) sums[g] = no_pack;
+    PACKS(i, j + GROUP) EACH(g, GROUP) sums[g] += get_pack(group + g * stride + i) * get_pack(x + i);
+    EACH(g, GROUP) out[g] = pack_sum(sums[g]);
+}
+
+/* Bierman's update. Each group of columns is read twice while it is in the nearest cache. */
+static double factor_update(double *columns, double *diagonal, ptrdiff_t n, ptrdiff_t stride,
+                            const double *x, double noise, double *gain) {
+    double total = noise, inverse = 1 / noise;
+    PACKS(i, (n + 7) & ~7) put_pack(gain + i, no_pack);
+    for (ptrdiff_t j = 0; j < n; j += GROUP) {
+        double *group = columns + j * stride, f[GROUP], v[GROUP], step[GROUP];
+        project(group, stride, j, x, f);
+        EACH(g, GROUP) {
+            double before = total;
+            v[g] = diagonal[j + g] * f[g];
+            step[g] = f[g] * inverse;
+            total += v[g] * f[g];
+            inverse = 1 / total;
+            diagonal[j + g] *= before * inverse;
+        }
+        PACKS(i, j + GROUP) {
+            Pack k = get_pack(gain + i);
+            EACH(g, GROUP) {
+                Pack u = get_pack(group + g * stride + i);
+                put_pack(group + g * stride + i, u - step[g] * k);
+                k += v[g] * u;
+            }
+            put_pack(gain + i, k);
+        }
+    }
+    PACKS(i, n) put_pack(gain + i, inverse * get_pack(gain + i));
+    return total;
+}
+
+static void factor_draw(const double *columns, const double *diagonal, ptrdiff_t n,
+                        ptrdiff_t stride, double *z, double *out) {
+    EACH(i, (n + 7) & ~7) z[i] *= sqrt(diagonal[i]), out[i] = 0;
+    for (ptrdiff_t j = 0; j < n; j += GROUP) {
+        const double *u = columns + j * stride, a = z[j], b = z[j + 1], c = z[j + 2], d = z[j + 3];
+        PACKS(i, j + GROUP) {
+            Pack sum = a * get_pack(u + i) + b * get_pack(u + stride + i)
+                + c * get_pack(u + 2 * stride + i) + d * get_pack(u + 3 * stride + i);
+            put_pack(out + i, get_pack(out + i) + sum);
+        }
+    }
+}
+
+static void factor_variances(const double *columns, const double *diagonal, ptrdiff_t n,
+                             ptrdiff_t stride, const double *rows, ptrdiff_t k,
+                             const double *gauge, double *work, double *out) {
+    ptrdiff_t padded = (n + 7) & ~7;
+    if (k == 1) {
+        double sum = 0, f[GROUP];
+        memset(work + padded - 8, 0, 8 * sizeof(double));
+        EACH(i, n) work[i] = rows[i] * gauge[i];
+        for (ptrdiff_t j = 0; j < n; j += GROUP) {
+            project(columns + j * stride, stride, j, work, f);
+            EACH(g, GROUP) sum += diagonal[j + g] * f[g] * f[g];
+        }
+        *out = sum;
+        return;
+    }
+    /* Transposed, with one row to a lane, the products need no sums across a pack. */
+    enum { TILE = 2 * WIDE };
+    memset(work + n * TILE, 0, (padded - n) * TILE * sizeof(double));
+    for (ptrdiff_t first = 0; first < k; first += TILE) {
+        EACH(lane, TILE) {
+            const double *x = rows + (first + lane < k ? first + lane : k - 1) * n;
+            EACH(i, n) work[i * TILE + lane] = x[i];
+        }
+        EACH(i, n) EACH(lane, TILE) work[i * TILE + lane] *= gauge[i];
+        Pack sums[2] = {no_pack, no_pack};
+        for (ptrdiff_t j = 0; j < n; j += GROUP) {
+            Pack f[GROUP][2];
+            EACH(g, GROUP) f[g][0] = f[g][1] = no_pack;
+            EACH(i, j + GROUP) EACH(g, GROUP) EACH(half, 2)
+                f[g][half] += columns[(j + g) * stride + i] * get_pack(work + i * TILE + half * WIDE);
+            EACH(g, GROUP) EACH(half, 2) sums[half] += diagonal[j + g] * f[g][half] * f[g][half];
+        }
+        memcpy(out + first, sums, (k - first < TILE ? k - first : TILE) * sizeof(double));
+    }
+}
+
+/* Householder reflections. Left of the diagonal they leave rounding error that nothing reads. */
+static void fold_rows(double *triangle, ptrdiff_t n, ptrdiff_t stride, double *block) {
+    EACH(j, n) {
+        double *row = triangle + j * stride, v[FOLDED_ROWS], parts[GROUP] = {0}, above = 0;
+        EACH(b, FOLDED_ROWS) v[b] = block[b * stride + j], parts[b % GROUP] += v[b] * v[b];
+        double square = (parts[0] + parts[1]) + (parts[2] + parts[3]);
+        if (square < 1e-290) continue;
+        /* What rounding leaves of a dependent column must not count towards the rank. */
+        if (row[j] == 0) EACH(i, j) above += triangle[i * stride + j] * triangle[i * stride + j];
+        if (square < 1e-26 * above) continue;
+        double norm = sqrt(row[j] * row[j] + square), head = row[j] + norm, scale = 1 / (norm * head);
+        for (ptrdiff_t i = j / WIDE * WIDE; i < n; i += WIDE) {
+            Pack x[FOLDED_ROWS], sums[GROUP] = {no_pack, no_pack, no_pack, no_pack};
+            EACH(b, FOLDED_ROWS) x[b] = get_pack(block + b * stride + i), sums[b % GROUP] += v[b] * x[b];
+            Pack r = get_pack(row + i);
+            Pack step = scale * (head * r + ((sums[0] + sums[1]) + (sums[2] + sums[3])));
+            put_pack(row + i, head * step - r);
+            EACH(b, FOLDED_ROWS) put_pack(block + b * stride + i, x[b] - v[b] * step);
+        }
+    }
 }

@@ -5,6 +5,7 @@ cdef extern from "kernels.h" nogil:
     enum:
         STREAMS
         BLOCK
+        FOLDED_ROWS
 
     ctypedef struct Generators:
         uint64_t words[4][STREAMS]
@@ -19,7 +20,41 @@ cdef extern from "kernels.h" nogil:
         void (*exponentials)(Generators *generators, double *out) noexcept nogil
         void (*normals)(Generators *generators, double *out) noexcept nogil
         void (*gamma_trials)(Generators *generators, GammaTrials *out) noexcept nogil
-        double (*dot)(const double *a, const double *b, Py_ssize_t n) noexcept nogil
+
+        # Matrices have k rows of n. out = rows w; the only kernel whose rows need no padding.
+        void (*row_dots)(
+            const double *rows, Py_ssize_t k, Py_ssize_t n, const double *w, double *out
+        ) noexcept nogil
+        void (*row_squares)(
+            const double *rows, Py_ssize_t k, Py_ssize_t n, double *out
+        ) noexcept nogil
+        # out += rows^T w, and rows += left right^T.
+        void (*add_rows)(
+            const double *rows, Py_ssize_t k, Py_ssize_t n, const double *w, double *out
+        ) noexcept nogil
+        void (*add_outer)(
+            double *rows, Py_ssize_t k, Py_ssize_t n, const double *left, const double *right
+        ) noexcept nogil
+        int (*all_within)(const double *x, Py_ssize_t n, double limit) noexcept nogil
+        # The first largest entry, and how many equal it; -1 if any entry is not finite.
+        Py_ssize_t (*find_top)(const double *x, Py_ssize_t n, Py_ssize_t *ties) noexcept nogil
+        # See Factor. The update returns the variance of y; the draw overwrites its normals z.
+        double (*factor_update)(
+            double *columns, double *diagonal, Py_ssize_t n, Py_ssize_t stride,
+            const double *x, double noise, double *gain
+        ) noexcept nogil
+        void (*factor_draw)(
+            const double *columns, const double *diagonal, Py_ssize_t n, Py_ssize_t stride,
+            double *z, double *out
+        ) noexcept nogil
+        void (*factor_variances)(
+            const double *columns, const double *diagonal, Py_ssize_t n, Py_ssize_t stride,
+            const double *rows, Py_ssize_t k, const double *gauge, double *work, double *out
+        ) noexcept nogil
+        # Make the triangle that of its own rows and the block's FOLDED_ROWS, which are spent.
+        void (*fold_rows)(
+            double *triangle, Py_ssize_t n, Py_ssize_t stride, double *block
+        ) noexcept nogil
 
 
 cdef Kernels kernels  # those of the instruction set chosen at import

@@ -1,0 +1,75 @@
+"""A labelled data set as a bandit."""
+
+import numpy as np
+
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from fastbandit_core.actor cimport require_built
+from fastbandit_core.environment cimport Environment
+from fastbandit_core.rng cimport below
+
+from fastbandit_core import checks
+
+
+cdef class ClassificationBandit(Environment):
+    cdef const double[:, ::1] data
+    cdef const Py_ssize_t[::1] labels
+    cdef object distinct
+    cdef int64_t[::1] order  # its first `shown` entries are this pass's rows so far
+    cdef int64_t shown
+    cdef double[::1] context
+
+    cdef build(self):
+        X = checks.reals("X", self.settings["X"], 2)
+        y = np.array(self.settings["y"])
+        if X.size == 0 or y.shape != (len(X),):
+            raise ValueError(f"X needs rows, and y a label for each; got {X.shape} and {y.shape}")
+        try:
+            self.distinct, self.labels = np.unique(y, return_inverse=True)
+        except TypeError:
+            raise TypeError("the labels in y must be of one kind, with none missing") from None
+        if (self.distinct != self.distinct).any():
+            raise ValueError("y has a missing label")
+        if X.flags.writeable or X.base is not None:  # copies of the environment share frozen data
+            X = X.copy()
+            X.flags.writeable = False
+        self.settings.update(X=X, y=y)
+        self.lay_out(len(self.distinct))
+        self.data, self.context = X, self.keep("context", X.shape[1])
+        self.order = self.keep("order", len(X), np.int64)
+        self.keep_count("shown", &self.shown)
+        self.offer.features, self.offer.dim = &self.context[0], X.shape[1]
+        self.offer.shared = self.changes = True
+
+    cdef int begin(self) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(self.order.shape[0]):
+            self.order[i] = i
+        self.shown = 0
+        return self.advance()
+
+    cdef int advance(self) except -1 nogil:
+        cdef Py_ssize_t arm, n = self.order.shape[0], here = self.shown if self.shown < n else 0
+        cdef Py_ssize_t there = here + below(&self.rng, n - here), row = self.order[there]
+        self.order[there], self.order[here], self.shown = self.order[here], row, here + 1
+        memcpy(&self.context[0], &self.data[row, 0], self.offer.dim * sizeof(double))
+        for arm in range(self.offer.n_options):
+            self.truth[arm] = arm == self.labels[row]
+        self.rank()
+        return 0
+
+    cdef double reward(self, Py_ssize_t arm) except? -1 nogil:
+        return self.truth[arm]
+
+    @property
+    def features(self):
+        """This round's context."""
+        require_built(self)
+        return np.array(self.context)
+
+    @property
+    def classes(self):
+        """The distinct labels, sorted: arm i stands for the i-th."""
+        require_built(self)
+        return self.distinct.copy()

@@ -1,0 +1,20 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from fastbandit_core.state cimport Part
+
+
+# Any number of rows (x, y), boiled down to at most dim + 1 that give the same least-squares fit
+# under every prior: the triangle R of their QR factorisation. Unlike X^T X, it keeps all digits.
+@cython.final
+cdef class Evidence(Part):
+    cdef Py_ssize_t dim
+    cdef double[:, ::1] triangle  # read only on and right of the diagonal; y is column `dim`
+    cdef double[:, ::1] block     # rows that wait to be folded in together
+    cdef int64_t waiting
+
+    cdef void add(self, const double *x, double y, double weight) noexcept nogil
+    cdef void flush(self) noexcept nogil  # before reading the triangle, or any call below
+    cdef void fade(self, double weight) noexcept nogil
+    cdef Py_ssize_t rank(self) noexcept nogil
+    cdef double residual(self) noexcept nogil  # the sum of squares that no weights explain

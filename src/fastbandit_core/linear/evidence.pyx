@@ -1,0 +1,52 @@
+"""What the data say about the weights, apart from any prior."""
+
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from fastbandit_core.kernels.table cimport FOLDED_ROWS, kernels
+from fastbandit_core.linear.factor cimport row_stride
+
+
+cdef class Evidence(Part):
+    def __cinit__(self, Py_ssize_t dim):
+        self.dim = dim
+        self.triangle = self.keep("triangle", (dim + 1, row_stride(dim + 1)))
+        self.block = self.keep("block", (FOLDED_ROWS, row_stride(dim + 1)))
+        self.keep_count("waiting", &self.waiting)
+
+    cdef void add(self, const double *x, double y, double weight) noexcept nogil:
+        cdef double *row = &self.block[self.waiting, 0]
+        cdef double root = sqrt(weight)
+        cdef Py_ssize_t j
+        for j in range(self.dim):
+            row[j] = root * x[j]
+        row[self.dim] = root * y
+        self.waiting += 1
+        if self.waiting == FOLDED_ROWS:
+            self.flush()
+
+    cdef void flush(self) noexcept nogil:
+        cdef Py_ssize_t stride = self.block.shape[1], spare = FOLDED_ROWS - self.waiting
+        if self.waiting == 0:
+            return
+        memset(&self.block[0, 0] + self.waiting * stride, 0, spare * stride * sizeof(double))
+        kernels.fold_rows(&self.triangle[0, 0], self.dim + 1, stride, &self.block[0, 0])
+        self.waiting = 0
+
+    cdef void fade(self, double weight) noexcept nogil:
+        cdef double root = sqrt(weight), kept
+        cdef Py_ssize_t i, j
+        for i in range(self.dim + 1):
+            for j in range(i & ~7, self.dim + 1):
+                # What has faded away goes to zero, not through the slow subnormal numbers.
+                kept = root * self.triangle[i, j]
+                self.triangle[i, j] = kept if j >= i and abs(kept) > 1e-140 else 0
+
+    cdef Py_ssize_t rank(self) noexcept nogil:
+        cdef Py_ssize_t j, rank = 0
+        for j in range(self.dim):
+            rank += self.triangle[j, j] != 0
+        return rank
+
+    cdef double residual(self) noexcept nogil:
+        return self.triangle[self.dim, self.dim] ** 2

@@ -1,0 +1,43 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from fastbandit_core.state cimport Part
+
+
+# Row-major float64 rows. They last as long as the object that was returned with them.
+cdef struct Rows:
+    const double *data
+    Py_ssize_t n
+
+
+# Reads features as users have them. The first named columns that it reads fix the order of all
+# later ones, so call it last among a call's checks.
+@cython.final
+cdef class Reader(Part):
+    cdef Py_ssize_t dim
+    cdef int64_t[::1] digests  # of the columns' names; zeros until some are seen
+
+    # `n` is the number of rows needed, or ANY, or SOME for at least one. A flat input is one row.
+    # `peek` leaves a clean array's values unread: a caller that meets a NaN or an infinity in
+    # its own pass over them calls `refuse`.
+    cdef read(self, str name, value, Py_ssize_t n, Rows *rows)
+    cdef peek(self, str name, value, Py_ssize_t n, Rows *rows)
+    cdef refuse(self, str name, value)
+    cdef check_shape(self, str name, tuple shape, Py_ssize_t n)
+    cdef convert(self, str name, value, Py_ssize_t n)
+
+
+# A checked scipy.sparse input: row i has entries starts[i] .. starts[i + 1] - 1, in column order.
+@cython.final
+cdef class SparseRows:
+    cdef Py_ssize_t n, longest
+    cdef const Py_ssize_t[::1] starts, columns
+    cdef const double[::1] values
+
+
+cdef enum:
+    ANY = -1
+    SOME = -2
+
+
+cdef bint is_sparse(value) except -1

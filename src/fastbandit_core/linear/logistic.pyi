@@ -1,0 +1,3 @@
+from fastbandit_core.linear.agent import LinearAgent
+
+class LogisticTS(LinearAgent): ...

@@ -1,0 +1,27 @@
+cimport cython
+
+from fastbandit_core.rng cimport Rng
+from fastbandit_core.state cimport Part
+
+
+cdef enum Law:
+    GAUSSIAN, SPHERE, CUBE, COORDINATE, SPARSE, MEMBER
+
+
+# The matrix A of Ensemble++, one row per feature and one column per particle, and the laws of
+# the random vectors that meet it.
+@cython.final
+cdef class Particles(Part):
+    cdef Py_ssize_t dim, size, width  # `width` is `size`, padded
+    cdef Law index_law, perturbation_law, start_law
+    cdef double[:, ::1] rows
+    cdef double[::1] index, perturbation, move  # scratch, padded
+
+    cdef void draw_index(self, Rng *rng) noexcept nogil
+    # A row of the starting matrix, of mean square `variance`.
+    cdef void draw_start(self, double variance, Rng *rng, double *out) noexcept nogil
+    cdef void deviate(self, Rng *rng, double *out) noexcept nogil  # A times a fresh index
+    cdef void project(self, const double *x) noexcept nogil        # move = A^T x
+    # move = sqrt(noise) z - move, for a fresh perturbation z. A then gains gain * move^T.
+    cdef void perturb(self, double noise, Rng *rng) noexcept nogil
+    cdef void copy_to(self, double[:, ::1] out) noexcept

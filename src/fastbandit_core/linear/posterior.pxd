@@ -1,0 +1,54 @@
+from libc.stdint cimport int64_t
+
+from fastbandit_core.linear.scales cimport Moments, Scales
+from fastbandit_core.rng cimport Rng
+from fastbandit_core.state cimport Part
+
+
+# A belief about the weights of a linear reward. Rows come in the user's units; the mean and the
+# deviations are held for gauged features (see Scales). Methods trust their input.
+cdef class LinearPosterior(Part):
+    cdef Py_ssize_t dim
+    cdef double sigma           # 0 if the noise is learned
+    cdef double discount        # 1 if nothing is forgotten
+    cdef double low, high       # the rewards that it takes
+    cdef object prior_variance  # None if learned; else a number, a diagonal or a matrix
+    cdef object prior_mean      # None for zeros
+    cdef Scales scales
+    cdef Moments rewards
+    cdef int64_t count          # of rows, forgotten or not
+    cdef double[::1] mean       # padded
+    cdef double[::1] row        # scratch, padded
+    cdef Py_ssize_t cost        # of one row, roughly, in multiplications
+
+    # Draw what is random in a posterior with no data.
+    cdef void begin(self, Rng *rng) noexcept nogil
+    cdef void add(self, const double *x, double y, Rng *rng) noexcept nogil
+    # A long batch may go between `defer` and `settle`, with nothing but `add` in between.
+    # `prepare` comes first, and is the only one to run Python code.
+    cdef prepare(self, Py_ssize_t n_rows)
+    cdef void defer(self, prepared) noexcept
+    cdef void settle(self, Rng *rng) noexcept
+
+    # A padded draw less the mean, to be multiplied by `spread`.
+    cdef void deviate(self, Rng *rng, double *out) noexcept nogil
+    # `rewards` is its own, or those of all the arms of which it is one.
+    cdef double spread(self, const Moments *rewards) noexcept nogil
+    cdef double noise_variance(self) noexcept nogil
+
+    # Padded weights for the user's features: a draw, or the mean if `spread` is 0. A feature that
+    # has no unit yet takes one from the n rows on offer, or 1 if `rows` is NULL.
+    cdef void weights(
+        self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil
+    # Each row's mean reward under a draw of its own.
+    cdef void draw_each(
+        self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil
+    cdef void predict(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil
+    # A new matrix whose product with its transpose is the covariance.
+    cdef root(self)
+    cdef void ungauge(self, double[:, ::1] root) noexcept
+
+    # The learned prior's variance for one gauged weight.
+    cdef double prior_guess(self, const Moments *rewards) noexcept nogil

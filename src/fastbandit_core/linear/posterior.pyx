@@ -1,0 +1,126 @@
+"""What every belief about linear weights has: its settings, its units and its draws."""
+
+import numpy as np
+
+from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.linear.factor cimport padded
+from fastbandit_core.linear.scales cimport is_seen, power_of, row_square
+from fastbandit_core.state cimport aligned
+
+from fastbandit_core import checks
+
+cdef double BREADTH = 2  # a typical row's prior variance, over the rewards' mean square
+
+
+cdef clean_variance(variance, Py_ssize_t dim):
+    if not np.iterable(variance) or isinstance(variance, str):
+        return checks.positive("prior_variance", variance)
+    array = checks.reals("prior_variance", variance, 1 + (np.ndim(variance) > 1)).copy()
+    if array.shape != (dim,) * array.ndim:
+        raise ValueError(
+            f"prior_variance must be a number, {dim} numbers or a {dim} x {dim} matrix; "
+            f"got shape {array.shape}"
+        )
+    diagonal = array if array.ndim == 1 else array.diagonal()
+    checks.one_or_many("prior_variance", diagonal, checks.positive)
+    if array.ndim == 2 and (abs(array - array.T) > 1e-6 * np.outer(*[diagonal**0.5] * 2)).any():
+        raise ValueError("prior_variance must be symmetric")
+    return array
+
+
+cdef class LinearPosterior(Part):
+    def __cinit__(self, dict settings not None):
+        self.dim = settings["dim"] = checks.count("dim", settings["dim"], 1, 10**8)
+        self.low, self.high, self.discount = -checks.LARGEST, checks.LARGEST, 1
+        if settings.get("sigma") is not None:
+            self.sigma = settings["sigma"] = checks.positive("sigma", settings["sigma"])
+        if settings.get("discount") is not None:
+            self.discount = checks.real("discount", settings["discount"], 1e-3, 1)
+            settings["discount"] = self.discount
+        if settings.get("prior_variance") is not None:
+            self.prior_variance = clean_variance(settings["prior_variance"], self.dim)
+            settings["prior_variance"] = self.prior_variance
+        if settings.get("prior_mean") is not None:
+            if self.prior_variance is None:
+                raise ValueError("prior_mean needs a prior_variance to say how sure it is")
+            self.prior_mean = checks.reals("prior_mean", settings["prior_mean"]).copy()
+            if len(self.prior_mean) != self.dim:
+                raise ValueError(f"prior_mean has {len(self.prior_mean)} entries, not {self.dim}")
+            settings["prior_mean"] = self.prior_mean
+        self.scales = self.adopt("scales", Scales(self.dim, self.prior_variance is None))
+        self.keep_fields("rewards", &self.rewards, 3, float)
+        self.keep_count("count", &self.count)
+        self.row = aligned(padded(self.dim))
+
+    cdef void begin(self, Rng *rng) noexcept nogil:
+        pass
+
+    cdef void add(self, const double *x, double y, Rng *rng) noexcept nogil:
+        pass
+
+    cdef prepare(self, Py_ssize_t n_rows):
+        return None
+
+    cdef void defer(self, prepared) noexcept:
+        pass
+
+    cdef void settle(self, Rng *rng) noexcept:
+        pass
+
+    cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
+        pass
+
+    cdef double spread(self, const Moments *rewards) noexcept nogil:
+        return 1
+
+    cdef double noise_variance(self) noexcept nogil:
+        return self.sigma * self.sigma
+
+    cdef root(self):
+        raise NotImplementedError
+
+    cdef double prior_guess(self, const Moments *rewards) noexcept nogil:
+        # Before its own data, a row's mean reward may be about as large as any reward has been.
+        cdef double power = max(power_of(rewards), self.sigma * self.sigma)
+        return BREADTH * (power if power >= 1e-220 else 1) / row_square(self.scales)
+
+    cdef void weights(
+        self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil:
+        cdef const double *gauge = &self.scales.gauge[0]
+        cdef const double *mean = &self.mean[0]
+        cdef Py_ssize_t i, j
+        cdef double peak
+        if spread == 0:
+            for j in range(self.dim):
+                out[j] = mean[j] * gauge[j]
+            return
+        self.deviate(rng, out)
+        for j in range(padded(self.dim)):
+            out[j] = (mean[j] + spread * out[j]) * (gauge[j] if gauge[j] != 0 else 1)
+        for j in range(self.dim if self.scales.unseen > 0 and rows != NULL else 0):
+            if gauge[j] == 0:
+                peak = 0
+                for i in range(n):
+                    peak = max(peak, abs(rows[i * self.dim + j]))
+                out[j] = out[j] / peak if is_seen(peak) else 0
+
+    cdef void draw_each(
+        self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n):
+            self.weights(spread, rows + i * self.dim, 1, rng, &self.row[0])
+            kernels.row_dots(rows + i * self.dim, 1, self.dim, &self.row[0], out + i)
+
+    cdef void predict(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil:
+        self.weights(0, NULL, 0, NULL, &self.row[0])
+        kernels.row_dots(rows, n, self.dim, &self.row[0], out)
+
+    cdef void ungauge(self, double[:, ::1] root) noexcept:
+        cdef double spread = self.spread(&self.rewards), gauge
+        cdef Py_ssize_t i, j
+        for i in range(self.dim):
+            gauge = self.scales.gauge[i]
+            for j in range(root.shape[1]):
+                root[i, j] *= spread * (gauge if gauge != 0 else 1)

@@ -1,0 +1,5 @@
+from fastbandit_core.linear.posterior import LinearPosterior
+
+MAX_DIM: int
+
+class Ridge(LinearPosterior): ...

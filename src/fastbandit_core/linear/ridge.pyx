@@ -1,0 +1,200 @@
+"""Bayesian linear regression, with the noise and the prior's scale given or learned."""
+
+import numpy as np
+
+from libc.math cimport floor, sqrt
+from libc.string cimport memcpy
+
+from fastbandit_core.linear.scales cimport (
+    Moments, is_seen, noise_guess, note_reward, power_of, variance_of
+)
+from fastbandit_core.rng cimport normal
+
+MAX_DIM = 10_000
+cdef double DOUBT = 2  # the rows that the first guess at the noise counts for
+cdef double GROWTH = 1.5  # of the count, from one refit to the next
+# A rise in the rewards' moments that forces a refit. Whole-number rewards would hit a round number
+# exactly, in some units and not in others.
+cdef double SURPRISE = 3.7183
+
+
+cdef Factor given_prior(Py_ssize_t dim, mean, variance):
+    cdef Factor prior = Factor(dim)
+    prior.restart(1)
+    if np.ndim(variance) == 2:
+        try:
+            upper = np.linalg.cholesky(variance[::-1, ::-1])[::-1, ::-1]
+        except np.linalg.LinAlgError:
+            raise ValueError("prior_variance must be positive definite") from None
+        np.asarray(prior.columns)[:dim, :dim] = (upper / upper.diagonal()).T
+        variance = upper.diagonal() ** 2
+    np.asarray(prior.diagonal)[:dim] = variance
+    np.asarray(prior.mean)[:dim] = 0 if mean is None else mean
+    return prior
+
+
+cdef class Ridge(LinearPosterior):
+    def __cinit__(self, settings):
+        if self.dim > MAX_DIM:
+            raise ValueError(
+                f"dim must be at most {MAX_DIM:,} for a dim x dim factor, got {self.dim:,}; "
+                'EnsemblePlusPlus(dim, gain="particles") keeps none'
+            )
+        self.factor = self.adopt("factor", Factor(self.dim))
+        self.mean, self.cost = self.factor.mean, 200 + self.dim * self.dim
+        if self.prior_mean is not None or isinstance(self.prior_variance, np.ndarray):
+            self.given = given_prior(self.dim, self.prior_mean, self.prior_variance)
+        elif self.prior_variance is not None:
+            self.given_variance = self.prior_variance
+        self.refits = self.sigma == 0 or self.scales.learned or self.discount < 1
+        if self.refits:
+            self.evidence = self.adopt("evidence", Evidence(self.dim))
+        # The prior fades with the data between refits, by under a quarter.
+        self.period = max(1, int(0.25 / max(1 - self.discount, 1e-16)))
+        self.fit = Fit(self.sigma**2 or 1, 0, 0, 0, 1, 1, 0)
+        self.keep_fields("fit", &self.fit, sizeof(Fit) // sizeof(double), float)
+
+    cdef void begin(self, Rng *rng) noexcept nogil:
+        self.fit.prior = self.prior_guess(&self.rewards)
+        self.restart(rng)
+
+    cdef void add(self, const double *x, double y, Rng *rng) noexcept nogil:
+        if self.note(x, y):
+            self.evidence.add(x, y, 1 / self.fit.fade)
+            self.refit(rng)
+        else:
+            self.absorb(x, y, 1, rng)
+
+    cdef bint note(self, const double *x, double y) noexcept nogil:
+        self.count += 1
+        self.fit.fade *= self.discount
+        note_reward(&self.rewards, y, self.discount)
+        return self.refits and (
+            (self.scales.learned and self.scales.note(x))
+            or self.count >= self.fit.due
+            or variance_of(&self.rewards) > SURPRISE * self.fit.variance
+            or power_of(&self.rewards) > SURPRISE * self.fit.power
+        )
+
+    cdef void absorb(self, const double *x, double y, double weight, Rng *rng) noexcept nogil:
+        cdef const double *gauge = &self.scales.gauge[0]
+        cdef double *row = &self.row[0]
+        cdef Py_ssize_t j
+        if self.evidence is not None:
+            self.evidence.add(x, y, weight / self.fit.fade)
+        if not self.deferred:
+            for j in range(self.dim):
+                row[j] = x[j] * gauge[j]
+            self.observe(y, self.fit.noise * self.fit.fade / weight, 0, rng)
+
+    cdef void refit(self, Rng *rng) noexcept nogil:
+        cdef double spare
+        self.evidence.flush()
+        if self.discount < 1:
+            self.evidence.fade(self.fit.fade)
+        if self.scales.learned:
+            self.scales.regauge()
+        if self.sigma == 0:
+            spare = max(self.rewards.weight - self.evidence.rank(), 0.0)
+            self.fit.noise = self.evidence.residual() + DOUBT * noise_guess(&self.rewards)
+            self.fit.noise /= spare + DOUBT
+        # Past this ratio, rounding in the factor would pass for knowledge.
+        self.fit.prior = min(self.prior_guess(&self.rewards), 1e22 * self.fit.noise)
+        self.fit.variance, self.fit.power = variance_of(&self.rewards), power_of(&self.rewards)
+        self.fit.due = min(floor(GROWTH * self.count), <double> (self.count + self.period))
+        self.fit.fade = 1
+        if not self.deferred:
+            self.restart(rng)
+            self.replay(rng)
+
+    cdef void replay(self, Rng *rng) noexcept nogil:
+        """Condition the factor on the evidence. Last rows first, it is a back-substitution."""
+        cdef bint independent = self.refits and self.given is None
+        cdef const double *gauge = &self.scales.gauge[0]
+        cdef double *row = &self.row[0]
+        cdef const double *source
+        cdef Py_ssize_t i, j
+        self.fit.misfit = self.evidence.residual() / self.fit.noise
+        for i in range(self.dim - 1, -1, -1):
+            source = &self.evidence.triangle[i, 0]
+            if source[i] != 0:
+                for j in range(self.dim):
+                    row[j] = source[j] * gauge[j] if j >= i else 0
+                self.observe(source[self.dim], self.fit.noise, i if independent else 0, rng)
+
+    cdef void restart(self, Rng *rng) noexcept nogil:
+        cdef Py_ssize_t size = self.dim * sizeof(double)
+        if self.given is None:
+            self.factor.restart(self.fit.prior if self.scales.learned else self.given_variance)
+            return
+        memcpy(&self.factor.columns[0, 0], &self.given.columns[0, 0], size * self.factor.stride)
+        memcpy(&self.factor.diagonal[0], &self.given.diagonal[0], size)
+        memcpy(&self.factor.mean[0], &self.given.mean[0], size)
+
+    cdef void observe(self, double y, double noise, Py_ssize_t first, Rng *rng) noexcept nogil:
+        self.fit.misfit += self.factor.observe(&self.row[0], y, noise, first)
+
+    cdef prepare(self, Py_ssize_t n_rows):
+        if n_rows < 64 + 2 * self.dim:
+            return None
+        return self.evidence if self.refits else Evidence(self.dim)
+
+    cdef void defer(self, prepared) noexcept:
+        if prepared is not None:
+            self.evidence, self.deferred = prepared, True
+
+    cdef void settle(self, Rng *rng) noexcept:
+        if not self.deferred:
+            return
+        self.deferred = False
+        self.evidence.flush()
+        if self.refits:
+            self.restart(rng)
+        self.replay(rng)
+        if not self.refits:
+            self.evidence = None
+
+    cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
+        self.factor.deviate(rng, out)
+
+    cdef double spread(self, const Moments *rewards) noexcept nogil:
+        cdef double square = 1
+        if self.scales.learned and self.count == 0:
+            square = self.prior_guess(rewards) / self.fit.prior
+        elif self.scales.learned and self.sigma == 0:
+            # Given the ratio of the two variances, every row refines their common scale.
+            square = self.fit.fade * self.fit.misfit + DOUBT * noise_guess(rewards) / self.fit.noise
+            square /= self.rewards.weight + DOUBT
+        return sqrt(square / self.fit.fade)
+
+    cdef double noise_variance(self) noexcept nogil:
+        return self.fit.noise * self.fit.fade * self.spread(&self.rewards) ** 2
+
+    cdef void variances(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil:
+        cdef const double *gauge = &self.scales.gauge[0]
+        cdef Py_ssize_t i, j
+        self.factor.variances(rows, n, gauge, out)
+        for j in range(self.dim if self.scales.unseen > 0 else 0):
+            if gauge[j] == 0:
+                for i in range(n):
+                    out[i] += self.fit.prior * is_seen(rows[i * self.dim + j])
+
+    cdef void draw_each(
+        self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil:
+        cdef double variances[64]
+        cdef Py_ssize_t i
+        self.predict(rows, n, out)
+        for i in range(n):
+            if i % 64 == 0:
+                self.variances(rows + i * self.dim, min(n - i, 64), variances)
+            out[i] += spread * sqrt(variances[i % 64]) * normal(rng)
+
+    cdef root(self):
+        cdef double[:, ::1] root = np.zeros((self.dim, self.dim))
+        cdef Py_ssize_t i, j
+        for j in range(self.dim):
+            for i in range(j + 1):
+                root[i, j] = self.factor.columns[j, i] * sqrt(self.factor.diagonal[j])
+        self.ungauge(root)
+        return root.base

@@ -1,0 +1,65 @@
+cimport cython
+from libc.math cimport sqrt
+from libc.stdint cimport int64_t
+
+from fastbandit_core.state cimport Part
+
+
+# The rewards so far.
+cdef struct Moments:
+    double weight   # their number, less what was forgotten
+    double mean
+    double squares  # about the mean
+
+
+# The unit of each feature: the root mean square of its nonzero values. A posterior works on
+# features times `gauge`, so that a prior which treats them alike does not depend on their units.
+@cython.final
+cdef class Scales(Part):
+    cdef Py_ssize_t dim
+    cdef bint learned         # otherwise every gauge stays 1
+    cdef double[::1] gauge    # 1 / unit as last set; 0 for a feature that has always been zero
+    cdef double[::1] squares, counts
+    cdef int64_t unseen       # how many gauges are 0
+    cdef int64_t rows, entries  # that were not zero
+
+    # Count a row in. Return whether it lies so far out that the gauges must be set again.
+    cdef bint note(self, const double *x) noexcept nogil
+    cdef void regauge(self) noexcept nogil
+
+
+cdef inline bint is_seen(double value) noexcept nogil:
+    return value * value > 1e-200
+
+
+cdef inline double unit_gauge(Scales scales, Py_ssize_t j) noexcept nogil:
+    return sqrt(scales.counts[j] / scales.squares[j])
+
+
+cdef inline double row_square(Scales scales) noexcept nogil:
+    """The mean squared length of a gauged row, which is its mean number of nonzero entries."""
+    return <double> scales.entries / scales.rows if scales.rows > 0 else 1
+
+
+cdef inline void note_reward(Moments *moments, double reward, double discount) noexcept nogil:
+    cdef double gap = reward - moments.mean, kept = discount * moments.weight
+    moments.weight = kept + 1
+    moments.mean += gap / moments.weight
+    moments.squares = discount * moments.squares + gap * gap * (kept / moments.weight)
+
+
+cdef inline double variance_of(const Moments *moments) noexcept nogil:
+    return moments.squares / max(moments.weight, 1.0)
+
+
+cdef inline double power_of(const Moments *moments) noexcept nogil:
+    """The mean square."""
+    return moments.mean * moments.mean + variance_of(moments)
+
+
+cdef inline double noise_guess(const Moments *moments) noexcept nogil:
+    """The noise variance to assume before any fit. Equal rewards do not show that it is zero."""
+    cdef double power = power_of(moments), variance = variance_of(moments)
+    if power < 1e-220:
+        return 1  # the mean is zero, and a draw about zero chooses alike at any scale
+    return variance if variance > 1e-28 * power else power / moments.weight

@@ -1,0 +1,22 @@
+"""The posterior straight from its formula."""
+
+import numpy as np
+
+
+def posterior(X, y, sigma, prior_covariance, prior_mean=0.0, weights=1.0):
+    prior = np.linalg.inv(prior_covariance)
+    weighted = X.T * weights / sigma**2
+    covariance = np.linalg.inv(prior + weighted @ X)
+    return covariance @ (prior @ np.broadcast_to(prior_mean, len(prior)) + weighted @ y), covariance
+
+
+def regression(n, dim, sigma=0.5, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, dim))
+    return X, X @ rng.normal(size=dim) + sigma * rng.normal(size=n)
+
+
+def dense_prior(dim, seed=1):
+    rng = np.random.default_rng(seed)
+    root = rng.normal(size=(dim, dim))
+    return rng.normal(size=dim), root @ root.T / dim + 0.5 * np.eye(dim)
