@@ -1,5 +1,6 @@
 """Decide what to try next: earn while learning, or find the best option."""
 
+from fastbandit.best_arm import *
 from fastbandit.environments import *
 from fastbandit.experiments import *
 from fastbandit.linear import *

@@ -1,0 +1,72 @@
+"""The constructors and the summary that best-arm agents share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from fastbandit.best_arm.summary import summarize
+from fastbandit.models import Bernoulli, Model
+from fastbandit_core.best_arm import agent
+
+if TYPE_CHECKING:
+    from collections.abc import Hashable
+
+    from fastbandit._typing import Arms, Seed
+    from fastbandit.table import Table
+
+Stopping = Literal["mixture", "theorem", "heuristic", "bayes"] | None
+Direction = Literal["maximize", "minimize"]
+
+
+class BestArmAgent(agent.BestArmAgent):
+    def summary(self, control: Hashable = None) -> Table:
+        """Where the search stands: a row for each arm, and notes in plain words.
+
+        `low` and `high` bound each arm's mean, all together and however often you look, but for
+        a chance of delta. Name a `control` arm to add each arm's lift over it, bounded likewise.
+        """
+        return summarize(self, control)
+
+
+class FixedConfidence(BestArmAgent):
+    def __init__(
+        self,
+        arms: Arms,
+        model: Model = Bernoulli(),
+        delta: float = 0.05,
+        epsilon: float = 0.0,
+        stopping: Stopping = "mixture",
+        *,
+        direction: Direction = "maximize",
+        seed: Seed = None,
+    ) -> None:
+        """Seek an arm within `epsilon` of the best, and be wrong with chance at most `delta`.
+
+        `stopping` is "mixture" (proved for every model), "theorem" or "bayes" (the published
+        rules), "heuristic" (no proof), or None never to stop.
+        """
+        search = {"delta": delta, "epsilon": epsilon, "stopping": stopping, "direction": direction}
+        super().__init__(seed, arms=arms, model=model, **search)
+
+
+class TopTwo(BestArmAgent):
+    def __init__(
+        self,
+        arms: Arms,
+        model: Model = Bernoulli(),
+        delta: float = 0.05,
+        epsilon: float = 0.0,
+        stopping: Stopping = "mixture",
+        *,
+        beta: float | Literal["adaptive"] = "adaptive",
+        direction: Direction = "maximize",
+        seed: Seed = None,
+    ) -> None:
+        """Seek an arm within `epsilon` of the best, and be wrong with chance at most `delta`.
+
+        `stopping` is "mixture" (proved for every model), "theorem" or "bayes" (the published
+        rules), "heuristic" (no proof), or None never to stop. `beta` is the chance of pulling
+        the leader rather than the challenger; "adaptive" tends to the best value.
+        """
+        search = {"delta": delta, "epsilon": epsilon, "stopping": stopping, "direction": direction}
+        super().__init__(seed, arms=arms, model=model, **search, beta=beta)

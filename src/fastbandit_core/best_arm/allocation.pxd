@@ -1,0 +1,22 @@
+cimport cython
+
+from fastbandit_core.best_arm.evidence cimport Contest, Evidence, Sample
+from fastbandit_core.state cimport Part
+
+
+# The shares of the pulls that make the least cost grow fastest. Each solution starts from the last.
+@cython.final
+cdef class Allocation(Part):
+    cdef Evidence evidence
+    cdef double sign, shift
+    cdef double[::1] weights
+    cdef double[:, ::1] samples  # scratch: the caller writes a Sample for each arm, weights aside
+    cdef double[::1] ratios      # scratch: of each arm's weight to the best arm's
+
+    # Set `weights`, and return the rate. The best arm gets `beta`, or the best share if that is 0.
+    # Arms that tie for the best split everything, at a rate of 0.
+    cdef double solve(self, double beta, double precision) noexcept nogil
+    cdef Contest duel(self, Py_ssize_t best, Py_ssize_t rival) noexcept nogil
+    cdef double balance(
+        self, Py_ssize_t best, Py_ssize_t second, double beta, double precision
+    ) noexcept nogil

@@ -1,0 +1,54 @@
+"""Evidence from rewards of any distribution in a known range. It adapts to their variance.
+
+A bet b that the mean is above x multiplies wealth by 1 + b (reward - x). Among all non-negative
+rewards with the sample's mean and variance, those with only two values, one of them 0, leave the
+least wealth. That bound needs no stored rewards, and does not depend on their order.
+"""
+
+from libc.math cimport log1p, sqrt
+
+from fastbandit_core.best_arm.evidence cimport Contest, Evidence, Sample
+
+cdef double MOST_AT_RISK = 0.9  # of the wealth, on one reward
+
+
+cdef class BoundedEvidence(Evidence):
+    def __init__(self, posterior):
+        Evidence.__init__(self, posterior)
+        self.origin, self.unit = self.posterior.low, self.posterior.scale
+        self.least, self.greatest, self.exact = 0, 1, False
+        self.coupling = 0.4  # as for Bernoulli rewards
+        self.lay_bets(16, 4)
+
+    cdef Sample sample(self, Py_ssize_t arm) noexcept nogil:
+        cdef double weight = self.posterior.weights[arm]
+        cdef double mean = min(max((self.posterior.means[arm] - self.origin) / self.unit, 0.0), 1.0)
+        cdef double spread = self.posterior.spreads[arm] / (self.unit * self.unit)
+        return Sample(weight, mean, min(spread / max(weight, 1.0), mean * (1 - mean)))
+
+    cdef Contest weigh(self, Sample high, Sample low, double shift) noexcept nogil:
+        """Bernstein's form: a reward not yet seen may lie at the far end of the range."""
+        cdef double half = (high.mean - low.mean + shift) / 2
+        high.variance = max(high.variance, half * max(high.mean, half))
+        low.variance = max(low.variance, half * max(1 - low.mean, half))
+        return Evidence.weigh(self, high, low, shift)
+
+    cdef double reach(self, Sample sample, double level, double side) noexcept nogil:
+        cdef double room = 1 - sample.mean if side > 0 else sample.mean
+        cdef double limit = level / sample.weight
+        return sample.mean + side * min(max(sqrt(2 * limit * sample.variance), limit * room), room)
+
+    cdef void wealth(
+        self, Py_ssize_t arm, double x, double side, double *logs, double *slopes
+    ) noexcept nogil:
+        cdef int k
+        cdef Sample sample = self.sample(arm)
+        cdef double mean = sample.mean if side > 0 else 1 - sample.mean, bet
+        cdef double value = mean + sample.variance / mean if mean > 0 else 1, part = mean / value
+        x = x if side > 0 else 1 - x
+        for k in range(self.n_bets):
+            bet = self.bets[k] if self.bets[k] * x <= MOST_AT_RISK else MOST_AT_RISK / x
+            logs[k] = sample.weight * (
+                part * log1p(bet * (value - x)) + (1 - part) * log1p(-bet * x)
+            )
+            slopes[k] = 0

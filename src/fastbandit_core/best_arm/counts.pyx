@@ -1,0 +1,98 @@
+"""Evidence from Bernoulli and Poisson rewards, whose variance follows from the mean."""
+
+from libc.math cimport INFINITY, expm1, fabs, log, log1p, sqrt
+
+from fastbandit_core.best_arm.evidence cimport MAX_BETS, Contest, Evidence, Sample
+
+
+cdef class CountEvidence(Evidence):
+    cdef double curve               # the variance at mean x is x (1 - curve x)
+    cdef double gains[2][MAX_BETS]  # exp(bet) - 1 and exp(-bet) - 1
+
+    def __init__(self, posterior, bint coin):
+        Evidence.__init__(self, posterior)
+        self.curve, self.least, self.greatest = coin, 0, 1 if coin else INFINITY
+        self.coupling = 0.4  # near an end of the range, two arms' best bets are far from alike
+        # The best bet is the gap over the variance, which large counts make tiny.
+        self.lay_bets(16 if coin else MAX_BETS, 4 if coin else 1)
+        for k in range(self.n_bets):
+            self.gains[0][k], self.gains[1][k] = expm1(self.bets[k]), expm1(-self.bets[k])
+
+    cdef Sample sample(self, Py_ssize_t arm) noexcept nogil:
+        cdef double weight = self.posterior.weights[arm], mean = self.posterior.means[arm]
+        return Sample(weight, mean, mean * (1 - self.curve * mean))
+
+    cdef inline double divergence(self, double mean, double x) noexcept nogil:
+        cdef double part = mean * log(mean / x) if mean > 0 else 0
+        if self.curve == 0:
+            # Near the mean the plain form cancels, at counts of 1e9 to nothing.
+            if fabs(x - mean) < 0.01 * mean:
+                return x - mean - mean * log1p((x - mean) / mean)
+            return part + x - mean
+        return part + (1 - mean) * log((1 - mean) / (1 - x)) if mean < 1 else part
+
+    cdef double meeting_point(self, Sample high, Sample low, double shift) noexcept nogil:
+        """The root of the cost's slope, times both variances, by safeguarded Newton steps."""
+        cdef double left = max(low.mean - shift, 0.0), right = min(high.mean, self.greatest - shift)
+        cdef double x = (left + right) / 2, close = 1e-7 * (right - left)
+        cdef double y, own, other, value, step
+        if not left < right:
+            return left
+        for _ in range(60):
+            y = x + shift
+            own = high.weight * y * (1 - self.curve * y)
+            other = low.weight * x * (1 - self.curve * x)
+            value = (x - high.mean) * own + (y - low.mean) * other
+            left, right = (x, right) if value < 0 else (left, x)
+            step = value / (
+                own + other
+                + high.weight * (x - high.mean) * (1 - 2 * self.curve * y)
+                + low.weight * (y - low.mean) * (1 - 2 * self.curve * x)
+            )
+            if not left <= x - step <= right:
+                step = x - (left + right) / 2
+            x -= step
+            if fabs(step) <= close:
+                break
+        return x
+
+    cdef Contest weigh(self, Sample high, Sample low, double shift) noexcept nogil:
+        cdef double x, own, cost, even = low.weight / (high.weight + low.weight)
+        if shift == 0:
+            x = high.mean - even * (high.mean - low.mean)
+        else:
+            x = self.meeting_point(high, low, shift)
+        own = high.weight * max(self.divergence(high.mean, x), 0.0)
+        cost = own + low.weight * max(self.divergence(low.mean, min(x + shift, self.greatest)), 0.0)
+        if not 0 < cost < INFINITY:  # the means are a rounding error apart
+            return Contest(0, even, x)
+        return Contest(cost, own / cost, x)
+
+    cdef double reach(self, Sample sample, double level, double side) noexcept nogil:
+        cdef double mean = sample.mean, limit = level / sample.weight, near = mean, excess, step
+        cdef double far = 0 if side < 0 else min(self.greatest, 2 * mean + 4 * limit)
+        cdef double x = mean + side * sqrt(2 * limit * mean * (1 - self.curve * mean))
+        if far == mean:
+            return mean
+        for _ in range(60):
+            if not (x - near) * (far - x) > 0:
+                x = (near + far) / 2
+            excess = self.divergence(mean, x) - limit
+            near, far = (x, far) if excess < 0 else (near, x)
+            step = excess * x * (1 - self.curve * x) / (x - mean)
+            if not fabs(step) > 1e-6 * fabs(x - mean):
+                break
+            x -= step
+        return x
+
+    cdef void wealth(
+        self, Py_ssize_t arm, double x, double side, double *logs, double *slopes
+    ) noexcept nogil:
+        cdef int k
+        cdef double weight = self.posterior.weights[arm], mean = self.posterior.means[arm], gain
+        for k in range(self.n_bets):
+            gain = self.gains[side < 0][k]
+            logs[k] = weight * (
+                side * self.bets[k] * mean - (log1p(x * gain) if self.curve else x * gain)
+            )
+            slopes[k] = -weight * gain / (1 + self.curve * x * gain)

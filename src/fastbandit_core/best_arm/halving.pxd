@@ -1,0 +1,19 @@
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
+
+from fastbandit_core.finite.subset cimport Subset
+from fastbandit_core.state cimport Part
+
+
+# The rounds of Sequential Halving: who is left, and how many pulls each is due.
+@cython.final
+cdef class Halving(Part):
+    cdef Subset alive
+    cdef int64_t rounds_left
+    cdef int64_t budget_left   # after this round
+    cdef int64_t quota         # each survivor's pulls so far, when this round ends
+    cdef double[:, ::1] ranks  # scratch
+
+    # End the round: keep the better half by sign * means, and share out the next round's budget.
+    cdef void halve(self, const double *means, double sign, uint64_t salt) noexcept nogil
+    cdef void open_round(self) noexcept nogil

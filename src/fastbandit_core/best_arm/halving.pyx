@@ -1,0 +1,109 @@
+"""Sequential Halving (Karnin, Koren and Somekh, 2013)."""
+
+from libc.stdlib cimport qsort
+
+from fastbandit_core.agent cimport Outcome
+from fastbandit_core.best_arm.schedule cimport Schedule
+from fastbandit_core.best_arm.ties cimport lot
+from fastbandit_core.state cimport aligned
+
+from fastbandit_core import checks
+
+
+cdef struct Rank:
+    double merit
+    uint64_t lot
+    int64_t arm
+
+
+cdef int worst_first(const void *first, const void *second) noexcept nogil:
+    cdef const Rank *own = <const Rank *> first
+    cdef const Rank *other = <const Rank *> second
+    if own.merit != other.merit:
+        return 1 if own.merit > other.merit else -1
+    return (own.lot > other.lot) - (own.lot < other.lot)
+
+
+cdef class Halving(Part):
+    def __cinit__(self, n_arms, budget):
+        self.rounds_left = (n_arms - 1).bit_length()
+        if budget < n_arms * self.rounds_left:
+            raise ValueError(
+                f"budget must be at least {n_arms * self.rounds_left}, so that each of {n_arms} "
+                f"arms gets a pull in the first of {self.rounds_left} rounds; got {budget}"
+            )
+        self.alive, self.budget_left = self.adopt("alive", Subset(n_arms)), budget
+        self.keep_count("rounds_left", &self.rounds_left)
+        self.keep_count("budget_left", &self.budget_left)
+        self.keep_count("quota", &self.quota)
+        self.ranks = aligned((n_arms, sizeof(Rank) // sizeof(double)))
+        self.open_round()
+
+    cdef void open_round(self) noexcept nogil:
+        cdef int64_t each
+        if self.rounds_left > 0:
+            each = self.budget_left // (self.rounds_left * self.alive.size)
+            self.quota += each
+            self.budget_left -= each * self.alive.size
+
+    cdef void halve(self, const double *means, double sign, uint64_t salt) noexcept nogil:
+        cdef Rank *ranks = <Rank *> &self.ranks[0, 0]
+        cdef Py_ssize_t i, arm, n = self.alive.size
+        for i in range(n):
+            arm = self.alive.order[i]
+            ranks[i] = Rank(sign * means[arm], lot(salt, arm), arm)
+        qsort(ranks, n, sizeof(Rank), worst_first)
+        for i in range(n // 2):
+            self.alive.put(ranks[i].arm, False)
+        self.rounds_left -= 1
+        self.open_round()
+
+
+cdef class SequentialHalving(Schedule):
+    cdef Halving halving
+    cdef int64_t short  # survivors that have not had their quota of rewards
+
+    cdef build(self):
+        # The search's other settings are fixed: they serve only the intervals of `summary`.
+        self.settings.update(delta=0.05, epsilon=0.0, stopping=None)
+        self.build_search(True)
+        for name in ("delta", "epsilon", "stopping"):
+            del self.settings[name]
+        self.settings["budget"] = checks.count("budget", self.settings["budget"], 0)
+        self.halving = self.adopt("halving", Halving(self.n_arms, self.settings["budget"]))
+        self.can_stop, self.done, self.short = True, self.n_arms == 1, self.n_arms
+        self.keep_count("short", &self.short)
+
+    cdef int learn(self, const Outcome *outcome) except -1 nogil:
+        Schedule.learn(self, outcome)
+        if self.pulls[outcome.arm] == self.halving.quota and self.halving.alive.has(outcome.arm):
+            self.short -= 1
+        return 0
+
+    cdef int conclude(self) except -1 nogil:
+        """No statistic is needed here, so the standings are left alone."""
+        cdef Py_ssize_t i
+        if self.posterior.shifted:
+            self.posterior.refresh_all()
+        while self.short == 0 and not self.done:
+            self.halving.halve(&self.posterior.means[0], self.sign, self.standings.salt)
+            self.done, self.verdict = self.halving.rounds_left == 0, self.halving.alive.order[0]
+            for i in range(self.halving.alive.size):
+                self.short += self.pulls[self.halving.alive.order[i]] < self.halving.quota
+        return 0
+
+    cdef Py_ssize_t answer(self) except -1 nogil:
+        cdef Py_ssize_t i, best = self.halving.alive.order[0]
+        for i in range(1, self.halving.alive.size):
+            if self.standings.beats(self.halving.alive.order[i], best):
+                best = self.halving.alive.order[i]
+        return best
+
+    cdef Py_ssize_t pick(self) noexcept nogil:
+        return self.pick_among(&self.halving.alive.order[0], self.halving.alive.size)
+
+    cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
+        cdef Py_ssize_t i
+        self.starved(arms, n, 0, out)
+        for i in range(n):  # a dropped arm is pulled only if nothing else is on offer
+            out[i] += 0 if self.halving.alive.has(arms[i]) else 2.0 ** 52

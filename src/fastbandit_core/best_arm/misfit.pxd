@@ -1,0 +1,13 @@
+from libc.stdint cimport int64_t
+
+from fastbandit_core.finite.subset cimport Subset
+from fastbandit_core.state cimport Part
+
+
+# Watches for rewards that a stopping rule's proof does not cover.
+cdef class Misfit(Part):
+    cdef Subset arms     # those whose rewards do not fit; there is no verdict while there are any
+    cdef bint clear      # scratch: an arm has misfitted too plainly for chance
+    cdef str reason
+
+    cdef void watch(self, Py_ssize_t arm, double reward, int64_t pulls) noexcept nogil

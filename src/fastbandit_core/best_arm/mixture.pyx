@@ -1,0 +1,157 @@
+"""The least wealth of a mixture of bets over all the means that a claim allows."""
+
+import numpy as np
+
+from libc.math cimport INFINITY, exp, log, log1p, log2, sqrt
+
+from fastbandit_core.best_arm.evidence cimport Contest
+
+cdef double UNPROVED = 1e-3  # the shortfall reported when a search ends undecided
+cdef int MAX_DEPTH = 64
+cdef double FINEST = 0.02  # in log wealth: a bound this close to the truth is not refined
+
+
+cdef joint_stakes(stakes, Py_ssize_t n_arms, double coupling):
+    """Weights for [a rival's bet][the leader's].
+
+    The two best bets are in the inverse ratio of the arms' counts, so the leader's is equal to the
+    rival's or, with many arms, a few halvings smaller. Favouring such pairs saves up to a nat.
+    """
+    lag = log2(max(n_arms - 1, 1)) / 3
+    steps = np.arange(len(stakes))
+    near = np.exp(-(((steps - steps[:, None] - lag) / (0.4 + lag / 2)) ** 2) / 2)
+    near /= near.sum(1, keepdims=True)
+    return stakes[:, None] * (coupling * near + (1 - coupling) * stakes)
+
+
+cdef class Mixture:
+    def __cinit__(self, Evidence evidence not None, double sign):
+        self.evidence = evidence
+        stakes = np.array(evidence.stakes)[:evidence.n_bets]
+        joint = np.zeros((MAX_BETS, MAX_BETS))
+        joint[:evidence.n_bets, :evidence.n_bets] = joint_stakes(
+            stakes, evidence.posterior.n_arms, evidence.coupling
+        )
+        self.joint = (joint if sign > 0 else joint.T).tolist()
+
+    cdef double level_for(self, double chance) noexcept nogil:
+        cdef double level = -log(chance)
+        if not self.evidence.paired:  # two independent suprema: solve (1 + ln u) / u = chance
+            level = 2 * level + 2
+            for _ in range(50):
+                level = log1p(level) - log(chance)
+        return level
+
+    cdef void fill(self, Purse *purse, Py_ssize_t arm, double x, double side) noexcept nogil:
+        cdef int k
+        cdef double fall
+        self.evidence.wealth(arm, x, side, purse.parts, purse.slopes)
+        purse.top = -INFINITY
+        for k in range(self.evidence.n_bets):
+            purse.top = max(purse.top, purse.parts[k])
+        for k in range(self.evidence.n_bets):
+            fall = purse.parts[k] - purse.top
+            purse.parts[k] = exp(fall) if fall > -40 else 0
+
+    cdef Point combine(self, const Purse *above, const Purse *below, double x) noexcept nogil:
+        cdef int j, k, n = self.evidence.n_bets
+        cdef double totals[MAX_BETS]
+        cdef double slopes[MAX_BETS]
+        cdef double total = 0, slope = 0, part, steep
+        for k in range(n):
+            totals[k] = slopes[k] = 0
+        for j in range(n):
+            part, steep = below.parts[j], below.parts[j] * below.slopes[j]
+            for k in range(n):
+                totals[k] += self.joint[j][k] * part
+                slopes[k] += self.joint[j][k] * steep
+        for k in range(n):
+            total += above.parts[k] * totals[k]
+            slope += above.parts[k] * (slopes[k] + totals[k] * above.slopes[k])
+        return Point(x, above.top + below.top + log(total), slope / total)
+
+    cdef Point at(self, double x) noexcept nogil:
+        cdef Purse above, below
+        self.fill(&above, self.high, x, 1)
+        self.fill(&below, self.low, x + self.shift, -1)
+        return self.combine(&above, &below, x)
+
+    cdef double single(self, Py_ssize_t arm, double x, double side) noexcept nogil:
+        cdef int k
+        cdef Purse purse
+        cdef double total = 0
+        self.fill(&purse, arm, x, side)
+        for k in range(self.evidence.n_bets):
+            total += self.evidence.stakes[k] * purse.parts[k]
+        return purse.top + log(total)
+
+    cdef double against(
+        self, Py_ssize_t high, Py_ssize_t low, double shift, double level
+    ) noexcept nogil:
+        cdef double left = self.evidence.least + max(-shift, 0.0)
+        cdef double right = self.evidence.greatest - max(shift, 0.0)
+        cdef double top = self.evidence.sample(high).mean
+        cdef double bottom = self.evidence.sample(low).mean - shift, step
+        cdef Contest contest = self.evidence.contest(high, low, shift)
+        cdef Purse above, below
+        cdef Point start
+        if contest.cost == 0:
+            return min(0.0, level - UNPROVED)
+        self.high, self.low, self.shift, self.level = high, low, shift, level
+        start = self.at(min(max(contest.point, left), right))
+        if not start.value >= level:
+            return start.value
+        if self.evidence.exact:
+            # A first step of about half the standard error of the pooled mean.
+            step = sqrt((contest.share * (1 - contest.share) + 0.01) / contest.cost / 8)
+            return self.descend(start, (top - bottom) * step, left, right)
+        if left == -INFINITY:  # these bets lose nothing more beyond the sample's mean
+            left, right = bottom, top
+        self.fill(&below, low, left + shift, -1)
+        self.fill(&above, high, right, 1)
+        return min(start.value, self.bisect(left, right, &below, &above, 0))
+
+    cdef double descend(self, Point near, double step, double left, double right) noexcept nogil:
+        """For a convex log wealth: walk downhill past the least, which lies above two tangents."""
+        cdef double side = -1 if near.slope > 0 else 1, end = left if side < 0 else right, width, x
+        cdef Point far = near, inner
+        while far.slope * side < 0 and far.x != end:
+            near, far = far, self.at(min(max(far.x + side * step, left), right))
+            step = max(2 * step, 1e-300)
+            if not far.value >= self.level:
+                return far.value
+        if far.slope * side <= 0:
+            return far.value
+        for _ in range(MAX_DEPTH):
+            width = far.x - near.x
+            x = (far.value - near.value - far.slope * width) / (near.slope - far.slope)
+            if near.value + near.slope * x >= self.level:
+                return min(near.value, far.value)
+            x = near.x + width * min(max(x / width, 0.1), 0.9)
+            if x == near.x or x == far.x:
+                break
+            inner = self.at(x)
+            if not inner.value >= self.level:
+                return inner.value
+            near, far = (inner, far) if inner.slope * side < 0 else (near, inner)
+        return self.level - UNPROVED
+
+    cdef double bisect(
+        self, double left, double right, const Purse *below, const Purse *above, int depth
+    ) noexcept nogil:
+        """With no convexity: each arm's wealth is at least what it is at its worse end."""
+        cdef double middle = (left + right) / 2, bound = self.combine(above, below, 0).value, value
+        cdef Purse middle_above, middle_below
+        if bound >= self.level:
+            return INFINITY
+        self.fill(&middle_above, self.high, middle, 1)
+        self.fill(&middle_below, self.low, middle + self.shift, -1)
+        value = self.combine(&middle_above, &middle_below, 0).value
+        if not value >= self.level:
+            return value
+        if depth == MAX_DEPTH or value - bound < FINEST or not left < middle < right:
+            return self.level - UNPROVED
+        value = min(value, self.bisect(left, middle, below, &middle_above, depth + 1))
+        if not value >= self.level:
+            return value
+        return min(value, self.bisect(middle, right, &middle_below, above, depth + 1))

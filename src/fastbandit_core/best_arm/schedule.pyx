@@ -1,0 +1,93 @@
+"""Sampling rules that follow a schedule: round robin, Track-and-Stop and UGapE."""
+
+from libc.math cimport INFINITY, log, sqrt
+from libc.stdint cimport uint64_t
+
+from fastbandit_core.best_arm.allocation cimport Allocation
+from fastbandit_core.best_arm.evidence cimport Sample
+from fastbandit_core.best_arm.ties cimport chances_least, least, lot
+
+
+cdef class Schedule(BestArmAgent):
+    cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+        self.rank(arms, n, &self.scores[0])
+        return arms[least(&self.scores[0], n, &self.rng)]
+
+    cdef int sample_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
+        self.rank(arms, n, out)
+        chances_least(out, n, out)
+        return 0
+
+    cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
+        self.starved(arms, n, 0, out)
+
+
+cdef class RoundRobin(Schedule):
+    cdef build(self):
+        self.build_search(True)
+        self.steered = False
+
+
+cdef class TrackAndStop(Schedule):
+    cdef Allocation allocation
+
+    cdef build(self):
+        self.build_search(True)
+        self.allocation = Allocation(self.evidence, self.sign, self.standings.shift)
+        self.adopt("allocation", self.allocation)
+
+    cdef void review(self) noexcept nogil:
+        cdef Py_ssize_t arm
+        for arm in range(self.n_arms):
+            if self.pulls[arm] == 0:
+                return
+            (<Sample *> &self.allocation.samples[arm, 0])[0] = self.evidence.sample(arm)
+        self.allocation.solve(0, 1e-3)
+
+    cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double planned = self.planned()
+        if not self.starved(arms, n, sqrt(planned) - self.n_arms / 2.0, out):
+            for i in range(n):
+                out[i] -= planned * self.allocation.weights[arms[i]]
+
+
+cdef class UGapE(Schedule):
+    cdef double delta
+
+    cdef build(self):
+        self.build_search(True)
+        self.delta, self.fixated = self.settings["delta"], True
+
+    cdef double bound(self, Py_ssize_t arm, double level, double side) noexcept nogil:
+        """An upper (side 1) or lower bound on the arm's merit. Pending pulls will narrow it."""
+        cdef Sample sample = self.evidence.sample(arm)
+        sample.weight += self.pending[arm]
+        return self.sign * self.evidence.reach(sample, level, side * self.sign)
+
+    cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
+        cdef Py_ssize_t i, first = -1, second = -1, pick = -1, rival
+        cdef double planned = self.planned(), level, index, smallest = INFINITY
+        cdef uint64_t salt = lot(self.standings.salt, <Py_ssize_t> planned)
+        if self.starved(arms, n, 0, out):
+            return
+        level = log((1 + log(planned)) / self.delta)
+        for i in range(n):
+            out[i] = self.bound(arms[i], level, 1)
+            if first < 0 or ahead(out[i], i, out[first], first, salt):
+                first, second = i, first
+            elif second < 0 or ahead(out[i], i, out[second], second, salt):
+                second = i
+        for i in range(n):
+            index = out[second if i == first else first] - self.bound(arms[i], level, -1)
+            if pick < 0 or ahead(-index, i, -smallest, pick, salt):
+                pick, smallest = i, index
+        rival = second if pick == first else first
+        for i in range(n):
+            out[i] = self.pulls[arms[i]] + self.pending[arms[i]] if i in (pick, rival) else INFINITY
+
+
+cdef inline bint ahead(
+    double own, Py_ssize_t place, double other, Py_ssize_t other_place, uint64_t salt
+) noexcept nogil:
+    return own > other or (own == other and lot(salt, place) > lot(salt, other_place))

@@ -1,0 +1,29 @@
+from libc.stdint cimport int64_t
+
+from fastbandit_core.best_arm.evidence cimport Contest, Evidence
+from fastbandit_core.state cimport Part
+
+
+# Who leads, and how firmly: all that a stopping rule reads.
+cdef class Standings(Part):
+    cdef Py_ssize_t n_arms
+    cdef int64_t rounds
+    cdef int64_t leader     # the arm that looks best
+    cdef int64_t nearest    # the rival of least cost; that cost is the Chernoff statistic
+    cdef double[::1] costs  # against each arm's beating the leader by epsilon; inf for the leader
+
+
+# The standings of independent arms, led by the best sample mean.
+cdef class ArmStandings(Standings):
+    cdef Evidence evidence
+    cdef double sign
+    cdef double shift        # epsilon, on the evidence's scale
+    cdef int64_t salt        # breaks ties for the lead
+    cdef double[::1] shares  # the leader's part of each cost
+
+    # The contest in which `first` is to be shown the better; the share is that arm's.
+    cdef Contest duel(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil
+    cdef double merit(self, Py_ssize_t arm) noexcept nogil
+    cdef bint beats(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil
+    # Catch up after one arm's statistics have changed, or any number if `arm` is negative.
+    cdef void update(self, Py_ssize_t arm) noexcept nogil

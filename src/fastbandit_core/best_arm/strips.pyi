@@ -1,0 +1,3 @@
+from fastbandit_core.best_arm.upset import Upset
+
+class Strips(Upset): ...

@@ -1,0 +1,171 @@
+"""The TTTS challenger for Student posteriors, exactly, by adaptive rejection.
+
+A power-law tail cannot be tilted. Instead the rival's value is cut into strips: below its own
+centre, above the leader's, and any number in between. On each, a bound on the rival's density
+times the leader's tail serves as an envelope, and a strip whose bound proves loose is halved.
+Each try is exact whatever the strips are, so halving changes the cost and never the law.
+"""
+
+from libc.math cimport INFINITY, exp, expm1, log, log1p, sqrt
+
+from fastbandit_core.best_arm.upset cimport Upset
+from fastbandit_core.models.posterior cimport Peak
+from fastbandit_core.models.student cimport StudentPosterior
+from fastbandit_core.rng cimport Rng, exponential, uniform
+from fastbandit_core.state cimport aligned
+
+cdef double NEAR = 0.5  # widths from the centre, within which a plain draw serves for the tail
+
+
+# One posterior, mirrored if the lowest mean is sought.
+cdef struct Law:
+    Py_ssize_t arm
+    double centre
+    double width
+    double freedom
+    double log_height  # of the density of the standard variate
+
+
+cdef struct Strip:
+    Py_ssize_t place
+    double left, right  # the outer strips have an infinite end
+    double log_bound
+    double log_mass
+    double mass         # relative to the others
+
+
+cdef inline double log_density(const Law *law, double x) noexcept nogil:
+    cdef double t = (x - law.centre) / law.width
+    return law.log_height - (law.freedom + 1) / 2 * log1p(t * t / law.freedom) - log(law.width)
+
+
+cdef inline double log_tail(const Law *law, double distance) noexcept nogil:
+    """An envelope over the tail this far from the centre: t / start times the density."""
+    cdef double t = distance / law.width, freedom = law.freedom
+    if t <= NEAR:
+        return 0
+    return law.log_height - (freedom - 1) / 2 * log1p(t * t / freedom) - log(t - t / freedom)
+
+
+cdef inline double bend(const Law *law, double distance) noexcept nogil:
+    """The most that the log density curves downwards, from this distance outwards."""
+    return (law.freedom + 1) / (law.freedom * law.width * law.width + distance * distance)
+
+
+cdef class Strips(Upset):
+    cdef unsigned char[::1] memory
+    cdef Py_ssize_t capacity
+
+    def __init__(self, StudentPosterior posterior not None, sign):
+        Upset.__init__(self, posterior, sign)
+        # Untouched pages cost nothing. Halving from 1e100 widths down to one takes 330 strips.
+        self.capacity = min(400 * posterior.n_arms, 3 * posterior.n_arms + 400_000)
+        self.memory = aligned(self.capacity * sizeof(Strip), "u1")
+
+    cdef Law law(self, Py_ssize_t arm) noexcept nogil:
+        cdef Peak peak = self.posterior.peak(arm)
+        cdef double freedom = (<StudentPosterior> self.posterior).freedoms[arm]
+        cdef double log_height = peak.log_height + log(peak.width)
+        return Law(arm, self.sign * peak.centre, peak.width, freedom, log_height)
+
+    cdef double plain(self, Py_ssize_t arm, Rng *rng) noexcept nogil:
+        cdef double value
+        self.posterior.draw(&arm, 1, rng, &value)
+        return self.sign * value
+
+    cdef double beyond(self, const Law *law, double distance, double side, Rng *rng) noexcept nogil:
+        """Propose from the envelope of `log_tail`: a distance from the centre, or -inf."""
+        cdef double start = distance / law.width, t
+        if start <= NEAR:
+            t = side * (self.plain(law.arm, rng) - law.centre)
+            return t if t >= distance else -INFINITY
+        t = expm1(2 * exponential(rng) / (law.freedom - 1))
+        t = sqrt(start * start + (law.freedom + start * start) * t)
+        return t * law.width if uniform(rng) * t <= start else -INFINITY
+
+    cdef Strip inner(
+        self, Py_ssize_t place, const Law *rival, const Law *leader, double left, double right
+    ) noexcept nogil:
+        cdef double far = leader.centre - left, near = leader.centre - right, width = right - left
+        cdef double start = log_density(rival, left), end = log_tail(leader, near), curved
+        # The envelope's tail is highest at `near`, but for a step up where plain draws begin.
+        cdef double bound = start + (end if near > NEAR * leader.width else log(2))
+        if near > NEAR * leader.width:
+            curved = bend(rival, left - rival.centre) + bend(leader, near)
+            bound = min(bound, curved * width * width / 8 + max(
+                start + log_tail(leader, far) + log(far / near), log_density(rival, right) + end
+            ))
+        return Strip(place, left, right, bound, bound + log(width), 0)
+
+    cdef Py_ssize_t draw(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, Rng *rng
+    ) noexcept nogil:
+        cdef Strip *strips = <Strip *> &self.memory[0]
+        cdef Py_ssize_t i, count = 0, chosen
+        cdef Law top = self.law(arms[leader]), rival
+        cdef double gap, value = 0, total = 0, highest = 0, middle
+        cdef bint stale = True
+        cdef Strip strip
+        for i in range(n):
+            if i != leader:
+                rival = self.law(arms[i])
+                gap = top.centre - rival.centre
+                if gap <= 2 * max(rival.width, top.width):
+                    return -1
+                strips[count] = Strip(i, -INFINITY, rival.centre, 0, log_tail(&top, gap), 0)
+                strips[count + 1] = Strip(i, top.centre, INFINITY, 0, log_tail(&rival, gap), 0)
+                strips[count + 2] = self.inner(i, &rival, &top, rival.centre, top.centre)
+                count += 3
+        while True:
+            if stale:
+                highest, total, stale = -INFINITY, 0, False
+                for i in range(count):
+                    highest = max(highest, strips[i].log_mass)
+                if highest == -INFINITY:  # past what doubles can tell apart
+                    return strips[3 * <Py_ssize_t> (uniform(rng) * (n - 1))].place
+                for i in range(count):
+                    strips[i].mass = exp(strips[i].log_mass - highest)
+                    total += strips[i].mass
+            value, chosen = uniform(rng) * total, 0
+            while chosen < count - 1 and value >= strips[chosen].mass:
+                value -= strips[chosen].mass
+                chosen += 1
+            strip = strips[chosen]
+            rival = self.law(arms[strip.place])
+            if self.propose(&strip, &rival, &top, rng, &value):
+                for i in range(n):
+                    if i != strip.place and i != leader and self.plain(arms[i], rng) > value:
+                        break
+                else:
+                    return strip.place
+                continue
+            middle = (strip.left + strip.right) / 2
+            if strip.left < middle < strip.right and count < self.capacity:
+                strips[chosen] = self.inner(strip.place, &rival, &top, strip.left, middle)
+                strips[count] = self.inner(strip.place, &rival, &top, middle, strip.right)
+                count += 1
+                total += self.reweigh(&strips[chosen], highest) - strip.mass
+                total += self.reweigh(&strips[count - 1], highest)
+                stale = not 1e-3 < total < 1e6
+
+    cdef inline double reweigh(self, Strip *strip, double highest) noexcept nogil:
+        strip.mass = exp(strip.log_mass - highest)
+        return strip.mass
+
+    cdef bint propose(
+        self, const Strip *strip, const Law *rival, const Law *leader, Rng *rng, double *value
+    ) noexcept nogil:
+        cdef double gap = leader.centre - rival.centre, distance, slack
+        if strip.left == -INFINITY:
+            value[0], distance = self.plain(rival.arm, rng), self.beyond(leader, gap, -1, rng)
+            return leader.centre - distance <= value[0] <= rival.centre
+        if strip.right == INFINITY:
+            value[0] = rival.centre + self.beyond(rival, gap, 1, rng)
+            return value[0] >= self.plain(leader.arm, rng)
+        value[0] = strip.left + uniform(rng) * (strip.right - strip.left)
+        distance = leader.centre - value[0]
+        slack = strip.log_bound - log_density(rival, value[0]) - log_tail(leader, distance)
+        # A strip that doubles cannot halve has nothing finer to be tested against.
+        if strip.left < (strip.left + strip.right) / 2 < strip.right and exponential(rng) < slack:
+            return False
+        return self.beyond(leader, distance, -1, rng) > -INFINITY

@@ -1,0 +1,3 @@
+from fastbandit_core.best_arm.evidence import Evidence
+
+class StudentEvidence(Evidence): ...

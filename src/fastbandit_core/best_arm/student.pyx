@@ -1,0 +1,60 @@
+"""Evidence from Gaussian rewards of unknown noise: mixtures that do not depend on the scale."""
+
+from libc.math cimport log1p
+
+from fastbandit_core.best_arm.evidence cimport Contest, Evidence, Sample
+from fastbandit_core.models.student cimport StudentPosterior
+
+
+cdef inline double tempered(double cost, double weight) noexcept nogil:
+    """What a cost becomes when the variance may grow to explain the same gap."""
+    return weight / 2 * log1p(2 * cost / weight)
+
+
+cdef class StudentEvidence(Evidence):
+    def __init__(self, StudentPosterior posterior not None):
+        Evidence.__init__(self, posterior)
+        self.exact = self.paired = False
+        self.coupling, self.n_bets = 0, 12
+        for k in range(self.n_bets):
+            self.bets[k] = 4.0 ** k  # here the precision of a normal prior on mean / sigma
+            self.stakes[k] = 1 / ((k + 3) * (k + 4) * (1.0 / 3 - 1.0 / 15))
+
+    cdef Sample sample(self, Py_ssize_t arm) noexcept nogil:
+        cdef double variance = (<StudentPosterior> self.posterior).noise_variance(arm)
+        return Sample(self.posterior.weights[arm], self.posterior.means[arm], variance)
+
+    cdef Contest contest(self, Py_ssize_t high, Py_ssize_t low, double shift) noexcept nogil:
+        """The least of three explanations: both means moved, or only one of them."""
+        cdef Contest both = Evidence.contest(self, high, low, shift), best
+        cdef double first = self.posterior.weights[high], second = self.posterior.weights[low]
+        cdef double own, cost
+        if both.cost == 0:
+            return both
+        own = tempered(both.cost * both.share, first)
+        cost = own + tempered(both.cost * (1 - both.share), second)
+        best = Contest(cost, own / cost if cost > 0 else both.share, both.point)
+        # A logarithm grows so slowly that the arm with fewer rewards may take the whole gap.
+        if both.cost > min(first, second) / 4:
+            cost = tempered(both.cost / both.share, first)
+            if cost < best.cost:
+                best = Contest(cost, 1, self.posterior.means[low] - shift)
+            cost = tempered(both.cost / (1 - both.share), second)
+            if cost < best.cost:
+                best = Contest(cost, 0, self.posterior.means[high])
+        return best
+
+    cdef void wealth(
+        self, Py_ssize_t arm, double x, double side, double *logs, double *slopes
+    ) noexcept nogil:
+        cdef int k
+        cdef double weight = self.posterior.weights[arm], spread = self.posterior.spreads[arm]
+        cdef double gap = max(side * (self.posterior.means[arm] - x), 0.0)
+        cdef double explained = weight * gap * gap
+        explained = explained / (explained + spread) if explained > 0 else 0
+        for k in range(self.n_bets):
+            logs[k] = -(
+                log1p(weight / self.bets[k])
+                + weight * log1p(-explained * weight / (weight + self.bets[k]))
+            ) / 2
+            slopes[k] = 0

@@ -1,0 +1,32 @@
+from fastbandit_core.best_arm.agent cimport BestArmAgent
+from fastbandit_core.finite.screen cimport Screen
+
+
+# Picks a leader and a challenger, and pulls the leader with chance beta. Both are given as places
+# in the list of arms on offer. As it stands the challenger is the arm of least cost.
+cdef class TopTwo(BestArmAgent):
+    cdef double beta  # 0 for adaptive
+
+    cdef build_top_two(self, bint scheduled)
+    cdef double leader_share(self, Py_ssize_t leader, Py_ssize_t challenger) noexcept nogil
+
+    # Score the listed arms. The least leads, or challenges arms[leader]; ties break at random.
+    cdef void rank_leaders(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil
+    cdef void rank_challengers(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, double *out
+    ) noexcept nogil
+    # A rule that draws instead of ranking overrides these, and gives their laws.
+    cdef Py_ssize_t lead(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil
+    cdef Py_ssize_t challenge(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader
+    ) noexcept nogil
+    cdef int lead_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1
+    cdef int challenge_chances(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader,
+        const double *leads, double *out
+    ) except -1
+
+
+# The leader is the best arm of one posterior draw.
+cdef class T3C(TopTwo):
+    cdef Screen screen

@@ -1,0 +1,3 @@
+from fastbandit_core.best_arm.top_two import TopTwo
+
+class TTEI(TopTwo): ...

@@ -1,0 +1,3 @@
+from fastbandit_core.best_arm.top_two import T3C
+
+class TTTS(T3C): ...

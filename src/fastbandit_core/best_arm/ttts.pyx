@@ -1,0 +1,65 @@
+"""Top-two Thompson sampling."""
+
+import numpy as np
+
+from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
+from fastbandit_core.best_arm.top_two cimport T3C
+from fastbandit_core.best_arm.upset cimport Upset
+
+from fastbandit_core.best_arm import parts
+
+cdef int PLAIN_TRIES = 2
+cdef double CLOSE = 1  # below this cost of the nearest rival, plain redraws often succeed
+
+
+cdef class TTTS(T3C):
+    cdef Upset upset
+
+    cdef build(self):
+        T3C.build(self)
+        # The posterior knows nothing of epsilon, nor of a bounded arm's variance.
+        self.fixated = self.tolerance > 0 or not self.evidence.exact
+        self.upset = self.adopt("upset", parts.upset(self.posterior, self.sign))
+
+    cdef Py_ssize_t challenge(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader
+    ) noexcept nogil:
+        cdef Py_ssize_t winner
+        cdef double cost = self.standings.costs[self.standings.nearest]
+        if arms[leader] != self.standings.leader or cost < CLOSE:
+            for _ in range(PLAIN_TRIES):
+                winner = self.lead(arms, n)
+                if winner != leader:
+                    return winner
+        winner = self.upset.draw(arms, n, leader, &self.rng)
+        while winner < 0 or winner == leader:
+            winner = self.lead(arms, n)
+        return winner
+
+    cdef int challenge_chances(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader,
+        const double *leads, double *out
+    ) except -1:
+        cdef Py_ssize_t i
+        cdef double total = 0
+        cdef const double[::1] odds
+        if leads[leader] > 1 - 1e-4:  # the rivals' chances are then lost in the absolute error
+            logs = log_chances_of_rivals(self.posterior, arms, n, leader, self.sign)
+            odds = np.exp(logs - logs.max())
+            leads = &odds[0]
+        for i in range(n):
+            out[i] = leads[i] if i != leader else 0
+            total += out[i]
+        for i in range(n):
+            out[i] /= total
+        return 0
+
+    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
+        T3C.revise(self, arm)
+        self.upset.revise(arm)
+
+    cdef void revise_all(self) noexcept nogil:
+        cdef Py_ssize_t arm
+        T3C.revise_all(self)
+        for arm in range(self.n_arms):
+            self.upset.revise(arm)
