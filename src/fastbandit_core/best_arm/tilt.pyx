@@ -160,8 +160,9 @@ cdef class BetaTilt(Tilt):
         return log(self.sign * plan.rate * sqrt(a * plan.rest / (2 * M_PI))) + rests
 
     cdef double plain(self, Py_ssize_t arm, Rng *rng) noexcept nogil:
-        cdef const Shape *shapes = <Shape *> &(<BetaPosterior> self.posterior).shapes[arm, 0]
-        return log_odds(rng, &shapes[0], &shapes[1])
+        cdef Shape a = gamma_shape((<BetaPosterior> self.posterior).a[arm])
+        cdef Shape b = gamma_shape((<BetaPosterior> self.posterior).b[arm])
+        return log_odds(rng, &a, &b)
 
     cdef double tilted(self, const Plan *plan, Py_ssize_t arm, Rng *rng) noexcept nogil:
         cdef Shape a = gamma_shape(self.size(arm) * plan.mean)
