@@ -9,6 +9,7 @@ from setuptools import Extension, setup
 
 CORE = Path("src/fastbandit_core")
 KERNELS = CORE / "kernels"
+INCLUDE = CORE / "include"
 CHECKED = os.environ.get("FASTBANDIT_CHECKED") == "1"  # a slow build that checks every index
 GENERATED = "build/checked" if CHECKED else "build/cython"
 # Memoryview support is compiled once, not into each module: a smaller, quicker build and import.
@@ -34,8 +35,8 @@ def extension(source: Path) -> Extension:
     return Extension(
         ".".join(source.relative_to("src").with_suffix("").parts),
         [path.as_posix() for path in [source, *sorted(KERNELS.glob("*.c") if is_table else [])]],
-        depends=[path.as_posix() for path in KERNELS.glob("*.h" if is_table else "kernels.h")],
-        include_dirs=[KERNELS.as_posix()],
+        depends=[path.as_posix() for path in (CORE if is_table else INCLUDE).rglob("*.h")],
+        include_dirs=[INCLUDE.as_posix()],
         extra_compile_args=FLAGS,
     )
 

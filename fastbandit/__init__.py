@@ -1,10 +1,12 @@
 """Decide what to try next: earn while learning, or find the best option."""
 
 from fastbandit.best_arm import *
+from fastbandit.embedding import *
 from fastbandit.environments import *
 from fastbandit.experiments import *
 from fastbandit.linear import *
 from fastbandit.models import *
+from fastbandit.offline import *
 from fastbandit.regret import *
 from fastbandit.saving import *
 from fastbandit.table import Table as Table

@@ -42,9 +42,11 @@ def test_a_run_depends_only_on_the_seed_and_its_number():
     assert_array_equal(few.curve, many.curve[:3])
 
 
-def test_processes_give_what_threads_give():
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+def test_processes_give_what_threads_give(backend):
     arguments = fb.ThompsonSampling(3), COINS, 300, 10, 1
-    with joblib.parallel_config(backend="loky"):
+    with joblib.parallel_config(backend=backend):
         assert_array_equal(fb.simulate(*arguments, n_jobs=2).curve, fb.simulate(*arguments).curve)
 
 

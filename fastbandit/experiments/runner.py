@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from fastbandit._typing import Integers
 
 CHUNKS_PER_WORKER = 4  # evens out runs of unequal length
+CHUNK_ROUNDS = 10**6  # some tens of milliseconds, against a few to send a chunk to a cluster
 MAX_JOBS = 4096
-STEPS = ("select", "direction", "update", "done", "recommend", "pull", "means", "features", "reset")
 
 
 @dataclass(frozen=True)
@@ -37,27 +37,26 @@ class Plan:
     trace: bool = False
 
 
-def _is_compiled(item: object, base: type) -> bool:
-    """Whether the compiled loop would do what stepping by hand does: no step is overridden."""
-    if not isinstance(item, base):
-        return False
-    users = [cls for cls in type(item).__mro__ if not cls.__module__.startswith("fastbandit")]
-    return not any(step in vars(owner) for owner in [item, *users] for step in STEPS)
-
-
 def compiled_agent(agent: Any) -> Agent:
     """A private copy of the agent, in a form that the loop can drive."""
-    if _is_compiled(agent, Agent):
+    if isinstance(agent, Agent) and not agent._overridden:
         twin: Agent = copy.copy(agent)
         return twin
     return ForeignAgent(0, agent=copy.deepcopy(agent))
 
 
 def compiled_environment(env: Any) -> Environment:
-    if _is_compiled(env, Environment):
+    if isinstance(env, Environment) and not env._overridden:
         twin: Environment = copy.copy(env)
         return twin
     return ForeignEnvironment(0, env=copy.deepcopy(env))
+
+
+def _chunks(runs: int, horizon: int, workers: int) -> list[range]:
+    """One share for each worker, or a few where each is still worth sending."""
+    each = min(CHUNKS_PER_WORKER, max(1, runs * horizon // (max(workers, 1) * CHUNK_ROUNDS)))
+    n = 1 if workers <= 1 else min(runs, workers * each)
+    return [range(runs * i // n, runs * (i + 1) // n) for i in range(n)]
 
 
 def _run_chunk(
@@ -87,16 +86,17 @@ def run_all(
     if show is not None:
         show = checks.flag("progress", show)
 
-    parallel = joblib.Parallel(n_jobs, prefer="threads", return_as="generator", batch_size=1)
-    workers = joblib.effective_n_jobs(parallel.n_jobs)
-    n_chunks = 1 if workers == 1 else min(runs, CHUNKS_PER_WORKER * workers)
-    chunks = [range(runs * i // n_chunks, runs * (i + 1) // n_chunks) for i in range(n_chunks)]
+    backend, configured = joblib.parallel.get_active_backend(prefer="threads")
+    n_jobs = n_jobs or configured or backend.default_n_jobs
+    streams = "generator" if backend.supports_return_generator else "list"
+    parallel = joblib.Parallel(n_jobs, prefer="threads", return_as=streams, batch_size=1)
+    chunks = _chunks(runs, int(plan.times[-1]), backend.effective_n_jobs(n_jobs))
     parts: list[dict[str, NDArray[Any]]] = []
     with Progress(runs, show, title) as progress:
         jobs = (joblib.delayed(_run_chunk)(agent, env, plan, chunk, progress) for chunk in chunks)
         for part, chunk in zip(parallel(jobs), chunks, strict=True):
             parts.append(part)
             progress.report(chunk.start, len(chunk))
-    if n_chunks == 1:
+    if len(parts) == 1:
         return parts[0]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

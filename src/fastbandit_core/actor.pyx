@@ -11,6 +11,10 @@ from fastbandit_core.rng import seed_key
 
 # Raise this, and migrate in __setstate__, when a setting or a state array changes name or meaning.
 FORMAT = 1
+cdef tuple PACKAGES = ("fastbandit", "fastbandit_core")
+cdef frozenset STEPS = frozenset(
+    ["select", "direction", "update", "done", "recommend", "pull", "means", "features", "reset"]
+)
 
 
 cdef int refuse_unbuilt(Actor actor) except -1:
@@ -42,6 +46,12 @@ cdef class Actor(Part):
     def _settings(self):
         require_built(self)
         return dict(self.settings)
+
+    @property
+    def _overridden(self):
+        """Whether a user has redefined a step in Python, which compiled callers would not see."""
+        users = [cls for cls in type(self).__mro__ if cls.__module__.split(".")[0] not in PACKAGES]
+        return any([STEPS & getattr(owner, "__dict__", {}).keys() for owner in [self, *users]])
 
     def _reseed(self, seed):
         require_built(self)

@@ -26,6 +26,7 @@ cdef struct Outcome:
 # Stepping by hand, batches and the simulator all go through these methods. They trust arms and
 # pointers, and check rewards. One thread at a time: Python calls ensure that by holding the GIL.
 cdef class Agent(Actor):
+    cdef Offer form          # of its offers, all arms available; n_options is 0 if any will do
     cdef bint can_stop       # whether `done` can ever be set
     cdef int64_t done        # set by `conclude` once the agent has its answer
     cdef double sign         # 1 if it seeks high rewards, -1 if low
@@ -34,6 +35,7 @@ cdef class Agent(Actor):
 
     # Raise unless the agent can play offers of this form.
     cdef accept(self, const Offer *offer)
+    cdef bint takes(self, double reward) noexcept nogil  # whether `learn` would
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil
     cdef int learn(self, const Outcome *outcome) except -1 nogil
     # Follows each `learn`, or each batch of them, before the next choice. Stopping is tested here.

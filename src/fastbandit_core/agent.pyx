@@ -22,6 +22,9 @@ cdef class Agent(Actor):
     cdef accept(self, const Offer *offer):
         raise NotImplementedError
 
+    cdef bint takes(self, double reward) noexcept nogil:
+        return True
+
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         raise NotImplementedError
 

@@ -22,7 +22,6 @@ cdef class FiniteAgent(Agent):
     cdef double explore
     cdef int64_t warmup       # rewards that an arm needs before the rule sees it
     cdef Subset untried       # the arms that have fewer
-    cdef Offer everything
 
     # From `build`, first: reads the settings "arms" and "model". A rule that looks beyond the
     # means gets the model's warm-up if that is longer than its own.

@@ -16,7 +16,7 @@ from fastbandit_core import checks
 cdef class FiniteAgent(Agent):
     cdef build_arms(self, int warmup, bint means_only=False):
         self.names = Arms(self.settings["arms"])
-        self.n_arms = self.everything.n_options = self.names.n
+        self.n_arms = self.form.n_options = self.names.n
         self.settings["arms"] = self.names.labels or self.n_arms
         model = self.settings["model"]
         if isinstance(model, type) or not hasattr(model, "_posterior"):
@@ -40,6 +40,11 @@ cdef class FiniteAgent(Agent):
             raise ValueError(
                 f"the agent has {self.n_arms} arms, but the environment has {offer.n_options}"
             )
+
+    cdef bint takes(self, double reward) noexcept nogil:
+        return self.posterior.low <= reward <= self.posterior.high or (
+            self.posterior.clip and isfinite(reward)
+        )
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         if self.explore > 0 or offer.available != NULL or self.untried.size > 0:
@@ -109,7 +114,7 @@ cdef class FiniteAgent(Agent):
     cdef double accepted(self, double reward, Py_ssize_t row) except? -1 nogil:
         """The reward as the model takes it, or an error that names the row if it is not -1."""
         cdef double low = self.posterior.low, high = self.posterior.high
-        if low <= reward <= high or (self.posterior.clip and isfinite(reward)):
+        if self.takes(reward):
             return min(max(reward, low), high)
         with gil:
             place = "reward" if row < 0 else checks.place("rewards", (row,))
@@ -170,7 +175,7 @@ cdef class FiniteAgent(Agent):
         """Choose one arm, from `available` if that is given."""
         require_built(self)
         if available is None:
-            return self.label(self.choose(&self.everything))
+            return self.label(self.choose(&self.form))
         return self.label(choose_from(self, self.offered(available)))
 
     def decide(self, available=None):
@@ -179,7 +184,7 @@ cdef class FiniteAgent(Agent):
         cdef const Py_ssize_t[::1] arms = self.offered(available)
         chances = self.chances_of_offer(arms)
         cdef Py_ssize_t arm = (
-            self.choose(&self.everything) if available is None else choose_from(self, arms)
+            self.choose(&self.form) if available is None else choose_from(self, arms)
         )
         # Quadrature may round a very small chance to 0, which no weight could be divided by.
         return self.label(arm), max(chances.item(arm), 1e-15)
@@ -190,7 +195,7 @@ cdef class FiniteAgent(Agent):
         cdef Py_ssize_t i, stride = 1 + 65536 // self.n_arms, until_check = stride
         cdef Py_ssize_t[::1] out = np.empty(checks.count("n", n, 0, checks.MAX_CELLS), np.intp)
         for i in range(out.shape[0]):
-            out[i] = self.choose(&self.everything)
+            out[i] = self.choose(&self.form)
             until_check -= 1
             if until_check == 0:
                 until_check = stride

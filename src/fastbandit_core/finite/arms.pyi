@@ -1,2 +1,6 @@
+import numpy as np
+from numpy.typing import NDArray
+
 class Arms:
     def __init__(self, arms: object) -> None: ...
+    def find(self, name: str, arms: object) -> NDArray[np.int64]: ...

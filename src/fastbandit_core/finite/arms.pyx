@@ -116,3 +116,7 @@ cdef class Arms:
 
     cdef list listed(self):
         return list(range(self.n) if self.labels is None else self.labels)
+
+    def find(self, str name, arms):
+        """The positions of a sequence of arms."""
+        return self.positions(name, arms)

@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels.h"
+#include "fastbandit_kernels.h"
 
 #ifdef FASTBANDIT_X86
 #ifdef __clang__

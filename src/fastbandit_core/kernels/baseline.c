@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels.h"
+#include "fastbandit_kernels.h"
 
 #define LANES 2 /* doubles in a register */
 #include "body.h"

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint64_t
 
 
-cdef extern from "kernels.h" nogil:
+cdef extern from "fastbandit_kernels.h" nogil:
     enum:
         STREAMS
         BLOCK

@@ -5,7 +5,7 @@ import os
 from fastbandit_core import checks
 
 
-cdef extern from "kernels.h":
+cdef extern from "fastbandit_kernels.h":
     const Kernels *baseline_kernels()
     const Kernels *avx2_kernels()
     const Kernels *avx512_kernels()

@@ -47,6 +47,7 @@ cdef class LinearAgent(Agent):
         self.weights = aligned(padded(self.dim))
         self.keep_rng("sampler", &self.sampler)
         self.draws = self.aims = True
+        self.form.dim = self.dim
 
     cdef int begin(self) except -1 nogil:
         branch(&self.rng, 0, &self.sampler)
@@ -63,6 +64,9 @@ cdef class LinearAgent(Agent):
             raise ValueError(f"the agent has dim {self.dim}, but the environment has {offer.dim}")
         if offer.sphere and not self.aims:
             raise ValueError("this agent chooses among finitely many options, not on a sphere")
+
+    cdef bint takes(self, double reward) noexcept nogil:
+        return self.posterior.low <= reward <= self.posterior.high
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         if offer.sphere:
@@ -89,7 +93,7 @@ cdef class LinearAgent(Agent):
         return self.scores
 
     cdef int check_reward(self, double reward, Py_ssize_t row) except -1 nogil:
-        if self.posterior.low <= reward <= self.posterior.high:
+        if self.takes(reward):
             return 0
         with gil:
             place = "reward" if row < 0 else checks.place("rewards", (row,))

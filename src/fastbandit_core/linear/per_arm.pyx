@@ -37,9 +37,7 @@ cdef class PerArm(Agent):
         agent = self.settings["agent"]
         if not isinstance(agent, LinearAgent):
             raise TypeError(f"agent must be one such as LinearTS(dim), got {checks.show(agent)}")
-        if type(agent).select is not LinearAgent.select or (
-            type(agent).update is not LinearAgent.update
-        ):
+        if agent._overridden:
             raise TypeError(f"PerArm would not call {type(agent).__name__}'s own select and update")
         cdef LinearAgent model = copy.copy(agent)
         self.names = Arms(self.settings["arms"])
@@ -50,6 +48,7 @@ cdef class PerArm(Agent):
         self.agents = tuple([self.adopt(str(i), copy.copy(model)) for i in range(self.n_arms)])
         self.members, self.first = PySequence_Fast_ITEMS(self.agents), self.agents[0]
         self.reader = self.first.reader
+        self.form = Offer(self.n_arms, NULL, NULL, self.dim, True, False)
         self.keep_fields("pool", &self.pool, 3, float)
         self.scores, self.tile = aligned(self.n_arms), aligned((self.n_arms, TILE))
 
@@ -68,6 +67,9 @@ cdef class PerArm(Agent):
                 f"the agent has {self.n_arms} arms and dim {self.dim}, "
                 f"but the environment has {offer.n_options} and {offer.dim}"
             )
+
+    cdef bint takes(self, double reward) noexcept nogil:
+        return self.first.takes(reward)
 
     cdef void score(
         self, Py_ssize_t arm, const double *contexts, Py_ssize_t n, Rng *rng, double *out
@@ -104,7 +106,7 @@ cdef class PerArm(Agent):
     def select(self, context, available=None):
         """Choose one arm for this context, from `available` if that is given."""
         require_built(self)
-        cdef Offer offer = Offer(self.n_arms, NULL, NULL, self.dim, True, False)
+        cdef Offer offer = self.form
         cdef const Py_ssize_t[::1] arms
         cdef Rows rows
         if available is not None:
@@ -210,6 +212,12 @@ cdef class PerArm(Agent):
         cdef Rows rows
         held = self.reader.read("contexts", contexts, ANY, &rows)
         return np.column_stack([agent.predict(held) for agent in self.agents])
+
+    def _ordered(self, contexts):
+        """The contexts as a clean array, with named columns in this agent's order."""
+        require_built(self)
+        cdef Rows rows
+        return self.reader.read("contexts", contexts, ANY, &rows)
 
     def agent(self, arm):
         """A copy of one arm's agent."""

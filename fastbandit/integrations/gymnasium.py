@@ -1,0 +1,95 @@
+"""Our environments as Gymnasium's, and Gymnasium's as ours."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from fastbandit.extras import require
+from fastbandit_core import checks
+
+require("gymnasium", "gymnasium")
+import gymnasium  # noqa: E402
+from gymnasium import spaces  # noqa: E402
+
+__all__ = ["FromGymnasium", "ToGymnasium"]
+
+
+class ToGymnasium(gymnasium.Env):
+    """A copy of a bandit environment, as episodes that are truncated after `horizon` pulls.
+
+    The observation is the environment's `features`, or always 0 if it has none. `info` holds the
+    step's "regret".
+
+    >>> import fastbandit as fb
+    >>> env = ToGymnasium(fb.BernoulliBandit([0, 1]), horizon=100)
+    >>> env.reset(seed=0)
+    (0, {})
+    >>> env.step(0)
+    (0, 0.0, False, False, {'regret': 1.0})
+    """
+
+    def __init__(self, env: Any, horizon: int = 1000) -> None:
+        self.bandit, self.horizon = copy.deepcopy(env), checks.count("horizon", horizon)
+        self.action_space = spaces.Discrete(env.n_arms)
+        features, limit = getattr(env, "features", None), checks.LARGEST
+        self.observation_space = (
+            spaces.Discrete(1)
+            if features is None
+            else spaces.Box(-limit, limit, np.shape(features), np.float64)
+        )
+        self._pulls = 0
+
+    def _observation(self) -> Any:
+        features = getattr(self.bandit, "features", None)
+        return 0 if features is None else np.array(features, np.float64)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.bandit.reset(int(self.np_random.integers(2**32)))
+        self._pulls = 0
+        return self._observation(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        means = getattr(self.bandit, "means", None)
+        reward = float(self.bandit.pull(action))
+        self._pulls += 1
+        info = {} if means is None else {"regret": float(np.max(means) - means[int(action)])}
+        return self._observation(), reward, False, self._pulls >= self.horizon, info
+
+
+class FromGymnasium:
+    """A Gymnasium environment with discrete actions, for `simulate` and `compare`.
+
+    Each action is an arm, and the flattened observation is the context, which agents over plain
+    arms ignore. A new episode starts whenever one ends. True means are not known, so read the
+    results' `reward`, not their `regret`.
+    """
+
+    def __init__(self, env: Any) -> None:
+        if not isinstance(getattr(env, "action_space", None), spaces.Discrete):
+            raise TypeError(f"env must have a Discrete action space, got {checks.show(env)}")
+        self.env, self.n_arms = env, int(env.action_space.n)
+        self._observation: Any = None
+        self._started = False
+
+    @property
+    def features(self) -> Any:
+        if not self._started:
+            self.reset()
+        return spaces.flatten(self.env.observation_space, self._observation)
+
+    def reset(self, seed: int | None = None) -> None:
+        self._observation, _ = self.env.reset(seed=seed)
+        self._started = True
+
+    def pull(self, arm: int) -> float:
+        action = self.env.action_space.start + checks.count("arm", arm, 0, self.n_arms - 1)
+        if not self._started:
+            self.reset()
+        self._observation, reward, terminated, truncated, _ = self.env.step(int(action))
+        if terminated or truncated:
+            self.reset()
+        return float(reward)

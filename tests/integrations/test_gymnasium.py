@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastbandit as fb
+from tests.stats import assert_mean
+
+gymnasium = pytest.importorskip("gymnasium")
+
+from gymnasium.utils.env_checker import check_env  # noqa: E402
+
+from fastbandit.integrations.gymnasium import FromGymnasium, ToGymnasium  # noqa: E402
+
+X = np.random.default_rng(0).normal(size=(200, 3))
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        fb.BernoulliBandit([0.2, 0.7]),
+        fb.GaussianBandit([0, 1, 2]),
+        fb.ChangingBandit([[0, 1], [1, 0]], 3),
+        fb.LinearBandit(X[:5], [1, 0, -1]),
+        fb.LinearBandit.random(4, 6),
+        fb.ClassificationBandit(X, X[:, 0] > 0),
+    ],
+    ids=lambda env: type(env).__name__,
+)
+def test_ours_pass_gymnasiums_checks(env):
+    check_env(ToGymnasium(env), skip_render_check=True)
+
+
+def test_an_episode_ends_at_the_horizon():
+    env = ToGymnasium(fb.BernoulliBandit([0.25, 1]), horizon=3)
+    env.reset(seed=0)
+    steps = [env.step(action) for action in (0, np.int64(1), 0)]
+    assert [truncated for *_, truncated, _ in steps] == [False, False, True]
+    assert [info["regret"] for *_, info in steps] == [0.75, 0, 0.75]
+
+
+def test_there_and_back_keeps_the_rewards_law():
+    env = FromGymnasium(ToGymnasium(fb.BernoulliBandit([0.2, 0.7]), horizon=7))
+    one, two = (fb.simulate(fb.Uniform(2), env, 100, 30, seed=0, n_jobs=n) for n in (1, 2))
+    assert_array_equal(one.reward, two.reward)
+    assert_mean(one.reward, 45)
+
+
+def test_observations_are_contexts():
+    env = FromGymnasium(ToGymnasium(fb.ClassificationBandit(X, X[:, 0] > 0), horizon=200))
+    assert fb.simulate(fb.PerArm(fb.LogisticTS(3), 2), env, 600, seed=0).reward[0] > 480
+
+
+def test_one_of_gymnasiums_own():
+    agent = fb.ThompsonSampling(2, fb.Gaussian(1))
+    assert fb.simulate(agent, FromGymnasium(gymnasium.make("CartPole-v1")), 200).reward[0] == 200
+    with pytest.raises(TypeError, match="Discrete"):
+        FromGymnasium(gymnasium.make("Pendulum-v1"))
