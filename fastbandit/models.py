@@ -7,8 +7,8 @@ one number for all arms, or a sequence with one for each.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from fastbandit_core import checks
 from fastbandit_core.models.beta import BetaPosterior
@@ -26,8 +26,28 @@ __all__ = ["Bernoulli", "Bounded", "Gaussian", "Model", "Poisson"]
 class Model:
     """The base of the reward models."""
 
+    _PRIORS: ClassVar[tuple[str, ...]] = ()  # the parameters that may be given per arm
+
     def _posterior(self, n_arms: int) -> Posterior:
         raise NotImplementedError
+
+    def _for_arms(self: Any, sources: list[int], new: Model | None = None) -> Any:
+        """The model with the priors of the arms at these positions; -1 takes that of `new`."""
+        own, added = vars(self), vars(new or self)
+        shared = [name for name in own if name not in self._PRIORS or own[name] is None]
+        if new is not None and (
+            type(new) is not type(self) or any(own[n] != added[n] for n in shared)
+        ):
+            raise ValueError(f"the new arm's model may differ only in its prior, got {new!r}")
+        changes = {}
+        for name in own.keys() - shared:
+            each, extra = own[name], added[name]
+            if -1 in sources and not isinstance(extra, float):
+                raise ValueError(f"give the new arm's prior, as a model with one number for {name}")
+            if isinstance(each, tuple) or each != extra:
+                old = each if isinstance(each, tuple) else (each,) * len(sources)
+                changes[name] = [old[arm] if arm >= 0 else extra for arm in sources]
+        return replace(self, **changes)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, **state)  # a loaded model is checked like a new one
@@ -54,6 +74,7 @@ class Bernoulli(Model):
 
     alpha: ArrayLike = 1.0
     beta: ArrayLike = 1.0
+    _PRIORS = ("alpha", "beta")
 
     def __post_init__(self) -> None:
         self._clean_prior("alpha", _pseudo_count)
@@ -79,6 +100,7 @@ class Bounded(Model):
     _: KW_ONLY
     alpha: ArrayLike = 1.0
     beta: ArrayLike = 1.0
+    _PRIORS = ("alpha", "beta")
 
     def __post_init__(self) -> None:
         self._clean("low", checks.real)
@@ -108,6 +130,7 @@ class Gaussian(Model):
     _: KW_ONLY
     prior_mean: ArrayLike = 0.0
     prior_variance: ArrayLike | None = None
+    _PRIORS = ("prior_mean", "prior_variance")
 
     def __post_init__(self) -> None:
         if self.sigma is not None:
@@ -134,6 +157,7 @@ class Poisson(Model):
 
     shape: ArrayLike = 1.0
     rate: ArrayLike = 0.0
+    _PRIORS = ("shape", "rate")
 
     def __post_init__(self) -> None:
         self._clean_prior("shape", _pseudo_count)

@@ -19,7 +19,10 @@ from tests.families import AGENTS
 from tests.stats import assert_frequencies
 
 LABELS = ["red", "green", "blue"]
-REQUIRED = {"SequentialHalving": {"budget": 10_000}}
+REQUIRED = {
+    "SequentialHalving": {"budget": 10_000, "model": fb.Bernoulli()},
+    "TTEI": {"model": fb.Gaussian(1)},
+}
 
 
 @pytest.fixture(params=[cls for cls in AGENTS if issubclass(cls, FiniteAgent)])
@@ -118,6 +121,8 @@ def test_a_misspelt_label_gets_a_suggestion(make):
 @pytest.mark.parametrize("reward", [2.5, -1])
 def test_a_reward_out_of_range_points_to_gaussian(make, reward):
     agent = make()
+    if isinstance(agent, fb.TTEI):
+        pytest.skip("it takes Gaussian models alone")
     refused(agent, lambda: agent.update("red", reward), ValueError, r"\[0, 1\].*Gaussian\(\)")
     refused(agent, lambda: agent.update_many(LABELS, [1, 0, reward]), ValueError, "row 2")
 

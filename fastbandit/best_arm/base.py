@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from fastbandit.best_arm.summary import summarize
+from fastbandit.finite import FiniteAgent
 from fastbandit.models import Bernoulli, Model
 from fastbandit_core.best_arm import agent
 
@@ -18,7 +19,7 @@ Stopping = Literal["mixture", "theorem", "heuristic", "bayes"] | None
 Direction = Literal["maximize", "minimize"]
 
 
-class BestArmAgent(agent.BestArmAgent):
+class BestArmAgent(FiniteAgent, agent.BestArmAgent):
     def summary(self, control: Hashable = None) -> Table:
         """Where the search stands: a row for each arm, and notes in plain words.
 
@@ -38,6 +39,7 @@ class FixedConfidence(BestArmAgent):
         stopping: Stopping = "mixture",
         *,
         direction: Direction = "maximize",
+        min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
         """Seek an arm within `epsilon` of the best, and be wrong with chance at most `delta`.
@@ -46,7 +48,7 @@ class FixedConfidence(BestArmAgent):
         rules), "heuristic" (no proof), or None never to stop.
         """
         search = {"delta": delta, "epsilon": epsilon, "stopping": stopping, "direction": direction}
-        super().__init__(seed, arms=arms, model=model, **search)
+        super().__init__(seed, arms=arms, model=model, min_share=min_share, **search)
 
 
 class TopTwo(BestArmAgent):
@@ -60,6 +62,7 @@ class TopTwo(BestArmAgent):
         *,
         beta: float | Literal["adaptive"] = "adaptive",
         direction: Direction = "maximize",
+        min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
         """Seek an arm within `epsilon` of the best, and be wrong with chance at most `delta`.
@@ -69,4 +72,4 @@ class TopTwo(BestArmAgent):
         the leader rather than the challenger; "adaptive" tends to the best value.
         """
         search = {"delta": delta, "epsilon": epsilon, "stopping": stopping, "direction": direction}
-        super().__init__(seed, arms=arms, model=model, **search, beta=beta)
+        super().__init__(seed, arms=arms, model=model, min_share=min_share, **search, beta=beta)

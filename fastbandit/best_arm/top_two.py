@@ -66,10 +66,19 @@ class TTEI(TopTwo, ttei.TTEI):
         *,
         beta: float | Literal["adaptive"] = "adaptive",
         direction: Direction = "maximize",
+        min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
         super().__init__(
-            arms, model, delta, epsilon, stopping, beta=beta, direction=direction, seed=seed
+            arms,
+            model,
+            delta,
+            epsilon,
+            stopping,
+            beta=beta,
+            direction=direction,
+            min_share=min_share,
+            seed=seed,
         )
 
 

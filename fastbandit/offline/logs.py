@@ -24,6 +24,17 @@ class Log:
     contexts: Floats | None  # rows x dim, or rows x options x dim
 
 
+@dataclass(frozen=True)
+class _Columns:
+    """Named columns, which an agent matches to those that it has seen, as it does a DataFrame's."""
+
+    columns: list[str]
+    values: Floats
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+        return self.values
+
+
 def _column(log: Any, name: str, value: Any) -> Any:
     """The value itself, or the column or columns of the log that it names."""
     names = [value] if isinstance(value, str) else value
@@ -37,7 +48,7 @@ def _column(log: Any, name: str, value: Any) -> Any:
         raise ValueError(f"the log has no column {missing[0]!r} for {name}, only {list(log)}")
     if name != "contexts":
         return log[value]
-    return log[names] if hasattr(log, "columns") else np.column_stack([log[n] for n in names])
+    return _Columns(names, np.column_stack([checks.reals(n, log[n]) for n in names]))
 
 
 def read(agent: Any, log: Any, arms: Any, rewards: Any, probabilities: Any, contexts: Any) -> Log:

@@ -29,10 +29,17 @@ class Softmax(FiniteAgent, exponential.Softmax):
         *,
         discount: float | None = None,
         window: int | None = None,
+        min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
         super().__init__(
-            seed, arms=arms, temperature=temperature, model=model, discount=discount, window=window
+            seed,
+            arms=arms,
+            temperature=temperature,
+            model=model,
+            discount=discount,
+            window=window,
+            min_share=min_share,
         )
 
 

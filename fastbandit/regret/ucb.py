@@ -37,10 +37,17 @@ class UCB(FiniteAgent, ucb.UCB):
         exploration: float = 2.0,
         discount: float | None = None,
         window: int | None = None,
+        min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
         super().__init__(
-            seed, arms=arms, model=model, exploration=exploration, discount=discount, window=window
+            seed,
+            arms=arms,
+            model=model,
+            exploration=exploration,
+            discount=discount,
+            window=window,
+            min_share=min_share,
         )
 
 
@@ -63,10 +70,17 @@ class KLUCB(FiniteAgent, ucb.KLUCB):
         exploration: float = 1.0,
         discount: float | None = None,
         window: int | None = None,
+        min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
         super().__init__(
-            seed, arms=arms, model=model, exploration=exploration, discount=discount, window=window
+            seed,
+            arms=arms,
+            model=model,
+            exploration=exploration,
+            discount=discount,
+            window=window,
+            min_share=min_share,
         )
 
 
@@ -91,6 +105,7 @@ class MOSS(FiniteAgent, ucb.MOSS):
         exploration: float = 1.0,
         discount: float | None = None,
         window: int | None = None,
+        min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
         super().__init__(
@@ -101,6 +116,7 @@ class MOSS(FiniteAgent, ucb.MOSS):
             exploration=exploration,
             discount=discount,
             window=window,
+            min_share=min_share,
         )
 
 
@@ -120,6 +136,9 @@ class BayesUCB(FiniteAgent, ucb.BayesUCB):
         *,
         discount: float | None = None,
         window: int | None = None,
+        min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
-        super().__init__(seed, arms=arms, model=model, discount=discount, window=window)
+        super().__init__(
+            seed, arms=arms, model=model, discount=discount, window=window, min_share=min_share
+        )

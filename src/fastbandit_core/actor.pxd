@@ -10,6 +10,9 @@ cdef class Actor(Part):
     cdef bint built
     cdef int role       # keeps an agent's stream apart from an environment's with the same seed
     cdef Rng rng
+    # `become` can replace all the fields whenever Python code runs. So a method that runs any
+    # between two uses of its fields holds this lock. The plainest steps run none, and need none.
+    cdef object lock
 
     # Check `settings`, put clean values back in it, and allocate and register all state.
     cdef build(self)
@@ -17,6 +20,13 @@ cdef class Actor(Part):
     cdef int begin(self) except -1 nogil
     # Move to the stream of run number `run` under a four-word key, then begin.
     cdef int start(self, const uint64_t *key, uint64_t run) except -1 nogil
+
+    # To change the settings: inside `with self.alone()`, make a `twin`, prepare its `state_as`
+    # this object would hold it, and then, with no Python code between, fill it and `become` it.
+    cdef alone(self)
+    cdef Actor twin(self, dict settings)
+    cdef dict state_as(self, Actor twin)
+    cdef void become(self, Actor twin, dict state) noexcept
 
 
 cdef int refuse_unbuilt(Actor actor) except -1

@@ -1,3 +1,4 @@
+from threading import RLock
 from typing import Any
 
 from fastbandit_core.rng import _Seed
@@ -7,6 +8,8 @@ FORMAT: int
 
 class Actor(Part):
     def __init__(self, seed: _Seed = None, **settings: Any) -> None: ...
+    @property
+    def _lock(self) -> RLock: ...
     @property
     def _settings(self) -> dict[str, Any]: ...
     @property

@@ -1,11 +1,16 @@
 """What agents and environments share: construction, seeding, copying and pickling."""
 
 import copyreg
+import threading
 
 import numpy as np
 
+from cpython.buffer cimport PyBUF_WRITE
+from cpython.memoryview cimport PyMemoryView_FromMemory
+from cpython.object cimport Py_TPFLAGS_HEAPTYPE, Py_TYPE, PyObject, PyTypeObject
+
 from fastbandit_core.rng cimport seed_stream
-from fastbandit_core.state cimport Snapshot
+from fastbandit_core.state cimport Snapshot, address
 
 from fastbandit_core.rng import seed_key
 
@@ -25,7 +30,7 @@ cdef class Actor(Part):
     def __init__(self, seed=None, **settings):
         if self.settings is not None:
             raise RuntimeError(f"a {type(self).__name__} is set up only once; see reset()")
-        self.settings = settings
+        self.settings, self.lock = settings, threading.RLock()
         self.keep_rng("rng", &self.rng)
         self.build()
         cdef const uint64_t[::1] key = seed_key(seed)
@@ -41,6 +46,44 @@ cdef class Actor(Part):
     cdef int start(self, const uint64_t *key, uint64_t run) except -1 nogil:
         seed_stream(&self.rng, key, 2 * run + self.role)
         return self.begin()
+
+    cdef alone(self):
+        if self.lock._is_owned():
+            raise RuntimeError("an agent's arms cannot be changed from inside one of its own calls")
+        return self.lock
+
+    cdef Actor twin(self, dict settings):
+        cdef Actor twin = type(self).__new__(type(self))
+        Actor.__init__(twin, **{"seed": 0, **self.settings, **settings})
+        return twin
+
+    cdef dict state_as(self, Actor twin):
+        cdef Py_ssize_t offset, size = compiled_size(self)
+        if size < <Py_ssize_t> sizeof(Rng):
+            raise NotImplementedError("the compiled classes were built as heap types")
+        state = dict(twin.state)
+        for name, array in twin.state.items():
+            offset = address(array) - <char *> <void *> twin
+            if 0 <= offset < size:  # a view of the twin's own fields
+                start = <char *> <void *> self + offset
+                memory = PyMemoryView_FromMemory(start, array.nbytes, PyBUF_WRITE)
+                state[name] = np.frombuffer(memory, array.dtype)
+        return state
+
+    cdef void become(self, Actor twin, dict state) noexcept:
+        """Trade every compiled field with the twin, which then owns, and frees, the old ones."""
+        cdef char *own = <char *> <void *> self
+        cdef char *other = <char *> <void *> twin
+        cdef Py_ssize_t i
+        for i in range(sizeof(PyObject), compiled_size(self)):
+            own[i], other[i] = other[i], own[i]
+        self.lock, twin.lock = twin.lock, self.lock
+        self.state = state
+
+    @property
+    def _lock(self):
+        require_built(self)
+        return self.lock
 
     @property
     def _settings(self):
@@ -61,21 +104,23 @@ cdef class Actor(Part):
     def reset(self, seed=None):
         """Forget all data, and start the random stream that `seed` gives a new object."""
         require_built(self)
-        cdef Actor fresh = type(self).__new__(type(self))
-        Actor.__init__(fresh, seed, **self.settings)
-        load(self, fresh.state)
+        cdef Actor fresh
+        with self.lock:
+            fresh = self.twin({"seed": seed})
+            load(self, fresh.state)
 
     def __reduce__(self):
         return copyreg.__newobj__, (type(self),), self.__getstate__()
 
     def __getstate__(self):
         require_built(self)
-        return {
-            "format": FORMAT,
-            "settings": dict(self.settings),
-            "state": Snapshot(self).arrays,
-            "attributes": getattr(self, "__dict__", {}),
-        }
+        with self.lock:
+            return {
+                "format": FORMAT,
+                "settings": dict(self.settings),
+                "state": Snapshot(self).arrays,
+                "attributes": getattr(self, "__dict__", {}),
+            }
 
     def __setstate__(self, dict saved not None):
         if saved["format"] != FORMAT:
@@ -89,6 +134,14 @@ cdef class Actor(Part):
         require_built(self)
         shown = [f"{name}={brief(x)}" for name, x in self.settings.items() if x is not None]
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+cdef Py_ssize_t compiled_size(Actor actor) noexcept:
+    """Of the object without what Python subclasses add, such as its weak references."""
+    cdef PyTypeObject *kind = Py_TYPE(actor)
+    while kind.tp_flags & Py_TPFLAGS_HEAPTYPE:
+        kind = kind.tp_base
+    return kind.tp_basicsize
 
 
 cdef load(Actor actor, dict arrays):

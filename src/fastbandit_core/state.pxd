@@ -33,4 +33,5 @@ cdef class Snapshot:
     cdef void restore(self) noexcept nogil
 
 
+cdef char *address(array) except? NULL
 cdef aligned(shape, dtype=*)  # a zeroed array for scratch space, which is not state

@@ -35,6 +35,7 @@ cdef class BestArmAgent(FiniteAgent):
     cdef bint starved(
         self, const Py_ssize_t *arms, Py_ssize_t n, double enough, double *out
     ) noexcept nogil
+    cdef chances_of_being_best(self)
     cdef double planned(self) noexcept nogil
 
     # As `pick_among` and `chances`, for n >= 2.

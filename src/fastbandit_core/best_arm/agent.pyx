@@ -49,6 +49,7 @@ cdef class BestArmAgent(FiniteAgent):
         self.laggard = -1
         self.keep_count("laggard", &self.laggard)
         self.changed, self.steered, self.scheduled = NONE, True, scheduled
+        self.separable = True
         if scheduled:
             self.pending = self.keep("pending", self.n_arms, np.int64)
         self.every_arm = np.arange(self.n_arms, dtype=np.intp)
@@ -98,6 +99,28 @@ cdef class BestArmAgent(FiniteAgent):
             with gil:
                 warnings.warn(self.misfit.reason, UserWarning)
         return 0
+
+    cdef permit(self, bint other_arms):
+        FiniteAgent.permit(self, other_arms)
+        if other_arms and self.can_stop and self.rounds > 0:
+            raise ValueError(
+                "the arms cannot change once a search has data: delta is shared out among the "
+                "rivals of one fixed best arm. To rest an arm, use select(available=...); to "
+                "change the arms, start a new search, or use stopping=None."
+            )
+        if not other_arms and self.misfit is not None:
+            raise ValueError(
+                "this search must see each reward, to check that its guarantee applies: "
+                "use update_many, or a model such as Bounded(low, high)"
+            )
+
+    cdef void inherit(self, FiniteAgent old, const Py_ssize_t *targets) noexcept:
+        cdef Py_ssize_t arm
+        FiniteAgent.inherit(self, old, targets)
+        self.standings.salt = (<BestArmAgent> old).standings.salt
+        for arm in range(old.n_arms if self.scheduled else 0):
+            if targets[arm] >= 0:
+                self.pending[targets[arm]] = (<BestArmAgent> old).pending[arm]
 
     cdef Py_ssize_t neglected(self) noexcept nogil:
         """The nearest rival, if the runner-up is another arm and is amply beaten; else -1."""
@@ -202,6 +225,10 @@ cdef class BestArmAgent(FiniteAgent):
     def probability_best(self):
         """The posterior chance that each arm is the best."""
         require_built(self)
+        with self.lock:
+            return self.chances_of_being_best()
+
+    cdef chances_of_being_best(self):
         # Under a flat prior, an arm with too few rewards is far above or far below the others.
         unknown = np.array(self.pulls) < self.posterior.warmup
         cdef const Py_ssize_t[::1] known = np.flatnonzero(~unknown)

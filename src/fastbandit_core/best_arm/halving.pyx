@@ -73,6 +73,7 @@ cdef class SequentialHalving(Schedule):
         self.halving = self.adopt("halving", Halving(self.n_arms, self.settings["budget"]))
         self.can_stop, self.done, self.short = True, self.n_arms == 1, self.n_arms
         self.keep_count("short", &self.short)
+        self.separable = False
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
         Schedule.learn(self, outcome)

@@ -20,6 +20,7 @@ cdef class FiniteAgent(Agent):
     cdef int64_t[::1] pulls   # rewards received, forgotten or not
     cdef int64_t rounds       # their total
     cdef double explore
+    cdef bint separable       # all that it learns is in its per-arm statistics: see changes.pyx
     cdef int64_t warmup       # rewards that an arm needs before the rule sees it
     cdef Subset untried       # the arms that have fewer
 
@@ -29,9 +30,13 @@ cdef class FiniteAgent(Agent):
     cdef Py_ssize_t choose_with_care(self, const Offer *offer) noexcept nogil
     cdef double accepted(self, double reward, Py_ssize_t row) except? -1 nogil
     cdef void note_change(self, Py_ssize_t arm) noexcept nogil
+    cdef double held(self, Py_ssize_t arm) noexcept nogil
     cdef offered(self, available)
     cdef chances_of_offer(self, const Py_ssize_t[::1] arms)
     cdef label(self, Py_ssize_t arm)
+    cdef Py_ssize_t choose_from(self, const Py_ssize_t[::1] arms) except -1
+    cdef take_batch(self, const Py_ssize_t[::1] arms, rewards, probabilities)
+    cdef ranked(self, const Py_ssize_t[::1] arms)
 
     # The rule's choice among all arms, and among n >= 1 distinct ones.
     cdef Py_ssize_t pick(self) noexcept nogil
@@ -41,3 +46,11 @@ cdef class FiniteAgent(Agent):
     # The statistics of one arm, or of any number, have changed: bring caches up to date.
     cdef void revise(self, Py_ssize_t arm) noexcept nogil
     cdef void revise_all(self) noexcept nogil
+    # Random scores whose order is one choice of the best few. By default, posterior draws.
+    cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil
+
+    # Raise, with the reason, unless it can now take other arms, or else totals.
+    cdef permit(self, bint other_arms)
+    # A new agent takes over an old one's data, each arm's to its target unless that is -1.
+    cdef void inherit(self, FiniteAgent old, const Py_ssize_t *targets) noexcept
+    cdef int reassess(self) except -1  # after that, or totals

@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, isfinite
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Outcome, to_number
-from fastbandit_core.finite.drift cimport make_drift
+from fastbandit_core.finite.drift cimport copy_arms, make_drift
 from fastbandit_core.rng cimport below, uniform
 
 from fastbandit_core import checks
@@ -31,6 +31,9 @@ cdef class FiniteAgent(Agent):
         self.untried = self.adopt("untried", Subset(self.n_arms))
         if self.warmup == 0:
             self.untried.size = 0
+        if "min_share" in self.settings:
+            share = checks.real("min_share", self.settings["min_share"], 0, 1.0 / self.n_arms)
+            self.settings["min_share"], self.explore = share, share * self.n_arms
         self.drift = make_drift(self.posterior, self.settings, self.warmup)
         if self.drift is not None:
             self.adopt("drift", self.drift)
@@ -86,9 +89,12 @@ cdef class FiniteAgent(Agent):
         return 0
 
     cdef void note_change(self, Py_ssize_t arm) noexcept nogil:
-        cdef double held = self.posterior.weights[arm] if self.drift.drops else self.pulls[arm]
-        self.untried.put(arm, held < self.warmup)
+        self.untried.put(arm, self.held(arm) < self.warmup)
         self.revise(arm)
+
+    cdef double held(self, Py_ssize_t arm) noexcept nogil:
+        cdef bint drops = self.drift is not None and self.drift.drops
+        return self.posterior.weights[arm] if drops else self.pulls[arm]
 
     cdef int conclude(self) except -1 nogil:
         cdef bint all_changed = self.drift is not None and self.drift.catch_up()
@@ -141,6 +147,38 @@ cdef class FiniteAgent(Agent):
     cdef void revise_all(self) noexcept nogil:
         pass
 
+    cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n):
+            out[i] = INFINITY
+            if self.pulls[arms[i]] >= self.posterior.warmup and not self.untried.has(arms[i]):
+                self.posterior.draw(&arms[i], 1, &self.rng, &out[i])
+                out[i] *= self.sign
+
+    cdef permit(self, bint other_arms):
+        if not self.separable:
+            change = "its arms are fixed" if other_arms else "it cannot learn from totals"
+            raise ValueError(f"{type(self).__name__} ties its arms together, so {change}")
+
+    cdef void inherit(self, FiniteAgent old, const Py_ssize_t *targets) noexcept:
+        cdef Py_ssize_t arm
+        self.rng = old.rng
+        if self.drift is None:
+            copy_arms(self.posterior, old.posterior, targets)
+        else:
+            self.drift.inherit(old.drift, targets)
+        for arm in range(old.n_arms):
+            if targets[arm] >= 0:
+                self.pulls[targets[arm]] = old.pulls[arm]
+                self.rounds += old.pulls[arm]
+
+    cdef int reassess(self) except -1:
+        cdef Py_ssize_t arm
+        for arm in range(self.n_arms):
+            self.untried.put(arm, self.held(arm) < self.warmup)
+        self.posterior.shifted = True
+        return self.conclude()
+
     cdef label(self, Py_ssize_t arm):
         return arm if self.names.labels is None else self.names.labels[arm]
 
@@ -171,66 +209,27 @@ cdef class FiniteAgent(Agent):
             out[arms[i]] = self.explore / n + (1 - self.explore) * ruled[i]
         return out.base
 
-    def select(self, available=None):
-        """Choose one arm, from `available` if that is given."""
-        require_built(self)
-        if available is None:
-            return self.label(self.choose(&self.form))
-        return self.label(choose_from(self, self.offered(available)))
+    cdef Py_ssize_t choose_from(self, const Py_ssize_t[::1] arms) except -1:
+        cdef Offer offer = self.form
+        if arms.shape[0] < self.n_arms:
+            offer.n_options, offer.available = arms.shape[0], &arms[0]
+        return self.choose(&offer)
 
-    def decide(self, available=None):
-        """Choose as `select` does. Return the arm and the probability that it had."""
-        require_built(self)
-        cdef const Py_ssize_t[::1] arms = self.offered(available)
-        chances = self.chances_of_offer(arms)
-        cdef Py_ssize_t arm = (
-            self.choose(&self.form) if available is None else choose_from(self, arms)
-        )
-        # Quadrature may round a very small chance to 0, which no weight could be divided by.
-        return self.label(arm), max(chances.item(arm), 1e-15)
+    cdef ranked(self, const Py_ssize_t[::1] arms):
+        """The arms from best to worst, for one choice."""
+        cdef Py_ssize_t i, n = arms.shape[0]
+        cdef double[:, ::1] keys = np.zeros((2, n))  # a lot that settles ties, and the merit
+        for i in range(n):
+            keys[0, i] = uniform(&self.rng)
+        if uniform(&self.rng) >= self.explore:
+            self.merits(&arms[0], n, &keys[1, 0])
+            for i in range(n):
+                keys[1, i] = -INFINITY if self.untried.has(arms[i]) else -keys[1, i]
+        return np.take(arms, np.lexsort(keys))
 
-    def select_many(self, n):
-        """Make n choices with no feedback between them, and return the arms as an array."""
-        require_built(self)
-        cdef Py_ssize_t i, stride = 1 + 65536 // self.n_arms, until_check = stride
-        cdef Py_ssize_t[::1] out = np.empty(checks.count("n", n, 0, checks.MAX_CELLS), np.intp)
-        for i in range(out.shape[0]):
-            out[i] = self.choose(&self.form)
-            until_check -= 1
-            if until_check == 0:
-                until_check = stride
-                PyErr_CheckSignals()
-        return self.names.named(out.base)
-
-    def probabilities(self, available=None):
-        """The chance that `select(available)` returns each arm now."""
-        require_built(self)
-        return self.chances_of_offer(self.offered(available))
-
-    def update(self, arm, reward, probability=None):
-        """Learn from one reward, for any arm and however late.
-
-        `probability` is the one that `decide` gave. Only importance-weighted agents use it.
-        """
-        require_built(self)
-        cdef Outcome outcome
-        outcome.arm = self.names.position(arm)
-        outcome.reward = to_number("reward", reward)
-        outcome.probability = 0
-        if probability is not None:
-            outcome.probability = to_number("probability", probability)
-            if not 0 < outcome.probability <= 1:
-                checks.real("probability", probability, 0, 1, "(]")
-        outcome.features = NULL
-        self.learn(&outcome)
-        self.conclude()
-
-    def update_many(self, arms, rewards, probabilities=None):
-        """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
-        require_built(self)
-        cdef const Py_ssize_t[::1] positions = self.names.positions("arms", arms)
+    cdef take_batch(self, const Py_ssize_t[::1] arms, rewards, probabilities):
         cdef const double[::1] values = checks.numbers("rewards", rewards, 1), chances = None
-        cdef Py_ssize_t row, n = positions.shape[0]
+        cdef Py_ssize_t row, n = arms.shape[0]
         if values.shape[0] != n:
             raise ValueError(f"there are {n} arms but {values.shape[0]} rewards")
         if probabilities is not None:
@@ -242,18 +241,98 @@ cdef class FiniteAgent(Agent):
                 self.accepted(values[row], row)
         cdef Outcome outcome = Outcome(0, 0, 0, NULL)
         for row in range(n):
-            outcome.arm, outcome.reward = positions[row], values[row]
+            outcome.arm, outcome.reward = arms[row], values[row]
             if chances is not None:
                 outcome.probability = chances[row]
             self.learn(&outcome)
         if n > 0:
             self.conclude()
 
+    def select(self, available=None):
+        """Choose one arm, from `available` if that is given."""
+        require_built(self)
+        if available is None:
+            return self.label(self.choose(&self.form))
+        with self.lock:
+            return self.label(self.choose_from(self.offered(available)))
+
+    def decide(self, available=None):
+        """Choose as `select` does. Return the arm and the probability that it had."""
+        require_built(self)
+        cdef const Py_ssize_t[::1] arms
+        cdef Py_ssize_t arm
+        with self.lock:
+            arms = self.offered(available)
+            chances = self.chances_of_offer(arms)
+            arm = self.choose_from(arms)
+            # Quadrature may round a very small chance to 0, which no weight could be divided by.
+            return self.label(arm), max(chances.item(arm), 1e-15)
+
+    def select_many(self, n):
+        """Make n choices with no feedback between them, and return the arms as an array."""
+        require_built(self)
+        cdef Py_ssize_t i, stride = 1 + 65536 // self.n_arms, until_check = stride
+        cdef Py_ssize_t[::1] out = np.empty(checks.count("n", n, 0, checks.MAX_CELLS), np.intp)
+        with self.lock:
+            for i in range(out.shape[0]):
+                out[i] = self.choose(&self.form)
+                until_check -= 1
+                if until_check == 0:
+                    until_check = stride
+                    PyErr_CheckSignals()
+            return self.names.named(out.base)
+
+    def select_top(self, k, available=None):
+        """Choose k distinct arms at once, best first: for Thompson sampling, those of one draw."""
+        require_built(self)
+        if not self.separable:
+            raise ValueError(f"{type(self).__name__} chooses one arm at a time")
+        with self.lock:
+            arms = self.offered(available)
+            k = checks.count("k", k, 0, len(arms))
+            return self.names.named(self.ranked(arms)[:k])
+
+    def probabilities(self, available=None):
+        """The chance that `select(available)` returns each arm now."""
+        require_built(self)
+        with self.lock:
+            return self.chances_of_offer(self.offered(available))
+
+    def update(self, arm, reward, probability=None):
+        """Learn from one reward, for any arm and however late.
+
+        `probability` is the one that `decide` gave. Only importance-weighted agents use it.
+        """
+        require_built(self)
+        cdef Outcome outcome = Outcome(0, to_number("reward", reward), 0, NULL)
+        cdef Arms names = None
+        if probability is not None:
+            outcome.probability = to_number("probability", probability)
+            if not 0 < outcome.probability <= 1:
+                checks.real("probability", probability, 0, 1, "(]")
+        while names is not self.names:  # the arms may change while a label is being hashed
+            names = self.names
+            outcome.arm = names.position(arm)
+        self.learn(&outcome)
+        self.conclude()
+
+    def update_many(self, arms, rewards, probabilities=None):
+        """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
+        require_built(self)
+        with self.lock:
+            self.take_batch(self.names.positions("arms", arms), rewards, probabilities)
+
+    @property
+    def _names(self):
+        require_built(self)
+        return self.names
+
     @property
     def arms(self):
         """The arms' labels, in order."""
         require_built(self)
-        return self.names.listed()
+        with self.lock:
+            return self.names.listed()
 
     @property
     def model(self):
@@ -271,9 +350,5 @@ cdef class FiniteAgent(Agent):
     def means(self):
         """Each arm's mean reward, over those that it has not forgotten; NaN if there are none."""
         require_built(self)
-        return np.where(np.asarray(self.posterior.weights) > 0, self.posterior.means, np.nan)
-
-
-cdef Py_ssize_t choose_from(FiniteAgent agent, const Py_ssize_t[::1] arms) except -1:
-    cdef Offer offer = Offer(arms.shape[0], &arms[0], NULL, 0, False, False)
-    return agent.choose(&offer)
+        with self.lock:
+            return np.where(np.asarray(self.posterior.weights), self.posterior.means, np.nan)

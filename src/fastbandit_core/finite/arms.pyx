@@ -120,3 +120,20 @@ cdef class Arms:
     def find(self, str name, arms):
         """The positions of a sequence of arms."""
         return self.positions(name, arms)
+
+    def plus(self, label):
+        """The arms with one more, and where each was before: -1 for the new one."""
+        label = label.item() if isinstance(label, np.number | np.str_) else label
+        sources = [*range(self.n), -1]
+        if self.labels is None and type(label) is int and label == self.n:
+            return self.n + 1, sources
+        return [*self.listed(), label], sources
+
+    def minus(self, label):
+        """The arms without one, and where each was before."""
+        cdef Py_ssize_t gone = self.position(label)
+        if self.n == 1:
+            raise ValueError("the last arm cannot be removed")
+        labels, sources = self.listed(), list(range(self.n))
+        del labels[gone], sources[gone]
+        return self.n - 1 if self.labels is None and gone == self.n - 1 else labels, sources

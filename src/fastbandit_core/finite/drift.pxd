@@ -12,6 +12,9 @@ cdef class Drift(Part):
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil
     # Finish what `add` put off. Return whether every arm may have changed.
     cdef bint catch_up(self) noexcept nogil
+    # Take over another's rewards, each arm's to its target unless that is -1.
+    cdef void inherit(self, Drift old, const Py_ssize_t *targets) noexcept nogil
 
 
+cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t *targets) noexcept nogil
 cdef Drift make_drift(Posterior posterior, dict settings, Py_ssize_t warmup)  # or None

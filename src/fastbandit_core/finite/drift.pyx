@@ -10,6 +10,15 @@ from fastbandit_core import checks
 cdef double LEAST_WEIGHT = 1e-30  # as good as none, and far from underflow
 
 
+cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t *targets) noexcept nogil:
+    cdef Py_ssize_t arm
+    for arm in range(old.n_arms):
+        if targets[arm] >= 0 and old.weights[arm] > 0:
+            new.absorb(
+                targets[arm], old.weights[arm], old.totals[arm] + old.carries[arm], old.spreads[arm]
+            )
+
+
 cdef class Drift(Part):
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil:
         self.posterior.add(arm, reward, 1)
@@ -17,6 +26,12 @@ cdef class Drift(Part):
 
     cdef bint catch_up(self) noexcept nogil:
         return False
+
+    cdef void inherit(self, Drift old, const Py_ssize_t *targets) noexcept nogil:
+        cdef Py_ssize_t arm
+        copy_arms(self.posterior, old.posterior, targets)
+        for arm in range(self.posterior.n_arms):
+            self.weight += self.posterior.weights[arm]
 
 
 cdef class Discount(Drift):
@@ -92,6 +107,13 @@ cdef class Window(Drift):
         if self.posterior.spreads[dropped] < 1e-6 * self.widest[dropped]:
             self.recount(dropped)
         return dropped
+
+    cdef void inherit(self, Drift old, const Py_ssize_t *targets) noexcept nogil:
+        cdef Py_ssize_t age, slot, length = self.arms.shape[0]
+        for age in range(<Py_ssize_t> old.weight, 0, -1):
+            slot = ((<Window> old).slot - age + length) % length
+            if targets[(<Window> old).arms[slot]] >= 0:
+                self.add(targets[(<Window> old).arms[slot]], (<Window> old).rewards[slot])
 
     cdef void recount(self, Py_ssize_t arm) noexcept nogil:
         cdef Py_ssize_t slot = self.latest[arm], held = <Py_ssize_t> self.posterior.weights[arm]

@@ -29,6 +29,10 @@ cdef class Posterior(Part):
     cdef double[::1] spreads  # sum of squared deviations from the mean
 
     cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil
+    # Count in `weight` rewards at once, given their total and their own spread.
+    cdef void absorb(
+        self, Py_ssize_t arm, double weight, double total, double spread
+    ) noexcept nogil
     cdef void fade(self, Py_ssize_t arm, double factor) noexcept nogil
     cdef void refresh_all(self) noexcept nogil
 

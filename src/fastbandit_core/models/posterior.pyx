@@ -32,6 +32,16 @@ cdef class Posterior(Part):
         self.means[arm] = mean
         self.refresh(arm)
 
+    cdef void absorb(
+        self, Py_ssize_t arm, double weight, double total, double spread
+    ) noexcept nogil:
+        cdef double before = self.weights[arm], gap = total / weight - self.means[arm]
+        self.spreads[arm] += spread + gap * gap * (before * weight / (before + weight))
+        self.weights[arm] += weight
+        self.totals[arm] += total
+        self.means[arm] = (self.totals[arm] + self.carries[arm]) / self.weights[arm]
+        self.refresh(arm)
+
     cdef void fade(self, Py_ssize_t arm, double factor) noexcept nogil:
         """Multiply the weight of the arm's rewards so far by `factor`."""
         self.weights[arm] *= factor

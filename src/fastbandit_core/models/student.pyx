@@ -35,12 +35,22 @@ cdef class StudentPosterior(Posterior):
         self.keep_real("borrowed", &self.borrowed)
         self.refresh_all()
 
-    cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
+    cdef void widen(self, double reward) noexcept nogil:
         self.least, self.greatest = min(self.least, reward), max(self.greatest, reward)
         # Following the range only as it doubles keeps changes to all arms rare.
         if self.greatest - self.least > 4 * self.borrowed:
             self.borrowed, self.shifted = (self.greatest - self.least) / 2, True
+
+    cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
+        self.widen(reward)
         Posterior.add(self, arm, reward, weight)
+
+    cdef void absorb(
+        self, Py_ssize_t arm, double weight, double total, double spread
+    ) noexcept nogil:
+        self.widen(total / weight - sqrt(spread / weight))
+        self.widen(total / weight + sqrt(spread / weight))
+        Posterior.absorb(self, arm, weight, total, spread)
 
     cdef double noise_variance(self, Py_ssize_t arm) noexcept nogil:
         """The rewards' variance; where they are all equal, what one odd reward would give."""

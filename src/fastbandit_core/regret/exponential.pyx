@@ -1,11 +1,11 @@
 """Exponential weights: Softmax and EXP3."""
 
-from libc.math cimport INFINITY, exp
+from libc.math cimport INFINITY, exp, log
 
 from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.finite.sum_tree cimport SumTree
-from fastbandit_core.rng cimport uniform
+from fastbandit_core.rng cimport exponential, uniform
 
 from fastbandit_core import checks
 
@@ -19,7 +19,7 @@ cdef class ExponentialWeights(FiniteAgent):
     cdef SumTree weights
 
     cdef build_weights(self, double gain, double[::1] scores):
-        self.gain, self.scores = gain, scores
+        self.gain, self.scores, self.separable = gain, scores, True
         self.weights = self.adopt("weights", SumTree(self.n_arms))
         self.keep_real("origin", &self.origin)
         self.revise_all()
@@ -72,6 +72,12 @@ cdef class ExponentialWeights(FiniteAgent):
             out[i] /= total
         return 0
 
+    cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
+        """With Gumbel noise, the order is that of repeated choices without replacement."""
+        cdef Py_ssize_t i
+        for i in range(n):
+            out[i] = self.gain * (self.scores[arms[i]] - self.origin) - log(exponential(&self.rng))
+
 
 cdef class Softmax(ExponentialWeights):
     cdef build(self):
@@ -106,3 +112,19 @@ cdef class EXP3(ExponentialWeights):
         # The floor keeps the scores finite whatever probabilities a log holds.
         self.scores[outcome.arm] += reward / (self.posterior.scale * max(chance, 1e-100))
         return FiniteAgent.learn(self, outcome)
+
+    cdef permit(self, bint other_arms):
+        if not other_arms:
+            raise ValueError("EXP3 needs each reward with its probability: use update_many")
+
+    cdef void inherit(self, FiniteAgent old, const Py_ssize_t *targets) noexcept:
+        """The weights stay as they were, and a new arm gets the greatest."""
+        cdef Py_ssize_t arm
+        cdef double top = 0, ratio = (<EXP3> old).gain / self.gain
+        FiniteAgent.inherit(self, old, targets)
+        for arm in range(old.n_arms):
+            top = max(top, (<EXP3> old).scores[arm])
+        self.scores[:] = ratio * top
+        for arm in range(old.n_arms):
+            if targets[arm] >= 0:
+                self.scores[targets[arm]] = ratio * (<EXP3> old).scores[arm]

@@ -9,6 +9,7 @@ from fastbandit_core import checks
 cdef class Uniform(FiniteAgent):
     cdef build(self):
         self.build_arms(0, means_only=True)
+        self.separable, self.explore = True, 1
 
 
 cdef class Greedy(IndexPolicy):

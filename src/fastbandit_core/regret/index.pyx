@@ -27,6 +27,7 @@ cdef class IndexPolicy(FiniteAgent):
         self.keep_real("level", &self.level)
         self.level = self.level_after(0)
         self.revise_all()
+        self.separable = True
         self.scans = self.drift is not None and not self.drift.drops
 
     cdef double level_after(self, double rounds) noexcept nogil:
@@ -133,8 +134,8 @@ cdef class IndexPolicy(FiniteAgent):
     cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
         cdef Py_ssize_t i
         cdef double top = -INFINITY, ties = 0
+        self.merits(arms, n, out)
         for i in range(n):
-            out[i] = self.index(arms[i], self.level)
             top = max(top, out[i])
         for i in range(n):
             ties += out[i] == top
@@ -142,11 +143,18 @@ cdef class IndexPolicy(FiniteAgent):
             out[i] = (out[i] == top) / ties
         return 0
 
+    cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n):
+            out[i] = INFINITY if self.untried.has(arms[i]) else self.index(arms[i], self.level)
+
     def scores(self):
         """Each arm's index now; infinite for an arm that has yet to be tried."""
         require_built(self)
         cdef Py_ssize_t arm
-        cdef double[::1] out = np.empty(self.n_arms)
-        for arm in range(self.n_arms):
-            out[arm] = INFINITY if self.untried.has(arm) else self.index(arm, self.level)
+        cdef double[::1] out
+        with self.lock:
+            out = np.empty(self.n_arms)
+            for arm in range(self.n_arms):
+                self.merits(&arm, 1, &out[arm])
         return out.base

@@ -4,16 +4,13 @@ from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.finite.quadrature cimport chances_best
 from fastbandit_core.finite.screen cimport Screen
 
-from fastbandit_core import checks
-
 
 cdef class ThompsonSampling(FiniteAgent):
     cdef Screen screen
 
     cdef build(self):
         self.build_arms(0)
-        share = checks.real("min_share", self.settings["min_share"], 0, 1.0 / self.n_arms)
-        self.settings["min_share"], self.explore = share, share * self.n_arms
+        self.separable = True
         self.screen = self.adopt("screen", Screen(self.posterior))
 
     cdef Py_ssize_t pick(self) noexcept nogil:

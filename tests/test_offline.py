@@ -1,0 +1,135 @@
+"""Offline estimates against values that are known, on digits turned into logged decisions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import fastbandit as fb
+from tests.stats import LEVEL, assert_mean
+
+datasets = pytest.importorskip("sklearn.datasets")
+
+
+@pytest.fixture(scope="module")
+def digits():
+    X, y = datasets.load_digits(return_X_y=True)
+    return X.reshape(-1, 4, 2, 4, 2).mean(axis=(2, 4)).reshape(-1, 16) / 16, y
+
+
+def taught(agent, X, y):
+    arms = np.random.default_rng(0).integers(10, size=len(y))
+    agent.update_many(arms, X, arms == y)
+    return agent
+
+
+def logged(rng, X, y, chances, n):
+    rows = rng.integers(len(y), size=n)
+    arms = (rng.random(n)[:, None] > chances[rows].cumsum(axis=1)).sum(axis=1)
+    return {
+        "arms": arms,
+        "rewards": arms == y[rows],
+        "probabilities": chances[rows, arms],
+        "contexts": X[rows],
+    }
+
+
+def assert_unbiased_and_covering(tables, truth):
+    for row in range(len(tables[0]["method"])):
+        assert_mean([table["estimate"][row] for table in tables], truth)
+        covered = sum(table["low"][row] <= truth <= table["high"][row] for table in tables)
+        assert stats.binomtest(int(covered), len(tables), 0.95).pvalue > LEVEL
+
+
+def test_estimates_are_unbiased_and_their_intervals_cover(digits):
+    X, y = digits
+    target = taught(fb.PerArm(fb.LinearGreedy(16, epsilon=0.2), 10), X, y)
+    truth = 0.02 + 0.8 * np.mean(target.predict(X).argmax(axis=1) == y)
+    weak = taught(fb.PerArm(fb.LinearGreedy(16), 10), X[:200], y[:200])
+    chances = 0.05 + 0.5 * np.eye(10)[weak.predict(X).argmax(axis=1)]
+    rng = np.random.default_rng(1)
+    tables = [fb.evaluate(target, **logged(rng, X, y, chances, 1500), seed=rng) for _ in range(300)]
+    assert_unbiased_and_covering(tables, truth)
+    plain, _, robust = np.mean([table["standard error"] for table in tables], axis=0)
+    assert robust < plain
+
+
+def test_replay_matches_a_live_run(digits):
+    X, y = digits
+    agent, rng = fb.PerArm(fb.LinearTS(16), 10), np.random.default_rng(2)
+    chances = 0.07 + 0.3 * np.eye(10)[y]  # a logger that favours the right answer
+    tables = [fb.replay(agent, **logged(rng, X, y, chances, 8000), seed=rng) for _ in range(30)]
+    length = round(np.mean([table["effective size"][0] for table in tables]))
+    assert length == pytest.approx(8000 * 0.07, rel=0.03)
+    env = fb.ClassificationBandit(*(np.repeat(part, 20, axis=0) for part in digits))
+    live = fb.simulate(agent, env, length, runs=100, seed=0).reward / length
+    assert_mean([table["estimate"][0] for table in tables], live.mean(), stats.sem(live))
+    assert not agent.counts.any()
+
+
+MEANS, SHARES = np.array([0.1, 0.3, 0.6]), np.array([0.6, 0.3, 0.1])
+
+
+def plain_log(rng, n=1500):
+    arms = rng.choice(3, n, p=SHARES)
+    columns = {"arm": np.array(list("abc"))[arms], "reward": rng.random(n) < MEANS[arms]}
+    return pd.DataFrame({**columns, "probability": SHARES[arms]})
+
+
+def test_plain_arms():
+    agent, rng = fb.ThompsonSampling(list("abc")), np.random.default_rng(3)
+    agent.update_many(list("abc"), [0, 1, 1])
+    tables = [fb.evaluate(agent, plain_log(rng)) for _ in range(300)]
+    assert_unbiased_and_covering(tables, agent.probabilities() @ MEANS)
+    tables = [fb.replay(fb.Uniform(list("abc")), plain_log(rng), seed=rng) for _ in range(300)]
+    assert_unbiased_and_covering(tables, MEANS.mean())
+
+
+def test_the_formulas_by_hand():
+    log = {"arm": [0, 1, 1, 0], "reward": [1, 0, 1, 0], "probability": [0.5, 0.25, 0.5, 1]}
+    table = fb.evaluate(fb.Uniform(2), log, predictions=[[0.5, 0.25]] * 4)
+    # The weights are 1, 2, 1 and 1/2.
+    assert_allclose(table["estimate"], [2 / 4, 2 / 4.5, 0.375 + (0.5 - 0.5 + 0.75 - 0.25) / 4])
+    assert_allclose(table["effective size"], 4.5**2 / 6.25)
+
+
+def test_options_with_features_of_their_own():
+    rng, theta = np.random.default_rng(4), np.array([1.0, -1])
+    options, arms = rng.normal(size=(3000, 4, 2)), rng.integers(4, size=3000)
+    rewards = options[np.arange(3000), arms] @ theta + rng.normal(size=3000)
+    agent = fb.LinearGreedy(2)
+    agent.update_many(np.eye(2), theta)
+    log = {"arms": arms, "rewards": rewards, "probabilities": 0.25, "contexts": options}
+    truth = np.sqrt(2) * 1.0294  # the mean of the largest of four standard normals
+    for table in fb.evaluate(agent, **log, seed=0), fb.replay(agent, **log, seed=0):
+        assert np.all(np.abs(table["estimate"] - truth) < 4 * table["standard error"])
+
+
+def test_context_columns_match_by_name():
+    rng = np.random.default_rng(5)
+    log = plain_log(rng).assign(u=rng.normal(size=1500), v=rng.normal(size=1500))
+    agent = fb.PerArm(fb.LinearGreedy(2), list("abc"))
+    agent.update_many(log["arm"], log[["u", "v"]], log["u"] * (log["arm"] == "a"))
+    one, two = (fb.evaluate(agent, log, contexts=list(names), seed=0) for names in ("uv", "vu"))
+    assert_allclose(one["estimate"], two["estimate"])
+    as_dict = fb.evaluate(agent, dict(log), contexts=["v", "u"], seed=0)
+    assert_allclose(one["estimate"], as_dict["estimate"])
+
+
+@pytest.mark.parametrize(
+    ("change", "match"),
+    [
+        ({"probability": [0.5, 0, 0.5]}, "row 1 of probabilities"),
+        ({"reward": [0, np.nan, 1]}, "row 1 of rewards"),
+        ({"reward": [0, 1]}, "2 rewards but 3"),
+        ({"arm": [0, 1, 2]}, "row 2 of arms"),
+        ({"arm": [0, 0, 0]}, "nothing about 50%"),
+    ],
+)
+def test_a_bad_log_is_refused(change, match):
+    log = {"arm": [0, 1, 1], "reward": [0, 1, 1], "probability": [0.5] * 3, **change}
+    with pytest.raises(ValueError, match=match):
+        fb.evaluate(fb.Uniform(2), log)
+    with pytest.raises(ValueError, match="no column 'clicks'"):
+        fb.evaluate(fb.Uniform(2), log, rewards="clicks")
