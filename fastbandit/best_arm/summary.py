@@ -37,7 +37,7 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
     if close and (np.abs(intervals(agent, delta, leader)) <= epsilon).all():
         notes.append(
             f"There is no difference worth having: every arm is within {epsilon:g} of "
-            f"{names[leader]}."
+            f"arm {names[leader]}."
         )
     if control is not None:
         base = agent._position(control)
@@ -47,7 +47,7 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
             percent = f" ({lift / means[base]:+.1%})" if means[base] > 0 else ""
             least, most = bounds[:, leader]
             notes.append(
-                f"The lift of {names[leader]} over the control, {names[base]}, is "
+                f"The lift of arm {names[leader]} over the control, arm {names[base]}, is "
                 f"{lift:+.3g}{percent}; it lies between {least:+.3g} and {most:+.3g}."
             )
     notes.append(
@@ -64,19 +64,19 @@ def _confidence(delta: float) -> str:
 def _verdict(agent: BestArmAgent, names: list[str], leader: int, chance: float) -> list[str]:
     settings, samples = agent._settings, int(agent.counts.sum())
     if agent.done and "budget" in settings:
-        return [f"Done: {names[leader]} won the last round. A fixed budget states no confidence."]
+        return [f"Done: arm {names[leader]} won the last round, with no stated confidence."]
     if agent.done:
         epsilon = settings["epsilon"]
         claim = f"is within {epsilon:g} of the best" if epsilon else "is the best"
         if settings["stopping"] == "heuristic":
-            return [f"Done: {names[leader]} {claim}, by a rule that has no proved error rate."]
+            return [f"Done: arm {names[leader]} {claim}, by a rule with no proved error rate."]
         confidence = _confidence(settings["delta"])
-        return [f"Done: {names[leader]} {claim}, with {confidence} confidence."]
+        return [f"Done: arm {names[leader]} {claim}, with {confidence} confidence."]
     if samples == 0:
         return ["There are no rewards yet."]
 
-    shown = f"{chance:.0%}" if chance < 0.99 else "more than 99%"
-    notes = [f"{names[leader]} leads, with a {shown} chance of being the best."]
+    shown = f"{chance:.0%}" if chance < 0.99 else "over 99%"
+    notes = [f"Arm {names[leader]} leads; its chance of being the best is {shown}."]
     if "budget" in settings:
         return [*notes, f"Not done: {samples:,} of at most {settings['budget']:,} samples are in."]
     if settings["stopping"] is None:
@@ -84,21 +84,20 @@ def _verdict(agent: BestArmAgent, names: list[str], leader: int, chance: float) 
     rival, cost, statistic, threshold, objection = agent._progress()
     if objection:
         return [*notes, objection]
-    share = min(statistic / threshold, 0.99)
+    # A mixture's wealth trails the cost by a few nats, unseen while it is held at 0.
+    shortfall = max(threshold - (statistic if statistic > 0 else min(cost - 3, 0)), 0.01)
     notes.append(
-        f"Not done: the evidence is {share:.0%} of the way to the threshold ({statistic:.1f} of "
-        f"{threshold:.1f}); the closest rival is {names[rival]}."
+        f"Not done: the evidence against the closest rival, arm {names[rival]}, is about "
+        f"{min(cost / (cost + shortfall), 0.99):.0%} of what the threshold asks."
     )
-    # Below one nat the gap is within about 1.4 standard errors of none at all.
     if cost >= 1:
-        # A mixture's wealth trails the cost by a few nats, unseen while it is held at 0.
-        shortfall = threshold - (statistic if statistic > 0 else min(cost - 3, 0))
         more = float(f"{max(samples * shortfall / cost, 1):.1e}")
         notes.append(f"If the means hold, that will take roughly {more:,.0f} more samples.")
-    else:
+    else:  # the gap is within 1.4 standard errors of none at all
+        least = float(f"{samples * shortfall / 2:.0e}")
         notes.append(
-            "The two are too close to tell how many more samples it will take; expect at least "
-            f"{float(f'{samples * threshold / 4:.0e}'):,.0f}."
+            f"The two are too close for a forecast; it will likely take over {least:,.0f} more "
+            "samples."
         )
     if cost < 2 and settings["epsilon"] == 0:
         notes.append(

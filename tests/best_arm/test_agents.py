@@ -142,6 +142,13 @@ def test_probability_best_of_two_betas():
     )
 
 
+@pytest.mark.parametrize("epsilon", [0, 0.02])
+def test_t3c_breaks_ties_evenly_among_many_arms(epsilon):
+    agent = fb.T3C(70, epsilon=epsilon, seed=0)
+    fed(agent, [coins(hits, 30) for hits in [26, *[20] * 9, *[22] * 3, *[10] * 57]])
+    assert_frequencies(np.bincount(agent.select_many(50_000), minlength=70), agent.probabilities())
+
+
 def test_ttei_picks_by_expected_improvement():
     means, pulls = np.array([1, 0.8, 0.3, 0.9]), np.array([200, 8, 2, 60])
     agent = fed(fb.TTEI(4, UNIT, beta=0.7), list(map(spaced, means, pulls)))

@@ -38,7 +38,7 @@ cdef class BestArmAgent(FiniteAgent):
     cdef chances_of_being_best(self)
     cdef double planned(self) noexcept nogil
 
-    # As `pick_among` and `chances`, for n >= 2.
+    # As `pick_among` and `chances`, for n >= 2. If all arms are listed, they are in order.
     cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil
     cdef int sample_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1
     # The standings have just been brought up to date.

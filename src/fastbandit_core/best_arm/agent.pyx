@@ -188,6 +188,8 @@ cdef class BestArmAgent(FiniteAgent):
         cdef double point
         if n == 1:
             return arm
+        if n == self.n_arms:  # in order, so that the rule may take places for arms
+            arms = &self.every_arm[0]
         if not BestArmAgent.urgent(self, arms, n, &self.scores[0]):
             return self.sample(arms, n)
         point = uniform(&self.rng)

@@ -3,14 +3,17 @@
 from libc.math cimport INFINITY, expm1, fabs, log, log1p, sqrt
 
 from fastbandit_core.best_arm.evidence cimport MAX_BETS, Contest, Evidence, Sample
+from fastbandit_core.state cimport aligned
 
 
 cdef class CountEvidence(Evidence):
     cdef double curve               # the variance at mean x is x (1 - curve x)
     cdef double gains[2][MAX_BETS]  # exp(bet) - 1 and exp(-bet) - 1
+    cdef double[:, ::1] memo        # for each arm, a mean and its negentropy; not state
 
     def __init__(self, posterior, bint coin):
         Evidence.__init__(self, posterior)
+        self.memo = aligned((self.posterior.n_arms, 2))
         self.curve, self.least, self.greatest = coin, 0, 1 if coin else INFINITY
         self.coupling = 0.4  # near an end of the range, two arms' best bets are far from alike
         # The best bet is the gap over the variance, which large counts make tiny.
@@ -68,6 +71,27 @@ cdef class CountEvidence(Evidence):
             return Contest(0, even, x)
         return Contest(cost, own / cost, x)
 
+    cdef inline double negentropy(self, Py_ssize_t arm) noexcept nogil:
+        cdef double mean = self.posterior.means[arm]
+        cdef double *memo = &self.memo[arm, 0]
+        if memo[0] != mean:
+            memo[0] = mean
+            memo[1] = mean * log(mean) + (1 - mean) * log(1 - mean) if 0 < mean < 1 else 0
+        return memo[1]
+
+    cdef Contest contest(self, Py_ssize_t high, Py_ssize_t low, double shift) noexcept nogil:
+        """The usual case has a form with half the logarithms."""
+        cdef double first = self.posterior.weights[high], second = self.posterior.weights[low]
+        cdef double top = self.posterior.means[high], bottom = self.posterior.means[low]
+        cdef double x = (first * top + second * bottom) / (first + second), own, other, up, down
+        if self.curve == 1 and shift == 0 and bottom < x < top and first * second > 0:
+            up, down = log(x), log(1 - x)
+            own = first * (self.negentropy(high) - top * up - (1 - top) * down)
+            other = second * (self.negentropy(low) - bottom * up - (1 - bottom) * down)
+            if own > 1e-12 * first and other > 1e-12 * second:  # else that form has cancelled
+                return Contest(own + other, own / (own + other), x)
+        return Evidence.contest(self, high, low, shift)
+
     cdef double reach(self, Sample sample, double level, double side) noexcept nogil:
         cdef double mean = sample.mean, limit = level / sample.weight, near = mean, excess, step
         cdef double far = 0 if side < 0 else min(self.greatest, 2 * mean + 4 * limit)
@@ -93,6 +117,6 @@ cdef class CountEvidence(Evidence):
         for k in range(self.n_bets):
             gain = self.gains[side < 0][k]
             logs[k] = weight * (
-                side * self.bets[k] * mean - (log1p(x * gain) if self.curve else x * gain)
+                side * self.bets[k] * mean - (log(1 + x * gain) if self.curve else x * gain)
             )
             slopes[k] = -weight * gain / (1 + self.curve * x * gain)

@@ -9,19 +9,23 @@ from fastbandit_core.best_arm.stopping cimport Stopping
 
 
 cdef class MixtureRule(Stopping):
-    """A search costs many steps, so a rival that fell short waits until it has made up half the
-    shortfall, or the pair's counts have grown by a tenth. Waiting can only delay a verdict."""
+    """A search costs many steps, so a rival that fell short waits until it has made up most of the
+    shortfall, or the pair's counts have grown. Waiting can only delay a verdict."""
 
     cdef Mixture mixture
     cdef double level
-    cdef double floor  # no rival of a lower cost can pass
+    cdef double floor  # no rival of a lower cost is searched
+    cdef double patience, growth
     cdef int64_t leader  # against whom the waits were set
     cdef double[::1] due_costs, due_counts
 
     def __init__(self, ArmStandings standings not None, double delta, Mixture mixture not None):
         Stopping.__init__(self, standings, delta)
         self.mixture, self.level = mixture, mixture.level_for(delta / (standings.n_arms - 1))
-        self.floor = self.level if mixture.evidence.exact else self.level / 2
+        if mixture.evidence.exact:  # wealth then trails the cost, by a margin that changes slowly
+            self.floor, self.patience, self.growth = self.level + min(self.level / 3, 1.5), 0.95, 4
+        else:
+            self.floor, self.patience, self.growth = self.level / 2, 0.5, 1.2
         self.due_costs = self.keep("due_costs", standings.n_arms)
         self.due_counts = self.keep("due_counts", standings.n_arms)
         self.keep_count("leader", &self.leader)
@@ -42,7 +46,8 @@ cdef class MixtureRule(Stopping):
         shortfall = self.level - self.wealth(rival, self.level)
         if shortfall <= 0:
             return True
-        self.due_costs[rival], self.due_counts[rival] = cost + shortfall / 2, 1.21 * counts
+        self.due_costs[rival] = cost + self.patience * shortfall
+        self.due_counts[rival] = self.growth * counts
         return False
 
     cdef bint holds(self) noexcept nogil:

@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
 from fastbandit_core.best_arm.evidence cimport Contest, Evidence
+from fastbandit_core.rng cimport Rng
 from fastbandit_core.state cimport Part
 
 
@@ -11,6 +12,13 @@ cdef class Standings(Part):
     cdef int64_t leader     # the arm that looks best
     cdef int64_t nearest    # the rival of least cost; that cost is the Chernoff statistic
     cdef double[::1] costs  # against each arm's beating the leader by epsilon; inf for the leader
+    cdef double[::1] least  # a tournament: node i is the lesser of 2i and 2i + 1, then the costs
+    cdef int64_t[::1] ties  # how many arms under each node share its cost
+
+    # Find `nearest` after one cost has been written, or any number if `arm` is negative.
+    cdef void rank(self, Py_ssize_t arm) noexcept nogil
+    # One of the rivals of least cost, at random.
+    cdef Py_ssize_t any_nearest(self, Rng *rng) noexcept nogil
 
 
 # The standings of independent arms, led by the best sample mean.

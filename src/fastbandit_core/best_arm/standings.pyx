@@ -1,17 +1,50 @@
 """The leading arm and the Chernoff statistic, kept up to date."""
 
+import numpy as np
+
 from libc.math cimport INFINITY
 
 from fastbandit_core.best_arm.ties cimport lot
+from fastbandit_core.rng cimport below
 
 
 cdef class Standings(Part):
     def __init__(self, Py_ssize_t n_arms):
         self.n_arms = n_arms
-        self.costs = self.keep("costs", n_arms)
+        self.least = self.keep("least", 2 * n_arms)
+        self.costs = self.least[n_arms:]
+        self.ties = self.keep("ties", 2 * n_arms, np.int64, 1)
         self.keep_count("rounds", &self.rounds)
         self.keep_count("leader", &self.leader)
         self.keep_count("nearest", &self.nearest)
+
+    cdef void rank(self, Py_ssize_t arm) noexcept nogil:
+        cdef double *least = &self.least[0]
+        cdef int64_t *ties = &self.ties[0]
+        cdef Py_ssize_t node = self.n_arms - 1 if arm < 0 else (self.n_arms + arm) >> 1
+        cdef double left, right
+        while node > 0:
+            left, right = least[2 * node], least[2 * node + 1]
+            least[node] = min(left, right)
+            ties[node] = (left <= right) * ties[2 * node] + (right <= left) * ties[2 * node + 1]
+            node = node - 1 if arm < 0 else node >> 1
+        node = 1
+        while node < self.n_arms:
+            node = 2 * node + (least[2 * node + 1] < least[2 * node])
+        self.nearest = node - self.n_arms
+
+    cdef Py_ssize_t any_nearest(self, Rng *rng) noexcept nogil:
+        cdef Py_ssize_t node = 1
+        cdef int64_t ticket, held
+        if self.ties[1] == 1:
+            return self.nearest
+        ticket = below(rng, self.ties[1])
+        while node < self.n_arms:
+            node *= 2
+            held = self.ties[node] if self.least[node] == self.least[1] else 0
+            if ticket >= held:
+                node, ticket = node + 1, ticket - held
+        return node - self.n_arms
 
 
 cdef class ArmStandings(Standings):
@@ -39,20 +72,21 @@ cdef class ArmStandings(Standings):
         return own > other or (own == other and lot(self.salt, first) > lot(self.salt, second))
 
     cdef void update(self, Py_ssize_t arm) noexcept nogil:
-        cdef Py_ssize_t rival, first = arm, last = arm + 1, leader = self.leader, nearest = 0
-        cdef double bottom = INFINITY
+        cdef Py_ssize_t rival, first = arm, last = arm + 1, leader = self.leader
+        cdef const double *means = &self.evidence.posterior.means[0]
+        cdef double bar = ArmStandings.merit(self, leader)
         cdef Contest contest
-        if arm < 0 or arm == leader or ArmStandings.beats(self, arm, leader):
-            first, last = 0, self.n_arms
+        if arm < 0 or arm == leader or (
+            self.sign * means[arm] >= bar and ArmStandings.beats(self, arm, leader)
+        ):
+            arm, first, last = -1, 0, self.n_arms
             for rival in range(self.n_arms):
-                if rival != leader and ArmStandings.beats(self, rival, leader):
-                    leader = rival
+                if rival != leader and self.sign * means[rival] >= bar:
+                    if ArmStandings.beats(self, rival, leader):
+                        leader, bar = rival, ArmStandings.merit(self, rival)
             self.leader, self.costs[leader] = leader, INFINITY
         for rival in range(first, last):
             if rival != leader:
                 contest = ArmStandings.duel(self, leader, rival)
                 self.costs[rival], self.shares[rival] = contest.cost, contest.share
-        for rival in range(self.n_arms):
-            nearest = rival if self.costs[rival] < bottom else nearest
-            bottom = min(self.costs[rival], bottom)
-        self.nearest = nearest
+        Standings.rank(self, arm)

@@ -1,6 +1,6 @@
 """Evidence from Gaussian rewards of unknown noise: mixtures that do not depend on the scale."""
 
-from libc.math cimport log1p
+from libc.math cimport expm1, log1p, sqrt
 
 from fastbandit_core.best_arm.evidence cimport Contest, Evidence, Sample
 from fastbandit_core.models.student cimport StudentPosterior
@@ -43,6 +43,10 @@ cdef class StudentEvidence(Evidence):
             if cost < best.cost:
                 best = Contest(cost, 0, self.posterior.means[high])
         return best
+
+    cdef double reach(self, Sample sample, double level, double side) noexcept nogil:
+        cdef double growth = expm1(min(2 * level / sample.weight, 200))
+        return sample.mean + side * sqrt(sample.variance * growth)
 
     cdef void wealth(
         self, Py_ssize_t arm, double x, double side, double *logs, double *slopes

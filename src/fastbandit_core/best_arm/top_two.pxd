@@ -29,4 +29,5 @@ cdef class TopTwo(BestArmAgent):
 
 # The leader is the best arm of one posterior draw.
 cdef class T3C(TopTwo):
-    cdef Screen screen
+    cdef Screen screen           # None if the lowest mean is sought
+    cdef Py_ssize_t[::1] places  # scratch

@@ -7,7 +7,8 @@ from libc.math cimport INFINITY, sqrt
 
 from fastbandit_core.best_arm.ties cimport chances_least, least
 from fastbandit_core.finite.quadrature cimport chances_best
-from fastbandit_core.rng cimport uniform
+from fastbandit_core.rng cimport below, uniform
+from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 
@@ -67,22 +68,12 @@ cdef class TopTwo(BestArmAgent):
         self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, double *out
     ) noexcept nogil:
         cdef Py_ssize_t i
-        cdef const double *means = &self.posterior.means[0]
-        cdef const double *weights = &self.posterior.weights[0]
-        cdef double bar = self.sign * means[arms[leader]] + self.tolerance
-        cdef bint free = False
-        if arms[leader] == self.standings.leader:
-            for i in range(n):
-                out[i] = self.standings.costs[arms[i]]
-            return
-        # Some arm nearly always looks better than this leader, and so costs nothing.
         for i in range(n):
-            out[i] = i == leader or (
-                self.sign * means[arms[i]] < bar and weights[arms[i]] * weights[arms[leader]] > 0
-            )
-            free |= out[i] == 0
-        for i in range(0 if free else n):
-            out[i] = INFINITY if i == leader else self.standings.duel(arms[leader], arms[i]).cost
+            if arms[leader] == self.standings.leader:
+                out[i] = self.standings.costs[arms[i]]
+            else:
+                out[i] = self.standings.duel(arms[leader], arms[i]).cost
+        out[leader] = INFINITY
 
     cdef Py_ssize_t lead(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         self.rank_leaders(arms, n, &self.scores[0])
@@ -111,17 +102,43 @@ cdef class TopTwo(BestArmAgent):
 cdef class T3C(TopTwo):
     cdef build(self):
         self.build_top_two(False)
+        self.places = aligned(self.n_arms, np.intp)
         if self.sign > 0:
             self.screen = self.adopt("screen", Screen(self.posterior))
 
     cdef Py_ssize_t lead(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         cdef Py_ssize_t i
-        if n == self.n_arms and arms == &self.every_arm[0] and self.screen is not None:
+        if n == self.n_arms and self.screen is not None:
             return self.screen.best(&self.rng)
         self.posterior.draw(arms, n, &self.rng, &self.scores[0])
         for i in range(n):
             self.scores[i] *= -self.sign
         return least(&self.scores[0], n, &self.rng)
+
+    cdef Py_ssize_t challenge(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader
+    ) noexcept nogil:
+        """Short cuts to the same law."""
+        cdef Py_ssize_t i, arm = arms[leader], count = 0
+        cdef Py_ssize_t *free = &self.places[0]
+        cdef const double *means = &self.posterior.means[0]
+        cdef const double *weights = &self.posterior.weights[0]
+        cdef double sign = self.sign, bar = sign * means[arm] + self.tolerance
+        if n == self.n_arms and arm == self.standings.leader:
+            return self.standings.any_nearest(&self.rng)
+        # Arms with no rewards, or that look better than this leader, cost nothing.
+        bar = bar if weights[arm] > 0 else -INFINITY
+        for _ in range(n // 32):
+            i = below(&self.rng, n)
+            if i != leader and (sign * means[arms[i]] >= bar or weights[arms[i]] == 0):
+                return i
+        for i in range(n):
+            if sign * means[arms[i]] >= bar or weights[arms[i]] == 0:
+                free[count] = i
+                count += i != leader
+        if count == 0:
+            return TopTwo.challenge(self, arms, n, leader)
+        return free[below(&self.rng, count)]
 
     cdef int lead_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
         return chances_best(self.posterior, arms, n, self.sign, out)

@@ -28,6 +28,7 @@ cdef class TTEI(TopTwo):
         elif isinstance(self.posterior, StudentPosterior):
             self.centres = (<StudentPosterior> self.posterior).centres
             self.deviations = (<StudentPosterior> self.posterior).widths
+            self.fixated = True  # a normal tail writes off an arm with a few unlucky rewards
         else:
             name = checks.show(type(self.settings["model"]).__name__)
             raise ValueError(f"TTEI is defined only for Gaussian rewards, not {name}: use T3C")
