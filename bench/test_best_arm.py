@@ -32,14 +32,14 @@ SIZES = {
 }
 
 
-@pytest.mark.parametrize("contestant", ["fastbandit", "Thompson, all arms drawn"])
+@pytest.mark.parametrize("contestant", ["fastbandit", "Thompson on equal arms"])
 @pytest.mark.parametrize("instance", INSTANCES | SIZES)
 def test_t3c_beside_plain_thompson_sampling(race, instance, contestant):
     model, env = (INSTANCES | SIZES)[instance]
     n_arms = len(env.means)
     if contestant == "fastbandit":
         run, (arguments, steps) = fb.identify, searches(fb.T3C(n_arms, model, DELTA), env)
-    else:  # among equal arms, none can be skipped
+    else:  # equal arms leave it the fewest draws to skip, so this is at most a plain step's cost
         agent, equal = fb.ThompsonSampling(n_arms, model), type(env)(np.full(n_arms, 0.5))
         run, steps = fb.simulate, STEPS if n_arms < 100 else STEPS // 10
         horizon = max(1000, 10 * n_arms)

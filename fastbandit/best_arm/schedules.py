@@ -37,11 +37,10 @@ class UGapE(FixedConfidence, schedule.UGapE):
     """
 
 
-# The compiled class comes first: it adds no fields, so Python would take the other for the layout.
-class RoundRobin(schedule.RoundRobin, FixedConfidence):
+class RoundRobin(FixedConfidence, schedule.RoundRobin):
     """Pull every arm equally often: a classical A/B/n test that may be watched as it runs.
 
-    A round costs O(K).
+    A round costs O(log K) on average.
 
     >>> sorted(RoundRobin(["a", "b"], seed=0).select_many(4).tolist())
     ['a', 'a', 'b', 'b']
@@ -54,7 +53,7 @@ class SequentialHalving(BestArmAgent, halving.SequentialHalving):
     Arms are ranked by the mean of all their rewards so far, and what a round cannot share evenly
     passes to the next. There is no stated error rate. `model` says which rewards are accepted,
     and serves `summary` and `probability_best`; the default takes any real number.
-    A pull costs O(arms left). Reference: Karnin, Koren and Somekh (2013).
+    A pull costs O(1) on average. Reference: Karnin, Koren and Somekh (2013).
 
     >>> import fastbandit as fb
     >>> result = fb.identify(SequentialHalving(4, 80), fb.BernoulliBandit([0, 0.9, 0.4, 0]), seed=0)

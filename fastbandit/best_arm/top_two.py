@@ -16,7 +16,7 @@ class T3C(TopTwo, top_two.T3C):
     """Top-two transportation cost: the usual choice for finding the best arm.
 
     The leader is the best arm of one posterior draw; the challenger is the arm with the least
-    evidence against its beating the leader. A round costs O(K).
+    evidence against its beating the leader. A round costs at most O(K).
     Reference: Shang, de Heide, Kaufmann, Menard and Valko (2020), where beta is 0.5.
 
     >>> import fastbandit as fb

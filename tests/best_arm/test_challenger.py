@@ -59,6 +59,12 @@ def test_the_challenger_is_the_best_arm_given_that_the_leader_is_not(name, pulls
     assert_frequencies(np.bincount(agent.select_many(60_000), minlength=5), expected)
 
 
+def test_many_student_rivals():
+    streams = [spaced(1, 300), *(spaced(mean, 40) for mean in np.linspace(-0.5, 0, 79))]
+    agent = fed(fb.TTTS(80, fb.Gaussian(), stopping=None, beta=0.01, seed=0), streams)
+    assert_frequencies(np.bincount(agent.select_many(4000), minlength=80), agent.probabilities())
+
+
 @pytest.mark.parametrize("gap", [30, 1e3, 1e6])
 def test_the_doubt_of_two_normal_arms_has_a_closed_form(gap):
     agent = fed(fb.TTTS(2, UNIT, stopping=None), [[gap], [0, 0, 0]])

@@ -222,6 +222,15 @@ def test_revenue_under_bounded_keeps_delta():
     assert_keeps_delta(sum(agent.done and agent.recommend() == 0 for agent in agents), 60, 0.1)
 
 
+def test_revenue_under_bounded_gets_its_answer():
+    rng, shop = np.random.default_rng(0), Revenue([0.05, 0.02], [0.3, 0.8], [1, 1.3])
+    agents = [
+        shop.play(fb.T3C(2, fb.Bounded(0, 500, True), seed=rng), rng, 2000, 200) for _ in range(20)
+    ]
+    assert all(agent.done for agent in agents)
+    assert_keeps_delta(sum(agent.recommend() == 0 for agent in agents), 20, 0.05)
+
+
 def test_bounded_gains_from_a_small_variance():
     env = fb.GaussianBandit([0.5, 0.48], 0.02)
     ours = fb.identify(fb.T3C(2, fb.Bounded(0, 1)), env, 20, seed=0)

@@ -3,7 +3,7 @@
 from libc.stdlib cimport qsort
 
 from fastbandit_core.agent cimport Outcome
-from fastbandit_core.best_arm.schedule cimport Schedule
+from fastbandit_core.best_arm.schedule cimport RoundRobin
 from fastbandit_core.best_arm.ties cimport lot
 from fastbandit_core.state cimport aligned
 
@@ -59,14 +59,14 @@ cdef class Halving(Part):
         self.open_round()
 
 
-cdef class SequentialHalving(Schedule):
+cdef class SequentialHalving(RoundRobin):
     cdef Halving halving
     cdef int64_t short  # survivors that have not had their quota of rewards
 
     cdef build(self):
         # The search's other settings are fixed: they serve only the intervals of `summary`.
         self.settings.update(delta=0.05, epsilon=0.0, stopping=None)
-        self.build_search(True)
+        RoundRobin.build(self)
         for name in ("delta", "epsilon", "stopping"):
             del self.settings[name]
         self.settings["budget"] = checks.count("budget", self.settings["budget"], 0)
@@ -76,7 +76,7 @@ cdef class SequentialHalving(Schedule):
         self.separable = False
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
-        Schedule.learn(self, outcome)
+        RoundRobin.learn(self, outcome)
         if self.pulls[outcome.arm] == self.halving.quota and self.halving.alive.has(outcome.arm):
             self.short -= 1
         return 0
@@ -88,6 +88,7 @@ cdef class SequentialHalving(Schedule):
             self.posterior.refresh_all()
         while self.short == 0 and not self.done:
             self.halving.halve(&self.posterior.means[0], self.sign, self.standings.salt)
+            self.due.size = 0
             self.done, self.verdict = self.halving.rounds_left == 0, self.halving.alive.order[0]
             for i in range(self.halving.alive.size):
                 self.short += self.pulls[self.halving.alive.order[i]] < self.halving.quota
@@ -101,7 +102,7 @@ cdef class SequentialHalving(Schedule):
         return best
 
     cdef Py_ssize_t pick(self) noexcept nogil:
-        return self.pick_among(&self.halving.alive.order[0], self.halving.alive.size)
+        return self.next_due(&self.halving.alive.order[0], self.halving.alive.size)
 
     cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         cdef Py_ssize_t i

@@ -3,9 +3,11 @@
 from libc.math cimport INFINITY, log, sqrt
 from libc.stdint cimport uint64_t
 
+from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.best_arm.allocation cimport Allocation
 from fastbandit_core.best_arm.evidence cimport Sample
 from fastbandit_core.best_arm.ties cimport chances_least, least, lot
+from fastbandit_core.rng cimport below
 
 
 cdef class Schedule(BestArmAgent):
@@ -25,7 +27,31 @@ cdef class Schedule(BestArmAgent):
 cdef class RoundRobin(Schedule):
     cdef build(self):
         self.build_search(True)
-        self.steered = False
+        self.steered, self.due = False, self.adopt("due", Subset(self.n_arms))
+
+    cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
+        cdef Py_ssize_t arm = Schedule.choose(self, offer)
+        self.due.put(arm, False)
+        return arm
+
+    cdef int learn(self, const Outcome *outcome) except -1 nogil:
+        cdef bint unasked = self.pending[outcome.arm] == 0
+        Schedule.learn(self, outcome)
+        if unasked:
+            self.due.put(outcome.arm, False)
+        return 0
+
+    cdef Py_ssize_t next_due(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t i
+        if self.due.size == 0:
+            self.starved(arms, n, 0, &self.scores[0])
+            chances_least(&self.scores[0], n, &self.scores[0])
+            for i in range(n):
+                self.due.put(arms[i], self.scores[i] > 0)
+        return self.due.order[below(&self.rng, self.due.size)]
+
+    cdef Py_ssize_t pick(self) noexcept nogil:
+        return self.next_due(&self.every_arm[0], self.n_arms)
 
 
 cdef class TrackAndStop(Schedule):

@@ -11,8 +11,12 @@ from libc.math cimport INFINITY, exp, expm1, log, log1p, sqrt
 from fastbandit_core.best_arm.upset cimport Upset
 from fastbandit_core.models.posterior cimport Peak
 from fastbandit_core.models.student cimport StudentPosterior
-from fastbandit_core.rng cimport Rng, exponential, uniform
+from fastbandit_core.rng cimport Rng, below, exponential, uniform
 from fastbandit_core.state cimport aligned
+
+
+cdef enum:
+    BLOCK = 64
 
 cdef double NEAR = 0.5  # widths from the centre, within which a plain draw serves for the tail
 
@@ -54,6 +58,7 @@ cdef inline double bend(const Law *law, double distance) noexcept nogil:
 
 cdef class Strips(Upset):
     cdef unsigned char[::1] memory
+    cdef double[::1] blocks  # the mass of each BLOCK strips, so that many are quick to pick from
     cdef Py_ssize_t capacity
 
     def __init__(self, StudentPosterior posterior not None, sign):
@@ -61,6 +66,7 @@ cdef class Strips(Upset):
         # Untouched pages cost nothing. Halving from 1e100 widths down to one takes 330 strips.
         self.capacity = min(400 * posterior.n_arms, 3 * posterior.n_arms + 400_000)
         self.memory = aligned(self.capacity * sizeof(Strip), "u1")
+        self.blocks = aligned(self.capacity // BLOCK + 1)
 
     cdef Law law(self, Py_ssize_t arm) noexcept nogil:
         cdef Peak peak = self.posterior.peak(arm)
@@ -104,7 +110,7 @@ cdef class Strips(Upset):
         cdef Py_ssize_t i, count = 0, chosen
         cdef Law top = self.law(arms[leader]), rival
         cdef double gap, value = 0, total = 0, highest = 0, middle
-        cdef bint stale = True
+        cdef double *blocks = &self.blocks[0]
         cdef Strip strip
         for i in range(n):
             if i != leader:
@@ -117,16 +123,21 @@ cdef class Strips(Upset):
                 strips[count + 2] = self.inner(i, &rival, &top, rival.centre, top.centre)
                 count += 3
         while True:
-            if stale:
-                highest, total, stale = -INFINITY, 0, False
+            if not 1e-3 < total < 1e6:  # rescale before rounding tells
+                highest, total = -INFINITY, 0
                 for i in range(count):
                     highest = max(highest, strips[i].log_mass)
                 if highest == -INFINITY:  # past what doubles can tell apart
-                    return strips[3 * <Py_ssize_t> (uniform(rng) * (n - 1))].place
+                    return strips[3 * below(rng, n - 1)].place
                 for i in range(count):
-                    strips[i].mass = exp(strips[i].log_mass - highest)
-                    total += strips[i].mass
+                    if i % BLOCK == 0:
+                        blocks[i // BLOCK] = 0
+                    strips[i].mass = 0
+                    total += self.reweigh(i, highest)
             value, chosen = uniform(rng) * total, 0
+            while chosen + BLOCK < count and value >= blocks[chosen // BLOCK]:
+                value -= blocks[chosen // BLOCK]
+                chosen += BLOCK
             while chosen < count - 1 and value >= strips[chosen].mass:
                 value -= strips[chosen].mass
                 chosen += 1
@@ -143,14 +154,19 @@ cdef class Strips(Upset):
             if strip.left < middle < strip.right and count < self.capacity:
                 strips[chosen] = self.inner(strip.place, &rival, &top, strip.left, middle)
                 strips[count] = self.inner(strip.place, &rival, &top, middle, strip.right)
+                strips[chosen].mass = strip.mass
+                if count % BLOCK == 0:
+                    blocks[count // BLOCK] = 0
+                total += self.reweigh(chosen, highest) + self.reweigh(count, highest)
                 count += 1
-                total += self.reweigh(&strips[chosen], highest) - strip.mass
-                total += self.reweigh(&strips[count - 1], highest)
-                stale = not 1e-3 < total < 1e6
 
-    cdef inline double reweigh(self, Strip *strip, double highest) noexcept nogil:
+    cdef inline double reweigh(self, Py_ssize_t i, double highest) noexcept nogil:
+        """Bring a strip's mass and its block's up to date, and return the change."""
+        cdef Strip *strip = <Strip *> &self.memory[0] + i
+        cdef double before = strip.mass
         strip.mass = exp(strip.log_mass - highest)
-        return strip.mass
+        self.blocks[i // BLOCK] += strip.mass - before
+        return strip.mass - before
 
     cdef bint propose(
         self, const Strip *strip, const Law *rival, const Law *leader, Rng *rng, double *value
