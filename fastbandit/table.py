@@ -12,7 +12,7 @@ def _cell(value: Any, digits: int) -> str:
     if isinstance(value, float | np.floating):
         if np.isnan(value):
             return "-"
-        return f"{value:,.0f}" if 10**digits <= abs(float(value)) < 1e15 else f"{value:.{digits}g}"
+        return f"{value:.0f}" if 10**digits <= abs(float(value)) < 1e15 else f"{value:.{digits}g}"
     # Control characters in a label would break the layout, or drive the terminal.
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 

@@ -98,6 +98,13 @@ def test_reading_changes_nothing(case):
     assert pickle.dumps(agent) == before
 
 
+def test_reseeding_keeps_the_data(case):
+    agent = trained(case)
+    before = case.beliefs(agent)
+    agent.reseed(5)
+    assert_array_equal(case.beliefs(agent), before)
+
+
 def test_reset_forgets_everything(case):
     agent = trained(case)
     agent.reset(seed=5)

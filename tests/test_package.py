@@ -47,7 +47,7 @@ def test_saved_state_that_does_not_fit_is_refused(damage, match):
 def test_demo(capsys):
     assert cli.main(["demo"]) == 0
     rows = [line.rsplit(maxsplit=5) for line in capsys.readouterr().out.splitlines()]
-    regrets = [float(row[1].replace(",", "")) for row in rows if row and "greedy" in row[0]]
+    regrets = [float(row[1]) for row in rows if row and "greedy" in row[0]]
     thompson = [float(row[1]) for row in rows if row and ("Thompson" in row[0] or "++" in row[0])]
     assert len(regrets) == len(thompson) == 3
     assert max(thompson) < min(regrets)

@@ -29,12 +29,12 @@ class Policy(base.Policy):
     """
 
     def __init__(self, agent: Any, seed: int | None = None) -> None:
-        if not hasattr(agent, "_reseed") or not hasattr(agent, "arms"):
+        if not hasattr(agent, "reseed") or not hasattr(agent, "arms"):
             raise TypeError(f"agent must be a fastbandit agent with arms, got {checks.show(agent)}")
         super().__init__()
         self.agent, self.seed = agent, seed
         self.learner = copy.deepcopy(agent)
-        self.learner._reseed(seed)
+        self.learner.reseed(seed)
         self._arms = agent.arms
 
     def _available(self, arm_ids: Sequence[Any]) -> list[Any] | None:

@@ -132,7 +132,7 @@ def evaluate(
         )
     else:
         twin = copy.deepcopy(agent)
-        twin._reseed(seed)
+        twin.reseed(seed)
         choices = _choices(twin, data)
         shares = np.bincount(choices.ravel(), minlength=shape[1]) / choices.size
         chances = (choices == data.arms[:, None]).mean(axis=1)
@@ -177,7 +177,7 @@ def replay(
     level = checks.real("level", level, 0, 1, "()")
     data = logs.read(agent, log, arms, rewards, probabilities, contexts)
     rng, twin = np.random.default_rng(seed_key(seed)), copy.deepcopy(agent)
-    twin._reseed(rng)
+    twin.reseed(rng)
     kept = rng.random(len(data.rewards)) * data.probabilities < data.probabilities.min()
     earned, choice = [], None
     for row in np.flatnonzero(kept):

@@ -52,7 +52,7 @@ def _column(log: Any, name: str, value: Any) -> Any:
 
 
 def read(agent: Any, log: Any, arms: Any, rewards: Any, probabilities: Any, contexts: Any) -> Log:
-    if not hasattr(agent, "_reseed"):
+    if not hasattr(agent, "reseed"):
         raise TypeError(f"agent must be one of fastbandit's, got {checks.show(agent)}")
     contexts = _column(log, "contexts", contexts)
     has_arms = hasattr(agent, "arms")

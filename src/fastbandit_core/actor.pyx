@@ -96,7 +96,8 @@ cdef class Actor(Part):
         users = [cls for cls in type(self).__mro__ if cls.__module__.split(".")[0] not in PACKAGES]
         return any([STEPS & getattr(owner, "__dict__", {}).keys() for owner in [self, *users]])
 
-    def _reseed(self, seed):
+    def reseed(self, seed=None):
+        """Move to another random stream, keeping all data: for copies that must not act alike."""
         require_built(self)
         cdef const uint64_t[::1] key = seed_key(seed)
         self.start(&key[0], 0)

@@ -28,7 +28,7 @@ cdef reseeded_copy(original, Rng *rng):
     for item in copies.get(id(copies), ()):
         held = copies[id(item)]
         if isinstance(held, Actor):
-            held._reseed(next_bits(rng))
+            held.reseed(next_bits(rng))
         elif isinstance(held, np.random.BitGenerator):
             held.state = type(held)(next_bits(rng)).state
         elif isinstance(held, np.random.RandomState):
