@@ -153,7 +153,7 @@ def batch_calls(who, rule):
         peer = mab.MAB(list(range(ARMS)), getattr(mab.LearningPolicy, f"Lin{rule}")(alpha=1.0))
         return lambda arms, X, y: peer.partial_fit(arms, y, X), peer.predict
     online = pytest.importorskip("contextualbandits.online")
-    peer = getattr(online, f"Lin{rule}")(ARMS, beta_prior=None, njobs=1, random_state=0)
+    peer = getattr(online, f"Lin{rule}")(ARMS, beta_prior=None, njobs=1, random_state=1)
     return lambda arms, X, y: peer.partial_fit(X, arms, y), peer.predict
 
 

@@ -1,7 +1,6 @@
 from fastbandit_core.agent cimport Agent, Offer
 from fastbandit_core.linear.features cimport Reader
 from fastbandit_core.linear.posterior cimport LinearPosterior
-from fastbandit_core.linear.scales cimport Moments
 from fastbandit_core.rng cimport Rng
 
 
@@ -30,9 +29,9 @@ cdef class LinearAgent(Agent):
     cdef void aim(self, const double *rows, Py_ssize_t n, Rng *rng) noexcept nogil
     # The scores of n options for one choice.
     cdef void score(self, const double *rows, Py_ssize_t n, Rng *rng, double *out) noexcept nogil
-    # This agent's scores as one arm of several, in n contexts. `pool` has all arms' rewards.
+    # This agent's scores as one arm of several, in n contexts.
     cdef void score_each(
-        self, const double *rows, Py_ssize_t n, const Moments *pool, Rng *rng, double *out
+        self, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil
     # Choose by the scores, or return -1 if one is not finite. Both may overwrite them.
     cdef Py_ssize_t pick(self, double *scores, Py_ssize_t n, Rng *rng) noexcept nogil

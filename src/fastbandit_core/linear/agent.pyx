@@ -119,7 +119,7 @@ cdef class LinearAgent(Agent):
         return choice
 
     cdef void aim(self, const double *rows, Py_ssize_t n, Rng *rng) noexcept nogil:
-        cdef double spread = self.posterior.spread(&self.posterior.rewards) if self.draws else 0
+        cdef double spread = self.posterior.spread() if self.draws else 0
         self.posterior.weights(spread, rows, n, rng, &self.weights[0])
 
     cdef void score(self, const double *rows, Py_ssize_t n, Rng *rng, double *out) noexcept nogil:
@@ -127,10 +127,10 @@ cdef class LinearAgent(Agent):
         kernels.row_dots(rows, n, self.dim, &self.weights[0], out)
 
     cdef void score_each(
-        self, const double *rows, Py_ssize_t n, const Moments *pool, Rng *rng, double *out
+        self, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil:
         if self.draws:
-            self.posterior.draw_each(self.posterior.spread(pool), rows, n, rng, out)
+            self.posterior.draw_each(self.posterior.spread(), rows, n, rng, out)
         else:
             self.posterior.predict(rows, n, out)
 
@@ -252,7 +252,7 @@ cdef class LinearAgent(Agent):
         checks.cells("the sample", n * self.dim)
         cdef double[:, ::1] out = np.empty((n, self.dim))
         cdef Batch batch = begin_batch(None, n * self.posterior.cost)
-        cdef double spread = self.posterior.spread(&self.posterior.rewards)
+        cdef double spread = self.posterior.spread()
         cdef Py_ssize_t i
         for i in range(out.shape[0]):
             self.posterior.weights(spread, NULL, 0, &self.sampler, &self.weights[0])

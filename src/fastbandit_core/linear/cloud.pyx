@@ -8,9 +8,7 @@ from libc.string cimport memcpy, memset
 
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.factor cimport padded
-from fastbandit_core.linear.scales cimport (
-    Moments, is_seen, noise_guess, note_reward, power_of, unit_gauge
-)
+from fastbandit_core.linear.scales cimport is_seen, noise_guess, note_reward, unit_gauge
 from fastbandit_core.state cimport aligned
 
 # The gain trusts the particles' covariance and its diagonal equally where a row has this many
@@ -113,14 +111,14 @@ cdef class Cloud(LinearPosterior):
         cdef double *joint = work + n
         cdef double error, variance, alone, noise, blend, share
         self.count += 1
-        note_reward(&self.rewards, y, 1)
+        note_reward(&self.own.rewards, y, 1)
         kernels.row_dots(x, 1, n, mean, &error)
         error = y - error
         memset(move, 0, width * sizeof(double))
         kernels.add_rows(rows, n, width, x, move)
         kernels.row_squares(move, 1, width, &variance)
 
-        cdef double unit = self.spread(&self.rewards) ** 2
+        cdef double unit = self.spread() ** 2
         noise = self.noise_variance() / unit
         share = noise / (noise + variance)
         self.misfit += (share * error * error - self.misfit) * 3 / (self.count + 2)
@@ -147,7 +145,7 @@ cdef class Cloud(LinearPosterior):
         kernels.add_outer(rows, n, width, gain, move)
 
     cdef void score_sparse(self, SparseRows rows, Rng *rng, double *out) noexcept nogil:
-        cdef double spread = self.spread(&self.rewards), deviation, gauge
+        cdef double spread = self.spread(), deviation, gauge
         cdef double *peaks = &self.row[0]  # the units of features that have none yet
         cdef Py_ssize_t i, j, e
         self.particles.draw_index(rng)
@@ -171,17 +169,13 @@ cdef class Cloud(LinearPosterior):
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
         self.particles.deviate(rng, out)
 
-    cdef double spread(self, const Moments *rewards) noexcept nogil:
-        if not self.scales.learned:
-            return 1
-        if power_of(&self.rewards) > 0:
-            rewards = &self.rewards
-        return sqrt(self.prior_guess(rewards))
+    cdef double spread(self) noexcept nogil:
+        return sqrt(self.prior_guess()) if self.scales.learned else 1
 
     cdef double noise_variance(self) noexcept nogil:
         if self.sigma > 0:
             return self.sigma * self.sigma
-        return (noise_guess(&self.rewards) + self.count * self.misfit) / (self.count + 1)
+        return (noise_guess(&self.pool.rewards) + self.count * self.misfit) / (self.count + 1)
 
     cdef root(self):
         cdef double[:, ::1] root = np.empty((self.dim, self.particles.size))

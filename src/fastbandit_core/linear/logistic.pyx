@@ -6,7 +6,7 @@ from libc.math cimport exp, log1p, sqrt
 
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.ridge cimport Ridge
-from fastbandit_core.linear.scales cimport Moments, row_square
+from fastbandit_core.linear.scales cimport row_square
 from fastbandit_core.rng cimport Rng
 
 cdef double ODDS_VARIANCE = 16  # of a typical row's log-odds, under the learned prior
@@ -81,7 +81,10 @@ cdef class Logistic(Ridge):
     cdef prepare(self, Py_ssize_t n_rows):
         return None  # each row's stand-in depends on those before it
 
-    cdef double prior_guess(self, const Moments *rewards) noexcept nogil:
+    cdef void rescale(self, Rng *rng) noexcept nogil:
+        pass
+
+    cdef double prior_guess(self) noexcept nogil:
         return ODDS_VARIANCE / row_square(self.scales)
 
 

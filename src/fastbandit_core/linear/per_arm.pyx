@@ -13,7 +13,9 @@ from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.linear.agent cimport LinearAgent, branch
 from fastbandit_core.linear.batch cimport Batch, begin_batch
 from fastbandit_core.linear.features cimport ANY, Reader, Rows
-from fastbandit_core.linear.scales cimport Moments, note_reward
+from fastbandit_core.linear.scales cimport (
+    DOUBT, Moments, Pool, has_outgrown, noise_guess, note_reward
+)
 from fastbandit_core.rng cimport Rng
 from fastbandit_core.state cimport aligned
 
@@ -29,7 +31,8 @@ cdef class PerArm(Agent):
     cdef LinearAgent first    # lends its rule for picking, and its checks
     cdef Reader reader
     cdef Py_ssize_t n_arms, dim
-    cdef Moments pool         # all arms' rewards, whose scale an arm borrows until it has its own
+    cdef Pool pool            # lent to every arm
+    cdef Moments scaled_to    # the rewards when all arms last took their scale from them
     cdef double[::1] scores
     cdef double[:, ::1] tile  # arms x contexts
 
@@ -41,7 +44,8 @@ cdef class PerArm(Agent):
             raise TypeError(f"PerArm would not call {type(agent).__name__}'s own select and update")
         cdef LinearAgent model = copy.copy(agent)
         self.names = Arms(self.settings["arms"])
-        self.n_arms, self.dim, self.pool = self.names.n, model.dim, model.posterior.rewards
+        self.n_arms, self.dim = self.names.n, model.dim
+        self.pool.rewards = self.scaled_to = model.posterior.own.rewards
         self.settings.update(agent=model, arms=self.names.labels or self.n_arms)
         size = sum([array.size + 100 for array in model.state.values()])
         checks.cells("the arms' agents", self.n_arms * size)
@@ -49,7 +53,10 @@ cdef class PerArm(Agent):
         self.members, self.first = PySequence_Fast_ITEMS(self.agents), self.agents[0]
         self.reader = self.first.reader
         self.form = Offer(self.n_arms, NULL, NULL, self.dim, True, False)
-        self.keep_fields("pool", &self.pool, 3, float)
+        self.keep_fields("rewards", &self.pool.rewards, 3, float)
+        self.keep_fields("scaled_to", &self.scaled_to, 3, float)
+        for model in self.agents:
+            model.posterior.pool = &self.pool
         self.scores, self.tile = aligned(self.n_arms), aligned((self.n_arms, TILE))
 
     cdef int begin(self) except -1 nogil:
@@ -71,10 +78,18 @@ cdef class PerArm(Agent):
     cdef bint takes(self, double reward) noexcept nogil:
         return self.first.takes(reward)
 
+    cdef void pool_noise(self) noexcept nogil:
+        """Call this before scoring."""
+        cdef double freedom = DOUBT, squares = freedom * noise_guess(&self.pool.rewards)
+        cdef Py_ssize_t arm
+        for arm in range(self.n_arms):
+            (<LinearAgent> self.members[arm]).posterior.tally(&squares, &freedom)
+        self.pool.noise = squares / freedom
+
     cdef void score(
         self, Py_ssize_t arm, const double *contexts, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil:
-        (<LinearAgent> self.members[arm]).score_each(contexts, n, &self.pool, rng, out)
+        (<LinearAgent> self.members[arm]).score_each(contexts, n, rng, out)
 
     cdef Py_ssize_t pick(self, Py_ssize_t n) except -1 nogil:
         cdef Py_ssize_t choice = self.first.pick(&self.scores[0], n, &self.rng)
@@ -84,6 +99,7 @@ cdef class PerArm(Agent):
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         cdef Py_ssize_t i, arm
+        self.pool_noise()
         for i in range(offer.n_options):
             arm = i if offer.available == NULL else offer.available[i]
             self.score(arm, offer.features, 1, &self.rng, &self.scores[i])
@@ -91,8 +107,17 @@ cdef class PerArm(Agent):
         return i if offer.available == NULL else offer.available[i]
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
+        cdef Py_ssize_t arm
+        self.first.check_reward(outcome.reward, -1)
+        note_reward(&self.pool.rewards, outcome.reward, self.first.posterior.discount)
         (<LinearAgent> self.members[outcome.arm]).learn(outcome)
-        note_reward(&self.pool, outcome.reward, self.first.posterior.discount)
+        for arm in range(self.n_arms if self.first.posterior.discount < 1 else 0):
+            if arm != outcome.arm:
+                (<LinearAgent> self.members[arm]).posterior.age(&self.rng)
+        if has_outgrown(&self.pool.rewards, &self.scaled_to):
+            self.scaled_to = self.pool.rewards
+            for arm in range(self.n_arms):
+                (<LinearAgent> self.members[arm]).posterior.rescale(&self.rng)
         return 0
 
     cdef offered(self, available):
@@ -126,6 +151,7 @@ cdef class PerArm(Agent):
         cdef Py_ssize_t arm, i, n, done = 0
         cdef double cost = self.n_arms * self.first.posterior.cost
         cdef Batch batch = begin_batch(None, rows.n * cost)
+        self.pool_noise()
         while done < rows.n:
             n = min(TILE, rows.n - done)
             for arm in range(self.n_arms):
@@ -155,6 +181,7 @@ cdef class PerArm(Agent):
         cdef double cost = n * self.first.posterior.cost
         n_draws = n_draws if self.first.draws else 1
         cdef Batch batch = begin_batch(None, n_draws * cost)
+        self.pool_noise()
         for _ in range(n_draws):
             for i in range(n):
                 self.score(arms[i], rows.data, 1, &rng, &self.scores[i])
@@ -179,17 +206,18 @@ cdef class PerArm(Agent):
         require_built(self)
         cdef const Py_ssize_t[::1] positions = self.names.positions("arms", arms)
         cdef const double[::1] values = self.first.check_rewards(rewards)
-        cdef Py_ssize_t i, arm, n = positions.shape[0], cost = self.first.posterior.cost
+        cdef Py_ssize_t i, n = positions.shape[0], cost = self.first.posterior.cost
         if values.shape[0] != n:
             raise ValueError(f"there are {n} arms but {values.shape[0]} rewards")
         cdef Rows rows
         _held = self.reader.read("contexts", contexts, n, &rows)
         cdef LinearAgent agent
-        touched, sizes = np.unique(positions, return_counts=True)
-        cdef list agents = [self.agents[arm] for arm in touched]
-        cdef list prepared = [agent.posterior.prepare(size) for agent, size in zip(agents, sizes)]
+        cdef Py_ssize_t[::1] sizes = np.zeros(self.n_arms, np.intp)
+        for i in range(n):
+            sizes[positions[i]] += 1
+        prepared = [agent.posterior.prepare(sizes[i]) for i, agent in enumerate(self.agents)]
         cdef Batch batch = begin_batch(self, <double> n * cost)
-        for i, agent in enumerate(agents):
+        for i, agent in enumerate(self.agents):
             agent.posterior.defer(prepared[i])
         cdef Outcome outcome = Outcome(0, 0, 0, NULL)
         try:
@@ -200,7 +228,7 @@ cdef class PerArm(Agent):
                     self.learn(&outcome)
                     batch.spend(cost)
             finally:
-                for agent in agents:
+                for agent in self.agents:
                     agent.posterior.settle(&agent.rng)
         except BaseException:
             batch.undo()

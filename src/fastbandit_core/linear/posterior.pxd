@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from fastbandit_core.linear.scales cimport Moments, Scales
+from fastbandit_core.linear.scales cimport Pool, Scales
 from fastbandit_core.rng cimport Rng
 from fastbandit_core.state cimport Part
 
@@ -15,7 +15,8 @@ cdef class LinearPosterior(Part):
     cdef object prior_variance  # None if learned; else a number, a diagonal or a matrix
     cdef object prior_mean      # None for zeros
     cdef Scales scales
-    cdef Moments rewards
+    cdef Pool own
+    cdef const Pool *pool       # `own`, unless whoever holds the posterior lends another
     cdef int64_t count          # of rows, forgotten or not
     cdef double[::1] mean       # padded
     cdef double[::1] row        # scratch, padded
@@ -32,8 +33,7 @@ cdef class LinearPosterior(Part):
 
     # A padded draw less the mean, to be multiplied by `spread`.
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil
-    # `rewards` is its own, or those of all the arms of which it is one.
-    cdef double spread(self, const Moments *rewards) noexcept nogil
+    cdef double spread(self) noexcept nogil
     cdef double noise_variance(self) noexcept nogil
 
     # Padded weights for the user's features: a draw, or the mean if `spread` is 0. A feature that
@@ -51,4 +51,10 @@ cdef class LinearPosterior(Part):
     cdef void ungauge(self, double[:, ::1] root) noexcept
 
     # The learned prior's variance for one gauged weight.
-    cdef double prior_guess(self, const Moments *rewards) noexcept nogil
+    cdef double prior_guess(self) noexcept nogil
+
+    # For whoever lends a pool.
+    cdef void rescale(self, Rng *rng) noexcept nogil  # its rewards have outgrown their scale
+    cdef void age(self, Rng *rng) noexcept nogil      # another arm had a reward: discount once
+    # Add to the sum of squares and the degrees of freedom behind its noise.
+    cdef void tally(self, double *squares, double *freedom) noexcept nogil

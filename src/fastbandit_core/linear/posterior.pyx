@@ -9,8 +9,6 @@ from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 
-cdef double BREADTH = 2  # a typical row's prior variance, over the rewards' mean square
-
 
 cdef clean_variance(variance, Py_ssize_t dim):
     if not np.iterable(variance) or isinstance(variance, str):
@@ -48,7 +46,8 @@ cdef class LinearPosterior(Part):
                 raise ValueError(f"prior_mean has {len(self.prior_mean)} entries, not {self.dim}")
             settings["prior_mean"] = self.prior_mean
         self.scales = self.adopt("scales", Scales(self.dim, self.prior_variance is None))
-        self.keep_fields("rewards", &self.rewards, 3, float)
+        self.keep_fields("rewards", &self.own.rewards, 3, float)
+        self.pool = &self.own
         self.keep_count("count", &self.count)
         self.row = aligned(padded(self.dim))
 
@@ -70,7 +69,7 @@ cdef class LinearPosterior(Part):
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
         pass
 
-    cdef double spread(self, const Moments *rewards) noexcept nogil:
+    cdef double spread(self) noexcept nogil:
         return 1
 
     cdef double noise_variance(self) noexcept nogil:
@@ -79,10 +78,19 @@ cdef class LinearPosterior(Part):
     cdef root(self):
         raise NotImplementedError
 
-    cdef double prior_guess(self, const Moments *rewards) noexcept nogil:
+    cdef double prior_guess(self) noexcept nogil:
         # Before its own data, a row's mean reward may be about as large as any reward has been.
-        cdef double power = max(power_of(rewards), self.sigma * self.sigma)
-        return BREADTH * (power if power >= 1e-220 else 1) / row_square(self.scales)
+        cdef double power = max(power_of(&self.pool.rewards), self.sigma * self.sigma)
+        return (power if power >= 1e-220 else 1) / row_square(self.scales)
+
+    cdef void rescale(self, Rng *rng) noexcept nogil:
+        pass
+
+    cdef void age(self, Rng *rng) noexcept nogil:
+        pass
+
+    cdef void tally(self, double *squares, double *freedom) noexcept nogil:
+        pass
 
     cdef void weights(
         self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
@@ -118,7 +126,7 @@ cdef class LinearPosterior(Part):
         kernels.row_dots(rows, n, self.dim, &self.row[0], out)
 
     cdef void ungauge(self, double[:, ::1] root) noexcept:
-        cdef double spread = self.spread(&self.rewards), gauge
+        cdef double spread = self.spread(), gauge
         cdef Py_ssize_t i, j
         for i in range(self.dim):
             gauge = self.scales.gauge[i]

@@ -1,15 +1,14 @@
-from libc.stdint cimport int64_t
-
 from fastbandit_core.linear.evidence cimport Evidence
 from fastbandit_core.linear.factor cimport Factor
 from fastbandit_core.linear.posterior cimport LinearPosterior
+from fastbandit_core.linear.scales cimport Moments
 from fastbandit_core.rng cimport Rng
 
 
 # What the last refit settled on, and what has happened since.
 cdef struct Fit:
     double noise, prior     # variances; `prior` only where it is learned
-    double variance, power  # of the rewards at that time
+    Moments rewards         # at that time
     double due              # the count at which the next one comes
     double fade             # the weight left to what was known then
     double misfit           # the sum of squared errors of prediction, each over its variance
@@ -26,13 +25,13 @@ cdef class Ridge(LinearPosterior):
     cdef double given_variance
     cdef Evidence evidence  # None unless `refits`, or a batch is deferred
     cdef bint refits, deferred
-    cdef int64_t period     # the most rows between refits
     cdef Fit fit
 
     # The stages of `add`. `note` counts the row in, and says whether a refit is due.
     cdef bint note(self, const double *x, double y) noexcept nogil
     cdef void refit(self, Rng *rng) noexcept nogil
     cdef void absorb(self, const double *x, double y, double weight, Rng *rng) noexcept nogil
+    cdef void choose_prior(self) noexcept nogil
     cdef void replay(self, Rng *rng) noexcept nogil
     # The only two ways in which the factor changes. `observe` takes the gauged `row`.
     cdef void restart(self, Rng *rng) noexcept nogil

@@ -6,16 +6,18 @@ from libc.math cimport floor, sqrt
 from libc.string cimport memcpy
 
 from fastbandit_core.linear.scales cimport (
-    Moments, is_seen, noise_guess, note_reward, power_of, variance_of
+    DOUBT, has_outgrown, is_seen, noise_guess, note_reward, row_square
 )
 from fastbandit_core.rng cimport normal
 
 MAX_DIM = 10_000
-cdef double DOUBT = 2  # the rows that the first guess at the noise counts for
 cdef double GROWTH = 1.5  # of the count, from one refit to the next
-# A rise in the rewards' moments that forces a refit. Whole-number rewards would hit a round number
-# exactly, in some units and not in others.
-cdef double SURPRISE = 3.7183
+cdef double FADED = 0.78  # the prior fades with the data, and a refit restores it at this weight
+
+# How the noise and the prior are learned together; docs/contexts.md has the formulas.
+cdef double SIGNAL = 12   # the least prior variance of a typical row's mean, over the noise's
+cdef double SCARCE = 4    # rows to a feature, under which the spread is held back
+cdef double BORROWED = 5  # rows to a feature that the other arms' noise counts for
 
 
 cdef Factor given_prior(Py_ssize_t dim, mean, variance):
@@ -49,13 +51,11 @@ cdef class Ridge(LinearPosterior):
         self.refits = self.sigma == 0 or self.scales.learned or self.discount < 1
         if self.refits:
             self.evidence = self.adopt("evidence", Evidence(self.dim))
-        # The prior fades with the data between refits, by under a quarter.
-        self.period = max(1, int(0.25 / max(1 - self.discount, 1e-16)))
-        self.fit = Fit(self.sigma**2 or 1, 0, 0, 0, 1, 1, 0)
+        self.fit.noise, self.fit.fade = self.sigma**2 or 1, 1
         self.keep_fields("fit", &self.fit, sizeof(Fit) // sizeof(double), float)
 
     cdef void begin(self, Rng *rng) noexcept nogil:
-        self.fit.prior = self.prior_guess(&self.rewards)
+        self.choose_prior()
         self.restart(rng)
 
     cdef void add(self, const double *x, double y, Rng *rng) noexcept nogil:
@@ -68,12 +68,12 @@ cdef class Ridge(LinearPosterior):
     cdef bint note(self, const double *x, double y) noexcept nogil:
         self.count += 1
         self.fit.fade *= self.discount
-        note_reward(&self.rewards, y, self.discount)
+        note_reward(&self.own.rewards, y, self.discount)
         return self.refits and (
             (self.scales.learned and self.scales.note(x))
             or self.count >= self.fit.due
-            or variance_of(&self.rewards) > SURPRISE * self.fit.variance
-            or power_of(&self.rewards) > SURPRISE * self.fit.power
+            or self.fit.fade < FADED
+            or has_outgrown(&self.own.rewards, &self.fit.rewards)
         )
 
     cdef void absorb(self, const double *x, double y, double weight, Rng *rng) noexcept nogil:
@@ -95,17 +95,23 @@ cdef class Ridge(LinearPosterior):
         if self.scales.learned:
             self.scales.regauge()
         if self.sigma == 0:
-            spare = max(self.rewards.weight - self.evidence.rank(), 0.0)
-            self.fit.noise = self.evidence.residual() + DOUBT * noise_guess(&self.rewards)
+            spare = max(self.own.rewards.weight - self.evidence.rank(), 0.0)
+            self.fit.noise = self.evidence.residual() + DOUBT * noise_guess(&self.pool.rewards)
             self.fit.noise /= spare + DOUBT
-        # Past this ratio, rounding in the factor would pass for knowledge.
-        self.fit.prior = min(self.prior_guess(&self.rewards), 1e22 * self.fit.noise)
-        self.fit.variance, self.fit.power = variance_of(&self.rewards), power_of(&self.rewards)
-        self.fit.due = min(floor(GROWTH * self.count), <double> (self.count + self.period))
+        self.choose_prior()
+        self.fit.rewards = self.own.rewards
+        self.fit.due = floor(GROWTH * self.count)
         self.fit.fade = 1
         if not self.deferred:
             self.restart(rng)
             self.replay(rng)
+
+    cdef void choose_prior(self) noexcept nogil:
+        cdef double prior = self.prior_guess()
+        if self.sigma == 0:
+            prior = prior / 4 + SIGNAL * self.fit.noise / row_square(self.scales)
+        # Past this ratio, rounding in the factor would pass for knowledge.
+        self.fit.prior = min(prior, 1e22 * self.fit.noise)
 
     cdef void replay(self, Rng *rng) noexcept nogil:
         """Condition the factor on the evidence. Last rows first, it is a back-substitution."""
@@ -140,7 +146,7 @@ cdef class Ridge(LinearPosterior):
         return self.evidence if self.refits else Evidence(self.dim)
 
     cdef void defer(self, prepared) noexcept:
-        if prepared is not None:
+        if prepared is not None and not self.deferred:
             self.evidence, self.deferred = prepared, True
 
     cdef void settle(self, Rng *rng) noexcept:
@@ -157,18 +163,33 @@ cdef class Ridge(LinearPosterior):
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
         self.factor.deviate(rng, out)
 
-    cdef double spread(self, const Moments *rewards) noexcept nogil:
-        cdef double square = 1
-        if self.scales.learned and self.count == 0:
-            square = self.prior_guess(rewards) / self.fit.prior
-        elif self.scales.learned and self.sigma == 0:
-            # Given the ratio of the two variances, every row refines their common scale.
-            square = self.fit.fade * self.fit.misfit + DOUBT * noise_guess(rewards) / self.fit.noise
-            square /= self.rewards.weight + DOUBT
-        return sqrt(square / self.fit.fade)
+    cdef void rescale(self, Rng *rng) noexcept nogil:
+        if self.scales.learned or self.sigma == 0:
+            self.refit(rng)
+
+    cdef void age(self, Rng *rng) noexcept nogil:
+        self.own.rewards.weight *= self.discount
+        self.own.rewards.squares *= self.discount
+        self.fit.fade *= self.discount
+        if self.fit.fade < FADED:
+            self.refit(rng)
+
+    cdef void tally(self, double *squares, double *freedom) noexcept nogil:
+        squares[0] += self.fit.noise * self.fit.fade * self.fit.misfit
+        cdef double rows = self.own.rewards.weight, few = SCARCE * (self.dim - self.scales.unseen)
+        freedom[0] += rows + few * few / (few + rows + 1)
+
+    cdef double spread(self) noexcept nogil:
+        if self.sigma > 0 or not self.scales.learned:
+            return 1 if self.discount == 1 else sqrt(1 / self.fit.fade)
+        # Given the ratio of the two variances, every row refines their common scale.
+        cdef double freedom = DOUBT if self.pool.noise == 0 else BORROWED * self.dim
+        cdef double squares = freedom * (self.pool.noise or noise_guess(&self.pool.rewards))
+        Ridge.tally(self, &squares, &freedom)
+        return sqrt(squares / (freedom * self.fit.noise * self.fit.fade))
 
     cdef double noise_variance(self) noexcept nogil:
-        return self.fit.noise * self.fit.fade * self.spread(&self.rewards) ** 2
+        return self.fit.noise * self.fit.fade * self.spread() ** 2
 
     cdef void variances(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil:
         cdef const double *gauge = &self.scales.gauge[0]

@@ -5,7 +5,6 @@ from libc.math cimport exp, log, sqrt
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.ridge cimport Ridge
-from fastbandit_core.linear.scales cimport Moments
 from fastbandit_core.rng cimport Rng, below, uniform
 
 from fastbandit_core import checks
@@ -27,14 +26,15 @@ cdef class LinUCB(LinearAgent):
             self.alpha = self.settings["alpha"] = checks.real("alpha", self.settings["alpha"], 0)
 
     cdef void score(self, const double *rows, Py_ssize_t n, Rng *rng, double *out) noexcept nogil:
-        self.score_each(rows, n, &self.posterior.rewards, rng, out)
+        self.score_each(rows, n, rng, out)
 
     cdef void score_each(
-        self, const double *rows, Py_ssize_t n, const Moments *pool, Rng *rng, double *out
+        self, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil:
         cdef double variances[64]
-        cdef double alpha = self.alpha if self.alpha >= 0 else sqrt(1 + log(1 + pool.weight) / 4)
-        cdef double width = alpha * self.posterior.spread(pool)
+        cdef double rounds = self.posterior.pool.rewards.weight
+        cdef double alpha = self.alpha if self.alpha >= 0 else sqrt(1 + log(1 + rounds) / 4)
+        cdef double width = alpha * self.posterior.spread()
         cdef Py_ssize_t i, first = 0
         self.posterior.predict(rows, n, out)
         while first < n:

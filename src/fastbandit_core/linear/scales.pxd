@@ -5,11 +5,21 @@ from libc.stdint cimport int64_t
 from fastbandit_core.state cimport Part
 
 
+cdef enum:
+    DOUBT = 2  # the rows that `noise_guess` counts for
+
+
 # The rewards so far.
 cdef struct Moments:
     double weight   # their number, less what was forgotten
     double mean
     double squares  # about the mean
+
+
+# What sets the scale of a learned prior and noise: an agent's own rewards, or in PerArm, all arms'.
+cdef struct Pool:
+    Moments rewards
+    double noise  # the variance that the arms have on the whole; 0 for an agent alone
 
 
 # The unit of each feature: the root mean square of its nonzero values. A posterior works on
@@ -55,6 +65,11 @@ cdef inline double variance_of(const Moments *moments) noexcept nogil:
 cdef inline double power_of(const Moments *moments) noexcept nogil:
     """The mean square."""
     return moments.mean * moments.mean + variance_of(moments)
+
+
+cdef inline bint has_outgrown(const Moments *now, const Moments *then) noexcept nogil:
+    # Whole-number rewards would hit a round ratio exactly, in some units and not in others.
+    return variance_of(now) > 3.7183 * variance_of(then) or power_of(now) > 3.7183 * power_of(then)
 
 
 cdef inline double noise_guess(const Moments *moments) noexcept nogil:
