@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { STREAMS = 8, BLOCK = 64, FOLDED_ROWS = 16 };
+enum { STREAMS = 8, BLOCK = 64, FOLDED_ROWS = 40 };
 
 typedef struct {
     uint64_t words[4][STREAMS];
@@ -40,6 +40,9 @@ typedef struct {
         const double *columns, const double *diagonal, ptrdiff_t n, ptrdiff_t stride,
         const double *rows, ptrdiff_t k, const double *gauge, double *work, double *out);
     void (*fold_rows)(double *triangle, ptrdiff_t n, ptrdiff_t stride, double *block);
+    ptrdiff_t (*count_row)(
+        const double *x, ptrdiff_t n, const double *gauge, double *squares, double *counts,
+        int *is_far);
 } Kernels;
 
 /* Each returns its table, or NULL if this processor or compiler cannot run it. */

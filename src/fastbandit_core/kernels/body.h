@@ -18,4 +18,5 @@ static const Kernels table = {
     .factor_draw = factor_draw,
     .factor_variances = factor_variances,
     .fold_rows = fold_rows,
+    .count_row = count_row,
 };

@@ -211,24 +211,50 @@ static void factor_variances(const double *columns, const double *diagonal, ptrd
     }
 }
 
-/* Householder reflections. Left of the diagonal they leave rounding error that nothing reads. */
+/* One Householder reflection for each column. */
 static void fold_rows(double *triangle, ptrdiff_t n, ptrdiff_t stride, double *block) {
+    enum { DEPTH = FOLDED_ROWS / WIDE };
     EACH(j, n) {
-        double *row = triangle + j * stride, v[FOLDED_ROWS], parts[GROUP] = {0}, above = 0;
-        EACH(b, FOLDED_ROWS) v[b] = block[b * stride + j], parts[b % GROUP] += v[b] * v[b];
-        double square = (parts[0] + parts[1]) + (parts[2] + parts[3]);
+        double *row = triangle + j * stride, above = 0;
+        Pack v[DEPTH], sum = no_pack;
+        EACH(b, DEPTH) v[b] = get_pack(block + j * FOLDED_ROWS + b * WIDE), sum += v[b] * v[b];
+        double square = pack_sum(sum);
         if (square < 1e-290) continue;
         /* What rounding leaves of a dependent column must not count towards the rank. */
         if (row[j] == 0) EACH(i, j) above += triangle[i * stride + j] * triangle[i * stride + j];
         if (square < 1e-26 * above) continue;
-        double norm = sqrt(row[j] * row[j] + square), head = row[j] + norm, scale = 1 / (norm * head);
-        for (ptrdiff_t i = j / WIDE * WIDE; i < n; i += WIDE) {
-            Pack x[FOLDED_ROWS], sums[GROUP] = {no_pack, no_pack, no_pack, no_pack};
-            EACH(b, FOLDED_ROWS) x[b] = get_pack(block + b * stride + i), sums[b % GROUP] += v[b] * x[b];
-            Pack r = get_pack(row + i);
-            Pack step = scale * (head * r + ((sums[0] + sums[1]) + (sums[2] + sums[3])));
-            put_pack(row + i, head * step - r);
-            EACH(b, FOLDED_ROWS) put_pack(block + b * stride + i, x[b] - v[b] * step);
+        double norm = sqrt(row[j] * row[j] + square), head = row[j] + norm;
+        double scale = 1 / (norm * head);
+        row[j] = norm;
+        for (ptrdiff_t first = j + 1; first < n; first += 16) {
+            /* In two short loops, no product waits for the sum before it. */
+            double steps[16], *x = block + first * FOLDED_ROWS, *r = row + first;
+            ptrdiff_t count = n - first < 16 ? n - first : 16;
+            EACH(i, count) {
+                sum = v[0] * get_pack(x + i * FOLDED_ROWS);
+                EACH(b, DEPTH - 1) sum += v[b + 1] * get_pack(x + i * FOLDED_ROWS + (b + 1) * WIDE);
+                steps[i] = scale * (head * r[i] + pack_sum(sum));
+                r[i] = head * steps[i] - r[i];
+            }
+            EACH(i, count) EACH(b, DEPTH) {
+                double *at = x + i * FOLDED_ROWS + b * WIDE;
+                put_pack(at, get_pack(at) - steps[i] * v[b]);
+            }
         }
     }
+}
+
+static ptrdiff_t count_row(const double *x, ptrdiff_t n, const double *gauge,
+                           double *restrict squares, double *restrict counts, int *is_far) {
+    int64_t entries = 0, far = 0;
+    EACH(i, n) {
+        double square = x[i] * x[i];
+        int64_t seen = square > 1e-200;
+        squares[i] += square;
+        counts[i] += seen ? 1.0 : 0.0;
+        entries += seen;
+        far |= fabs(x[i]) * gauge[i] > 1000;
+    }
+    *is_far = far;
+    return entries;
 }

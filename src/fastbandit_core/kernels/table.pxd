@@ -51,9 +51,14 @@ cdef extern from "fastbandit_kernels.h" nogil:
             const double *columns, const double *diagonal, Py_ssize_t n, Py_ssize_t stride,
             const double *rows, Py_ssize_t k, const double *gauge, double *work, double *out
         ) noexcept nogil
-        # Make the triangle that of its own rows and the block's FOLDED_ROWS, which are spent.
+        # Make the triangle that of its own rows and the FOLDED_ROWS columns of `block`.
         void (*fold_rows)(
             double *triangle, Py_ssize_t n, Py_ssize_t stride, double *block
+        ) noexcept nogil
+        # See Scales. Returns how many entries are not zero; "far" is over 1,000 units.
+        Py_ssize_t (*count_row)(
+            const double *x, Py_ssize_t n, const double *gauge, double *squares, double *counts,
+            int *is_far
         ) noexcept nogil
 
 

@@ -22,6 +22,14 @@ cdef void branch(const Rng *rng, Py_ssize_t stream, Rng *side) noexcept nogil:
     seed_stream(side, rng.generators.words[0], stream)
 
 
+cdef int refuse_reward(LinearPosterior posterior, double reward, Py_ssize_t row) except -1 with gil:
+    # Apart from the check: a function with Python variables takes the GIL on every call.
+    place = "reward" if row < 0 else checks.place("rewards", (row,))
+    if not isfinite(reward):
+        raise ValueError(f"{place} must be finite, got {reward}")
+    raise ValueError(f"{place} must be in [{posterior.low:g}, {posterior.high:g}], got {reward}")
+
+
 cdef void point(LinearAgent agent, double *out) noexcept nogil:
     """The unit vector with the highest score; any at random, if all score alike."""
     cdef double *weights = &agent.weights[0]
@@ -93,13 +101,7 @@ cdef class LinearAgent(Agent):
         return self.scores
 
     cdef int check_reward(self, double reward, Py_ssize_t row) except -1 nogil:
-        if self.takes(reward):
-            return 0
-        with gil:
-            place = "reward" if row < 0 else checks.place("rewards", (row,))
-            if not isfinite(reward):
-                raise ValueError(f"{place} must be finite, got {reward}")
-            checks.real(place, reward, self.posterior.low, self.posterior.high)
+        return 0 if LinearAgent.takes(self, reward) else refuse_reward(self.posterior, reward, row)
 
     cdef check_rewards(self, rewards):
         array = checks.numbers("rewards", rewards, 1)

@@ -175,7 +175,9 @@ cdef class Cloud(LinearPosterior):
     cdef double noise_variance(self) noexcept nogil:
         if self.sigma > 0:
             return self.sigma * self.sigma
-        return (noise_guess(&self.pool.rewards) + self.count * self.misfit) / (self.count + 1)
+        # Under a large offset the first errors are huge, and would pass for noise for a long time.
+        cdef double guess = noise_guess(&self.pool.rewards)
+        return (guess + self.count * min(self.misfit, guess)) / (self.count + 1)
 
     cdef root(self):
         cdef double[:, ::1] root = np.empty((self.dim, self.particles.size))

@@ -9,8 +9,8 @@ from fastbandit_core.state cimport Part
 @cython.final
 cdef class Evidence(Part):
     cdef Py_ssize_t dim
-    cdef double[:, ::1] triangle  # read only on and right of the diagonal; y is column `dim`
-    cdef double[:, ::1] block     # rows that wait to be folded in together
+    cdef double[:, ::1] triangle  # y is column `dim`
+    cdef double[:, ::1] block     # rows that wait to be folded in together, one to a column
     cdef int64_t waiting
 
     cdef void add(self, const double *x, double y, double weight) noexcept nogil

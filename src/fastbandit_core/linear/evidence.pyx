@@ -11,25 +11,26 @@ cdef class Evidence(Part):
     def __cinit__(self, Py_ssize_t dim):
         self.dim = dim
         self.triangle = self.keep("triangle", (dim + 1, row_stride(dim + 1)))
-        self.block = self.keep("block", (FOLDED_ROWS, row_stride(dim + 1)))
+        self.block = self.keep("block", (dim + 1, FOLDED_ROWS))
         self.keep_count("waiting", &self.waiting)
 
     cdef void add(self, const double *x, double y, double weight) noexcept nogil:
-        cdef double *row = &self.block[self.waiting, 0]
+        cdef double *slot = &self.block[0, self.waiting]
         cdef double root = sqrt(weight)
         cdef Py_ssize_t j
         for j in range(self.dim):
-            row[j] = root * x[j]
-        row[self.dim] = root * y
+            slot[j * FOLDED_ROWS] = root * x[j]
+        slot[self.dim * FOLDED_ROWS] = root * y
         self.waiting += 1
         if self.waiting == FOLDED_ROWS:
             self.flush()
 
     cdef void flush(self) noexcept nogil:
-        cdef Py_ssize_t stride = self.block.shape[1], spare = FOLDED_ROWS - self.waiting
+        cdef Py_ssize_t j, stride = self.triangle.shape[1], spare = FOLDED_ROWS - self.waiting
         if self.waiting == 0:
             return
-        memset(&self.block[0, 0] + self.waiting * stride, 0, spare * stride * sizeof(double))
+        for j in range(self.dim + 1 if spare > 0 else 0):
+            memset(&self.block[j, self.waiting], 0, spare * sizeof(double))
         kernels.fold_rows(&self.triangle[0, 0], self.dim + 1, stride, &self.block[0, 0])
         self.waiting = 0
 
@@ -37,10 +38,10 @@ cdef class Evidence(Part):
         cdef double root = sqrt(weight), kept
         cdef Py_ssize_t i, j
         for i in range(self.dim + 1):
-            for j in range(i & ~7, self.dim + 1):
+            for j in range(i, self.dim + 1):
                 # What has faded away goes to zero, not through the slow subnormal numbers.
                 kept = root * self.triangle[i, j]
-                self.triangle[i, j] = kept if j >= i and abs(kept) > 1e-140 else 0
+                self.triangle[i, j] = kept if abs(kept) > 1e-140 else 0
 
     cdef Py_ssize_t rank(self) noexcept nogil:
         cdef Py_ssize_t j, rank = 0

@@ -25,6 +25,7 @@ cdef class Ridge(LinearPosterior):
     cdef double given_variance
     cdef Evidence evidence  # None unless `refits`, or a batch is deferred
     cdef bint refits, deferred
+    cdef double breadth     # the share of `prior_guess` used where the noise is learned too
     cdef Fit fit
 
     # The stages of `add`. `note` counts the row in, and says whether a refit is due.

@@ -51,7 +51,7 @@ cdef class Ridge(LinearPosterior):
         self.refits = self.sigma == 0 or self.scales.learned or self.discount < 1
         if self.refits:
             self.evidence = self.adopt("evidence", Evidence(self.dim))
-        self.fit.noise, self.fit.fade = self.sigma**2 or 1, 1
+        self.fit.noise, self.fit.fade, self.breadth = self.sigma**2 or 1, 1, 0.25
         self.keep_fields("fit", &self.fit, sizeof(Fit) // sizeof(double), float)
 
     cdef void begin(self, Rng *rng) noexcept nogil:
@@ -109,7 +109,7 @@ cdef class Ridge(LinearPosterior):
     cdef void choose_prior(self) noexcept nogil:
         cdef double prior = self.prior_guess()
         if self.sigma == 0:
-            prior = prior / 4 + SIGNAL * self.fit.noise / row_square(self.scales)
+            prior = self.breadth * prior + SIGNAL * self.fit.noise / row_square(self.scales)
         # Past this ratio, rounding in the factor would pass for knowledge.
         self.fit.prior = min(prior, 1e22 * self.fit.noise)
 

@@ -20,6 +20,8 @@ cdef class LinUCB(LinearAgent):
 
     cdef build(self):
         self.build_on(Ridge(self.settings))
+        # A draw reaches far now and then; a bound must reach the rewards' level every time.
+        (<Ridge> self.posterior).breadth = 1
         self.draws = self.aims = False
         self.alpha = -1
         if self.settings["alpha"] is not None:
