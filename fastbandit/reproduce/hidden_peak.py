@@ -47,5 +47,6 @@ def run(options: Options) -> Report:
         for name, means in earned.items():
             rounds = np.arange(1, ROUNDS + 1)
             plots.band(right, rounds, means.mean(axis=0), 2 * standard_error(means), name)
+        right.set_ylim(0)
 
     return Report({f"{runs} runs of {ROUNDS} rounds": Table(columns)}, draw)
