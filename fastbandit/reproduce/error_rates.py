@@ -25,18 +25,20 @@ INSTANCES: dict[str, tuple[fb.Model, Any]] = {
 
 
 def run(options: Options) -> Report:
-    runs, steps = (5, 2000) if options.quick else (1000, 10_000)
+    runs, steps = (10, 2000) if options.quick else (1000, 5000)
 
     def wrong(model: fb.Model, env: Any, stopping: Any) -> float:
         agent = fb.T3C(len(env.means), model, DELTA, stopping=stopping)
-        result = fb.identify(agent, env, runs, options.seed, options.n_jobs, steps)
+        count = runs // 10 if len(env.means) > 100 else runs
+        result = fb.identify(agent, env, count, options.seed, options.n_jobs, steps)
         return float(np.mean(result.stopped & ~result.correct))
 
     rates = {
         stopping: [wrong(*instance, stopping) for instance in INSTANCES.values()]
         for stopping in ("mixture", "heuristic")
     }
-    table = fb.Table({"instance": list(INSTANCES), **rates}, [f"{runs:,} runs of {steps:,} steps."])
+    note = f"{runs:,} runs of {steps:,} steps; a tenth as many runs at K = 1,000."
+    table = fb.Table({"instance": list(INSTANCES), **rates}, [note])
 
     def draw(figure: Any) -> None:
         ax = plots.axes(figure.subplots(), "share of runs that stop on a wrong arm", "")

@@ -17,7 +17,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
 
 
 def run(options: Options) -> Report:
-    runs, tables = 2 if options.quick else 200, {}
+    runs, tables = 2 if options.quick else 100, {}
     for instance in ("Gaussian mu1", "Bernoulli mu1"):
         model, env = INSTANCES[instance]
         columns = {"delta": DELTAS}
