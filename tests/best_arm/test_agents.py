@@ -46,7 +46,7 @@ def test_choices_follow_the_stated_probabilities(rule, name, available, directio
         arms = []
         for seed in range(60):
             twin = copy.copy(agent)
-            twin._reseed(seed)
+            twin.reseed(seed)
             arms.append(twin.select(available))
     assert_frequencies(np.bincount(arms, minlength=4), chances)
     arm, chance = agent.decide(available)
