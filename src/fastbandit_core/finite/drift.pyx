@@ -2,8 +2,11 @@
 
 import numpy as np
 
+cimport cython
 from libc.math cimport pow
 from libc.stdint cimport int64_t
+
+from fastbandit_core.models.posterior cimport fade
 
 from fastbandit_core import checks
 
@@ -34,6 +37,7 @@ cdef class Drift(Part):
             self.weight += self.posterior.weights[arm]
 
 
+@cython.final
 cdef class Discount(Drift):
     """Each reward multiplies the weight of all earlier ones by the discount.
 
@@ -50,13 +54,15 @@ cdef class Discount(Drift):
         self.keep_count("clock", &self.clock)
         self.aged_at = self.keep("aged_at", posterior.n_arms, np.int64)
 
-    cdef void age(self, Py_ssize_t arm) noexcept nogil:
+    cdef inline void age(self, Py_ssize_t arm) noexcept nogil:
         cdef int64_t steps = self.clock - self.aged_at[arm]
         cdef double held = self.posterior.weights[arm], factor
         self.aged_at[arm] = self.clock
         if steps > 0 and held > LEAST_WEIGHT:
             factor = self.discount if steps == 1 else pow(self.discount, <double> steps)
-            self.posterior.fade(arm, max(factor, LEAST_WEIGHT / held))
+            if factor * held < LEAST_WEIGHT:
+                factor = LEAST_WEIGHT / held
+            fade(self.posterior, arm, factor)
 
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil:
         self.clock += 1
@@ -117,7 +123,7 @@ cdef class Window(Drift):
 
     cdef void recount(self, Py_ssize_t arm) noexcept nogil:
         cdef Py_ssize_t slot = self.latest[arm], held = <Py_ssize_t> self.posterior.weights[arm]
-        self.posterior.fade(arm, 0)
+        self.posterior.forget(arm)
         for _ in range(held):
             self.posterior.add(arm, self.rewards[slot], 1)
             slot = self.earlier[slot]

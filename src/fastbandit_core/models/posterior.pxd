@@ -21,6 +21,7 @@ cdef class Posterior(Part):
     cdef double scale         # a known bound on the noise, for UCB; 0 if there is none
     cdef int64_t warmup       # rewards that an arm needs before it can be drawn
     cdef double draw_cost     # roughly, in nanoseconds: it tells Screen what is worth skipping
+    cdef bint idle            # the agent reads only the statistics, so `refresh` is skipped
     cdef bint shifted         # a reward changed other arms' posteriors too; see `refresh_all`
     cdef double[::1] weights  # the number of rewards held, less any discount
     cdef double[::1] totals   # their sum is totals + carries, so that a large offset loses nothing
@@ -33,7 +34,7 @@ cdef class Posterior(Part):
     cdef void absorb(
         self, Py_ssize_t arm, double weight, double total, double spread
     ) noexcept nogil
-    cdef void fade(self, Py_ssize_t arm, double factor) noexcept nogil
+    cdef void forget(self, Py_ssize_t arm) noexcept nogil
     cdef void refresh_all(self) noexcept nogil
 
     # Bring the arm's cached parameters into line with its statistics.
@@ -72,5 +73,16 @@ cdef struct Special:
 
 
 cdef Special special
+
+
+cdef inline void fade(Posterior posterior, Py_ssize_t arm, double factor) noexcept nogil:
+    """Multiply the weight of the arm's rewards so far by `factor`."""
+    posterior.weights[arm] *= factor
+    posterior.totals[arm] *= factor
+    posterior.carries[arm] *= factor
+    posterior.spreads[arm] *= factor
+    if not posterior.idle:
+        posterior.refresh(arm)
+
 
 cdef double stirling_rest(double x) noexcept nogil

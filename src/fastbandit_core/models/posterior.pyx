@@ -22,7 +22,7 @@ cdef class Posterior(Part):
         cdef double carry = self.carries[arm] + ((before - (total - taken)) + (term - taken))
         cdef double mean, spread
         if held <= 0:
-            self.fade(arm, 0)
+            self.forget(arm)
             return
         mean = (total + carry) / held
         if self.weights[arm] > 0:
@@ -30,7 +30,8 @@ cdef class Posterior(Part):
             self.spreads[arm] = max(spread, 0.0)
         self.weights[arm], self.totals[arm], self.carries[arm] = held, total, carry
         self.means[arm] = mean
-        self.refresh(arm)
+        if not self.idle:
+            self.refresh(arm)
 
     cdef void absorb(
         self, Py_ssize_t arm, double weight, double total, double spread
@@ -42,15 +43,9 @@ cdef class Posterior(Part):
         self.means[arm] = (self.totals[arm] + self.carries[arm]) / self.weights[arm]
         self.refresh(arm)
 
-    cdef void fade(self, Py_ssize_t arm, double factor) noexcept nogil:
-        """Multiply the weight of the arm's rewards so far by `factor`."""
-        self.weights[arm] *= factor
-        self.totals[arm] *= factor
-        self.carries[arm] *= factor
-        self.spreads[arm] *= factor
-        if factor == 0:
-            self.means[arm] = 0
-        self.refresh(arm)
+    cdef void forget(self, Py_ssize_t arm) noexcept nogil:
+        self.means[arm] = 0
+        fade(self, arm, 0)
 
     cdef void refresh_all(self) noexcept nogil:
         cdef Py_ssize_t arm

@@ -20,6 +20,7 @@ cdef class ExponentialWeights(FiniteAgent):
 
     cdef build_weights(self, double gain, double[::1] scores):
         self.gain, self.scores, self.separable = gain, scores, True
+        self.posterior.idle = True
         self.weights = self.adopt("weights", SumTree(self.n_arms))
         self.keep_real("origin", &self.origin)
         self.revise_all()

@@ -9,12 +9,13 @@ from fastbandit_core import checks
 cdef class Uniform(FiniteAgent):
     cdef build(self):
         self.build_arms(0, means_only=True)
-        self.separable, self.explore = True, 1
+        self.separable, self.posterior.idle, self.explore = True, True, 1
 
 
 cdef class Greedy(IndexPolicy):
     cdef build(self):
         self.build_arms(1, means_only=True)
+        self.posterior.idle = True
         self.build_tournament()
 
     cdef double level_after(self, double rounds) noexcept nogil:

@@ -22,6 +22,7 @@ cdef class KLUCB(IndexPolicy):
 
     cdef build(self):
         self.build_arms(1)
+        self.posterior.idle = self.posterior.scale > 0
         self.rate = checks.positive("exploration", self.settings["exploration"])
         self.settings["exploration"] = checks.real("exploration", self.rate, 1e-6, 1e6)
         self.build_tournament()
