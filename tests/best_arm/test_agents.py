@@ -179,6 +179,12 @@ def test_round_robin_counts_pending_and_unasked_pulls():
     assert_allclose(agent.probabilities(), 1 / 3)
 
 
+def test_round_robin_counts_totals():
+    agent = fb.RoundRobin(3, seed=0)
+    agent.update_totals([0], [10], [1])
+    assert_array_equal(np.bincount(agent.select_many(20)), [0, 10, 10])
+
+
 @pytest.mark.parametrize(
     ("n_arms", "budget"), [(2, 2), (5, 15), (8, 96), (13, 1000), (1000, 10**4)]
 )

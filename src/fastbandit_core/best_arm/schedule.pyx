@@ -41,6 +41,9 @@ cdef class RoundRobin(Schedule):
             self.due.put(outcome.arm, False)
         return 0
 
+    cdef void revise_all(self) noexcept nogil:
+        self.due.size = 0
+
     cdef Py_ssize_t next_due(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         cdef Py_ssize_t i
         if self.due.size == 0:
