@@ -10,15 +10,25 @@ import numpy as np
 
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from libc.math cimport NAN
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from fastbandit_core.actor cimport Actor
 from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.finite.arms cimport Arms
-from fastbandit_core.rng cimport Rng, next_bits
+from fastbandit_core.rng cimport Rng, next_bits, seed_stream
 
 from fastbandit_core import checks
+from fastbandit_core.rng import seed_key
+
+
+def first_run_seed(seed):
+    """What run 0 of a study with this seed hands to `_start_run`, so that hands can match it."""
+    cdef const uint64_t[::1] key = seed_key(seed)
+    cdef Rng rng
+    seed_stream(&rng, &key[0], 0)
+    return next_bits(&rng)
 
 
 cdef reseeded_copy(original, Rng *rng):
@@ -29,6 +39,8 @@ cdef reseeded_copy(original, Rng *rng):
         held = copies[id(item)]
         if isinstance(held, Actor):
             held.reseed(next_bits(rng))
+        elif hasattr(type(held), "_start_run"):  # the neural agents, which also redraw weights
+            held._start_run(next_bits(rng))
         elif isinstance(held, np.random.BitGenerator):
             held.state = type(held)(next_bits(rng)).state
         elif isinstance(held, np.random.RandomState):
