@@ -8,6 +8,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -44,6 +45,12 @@ class Case:
 
 
 AGENTS = [item for item in vars(fb).values() if isinstance(item, type) and issubclass(item, Agent)]
+if find_spec("torch"):
+    from fastbandit import neural
+    from fastbandit.neural.bandit import NeuralBandit
+
+    exported = (getattr(neural, name) for name in neural.__all__)
+    AGENTS += [cls for cls in exported if issubclass(cls, NeuralBandit)]
 
 
 def cases_of(cls):

@@ -1,0 +1,26 @@
+"""Leaves out the modules, tests and pages that need an extra which is not installed."""
+
+from importlib.util import find_spec
+
+import pytest
+
+NEEDS = {
+    "torch": ["fastbandit/neural", "tests/neural", "bench/test_neural.py", "docs/neural.md"],
+    "gymnasium": ["docs/neural.md"],
+}
+collect_ignore = [path for name, paths in NEEDS.items() if not find_spec(name) for path in paths]
+EXPERIMENTS_WITH_TORCH = ("deep-sea", "digits", "network", "quadratic")
+
+
+def pytest_runtest_setup(item):
+    if item.name in [f"test_reproduce[{name}]" for name in EXPERIMENTS_WITH_TORCH]:
+        pytest.importorskip("torch")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_torch_thread():
+    """The networks are small: more threads only slow them."""
+    if find_spec("torch"):
+        import torch
+
+        torch.set_num_threads(1)

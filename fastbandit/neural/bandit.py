@@ -1,0 +1,240 @@
+"""The calls that every neural bandit agent has."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, SupportsFloat
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor, nn
+
+from fastbandit.neural import draws
+from fastbandit.neural.learner import LARGEST_RAW, Check, Learner, magnitude, modest_count
+from fastbandit.neural.optimiser import Adam
+from fastbandit.neural.replay import Columns, Replay
+from fastbandit.neural.scaler import Scaler
+from fastbandit.neural.trunk import Trunk
+from fastbandit_core import checks
+from fastbandit_core.reading import ANY_ROWS, SOME_ROWS, FeatureReader
+
+if TYPE_CHECKING:
+    from fastbandit._typing import Floats, Seed
+
+PAPER: dict[str, Any] = {
+    "particles": 8,
+    "noise": 0.01,
+    "standardise": False,
+    "learning_rate": 1e-4,
+    "weight_decay": 0.01,
+    "batch_size": 128,
+    "capacity": 10_000,
+    "warm_up": 128,
+}
+PAPER_TASKS: dict[str, dict[str, Any]] = {
+    "quadratic": {"prior_scale": 5, "scale": 1, "steps": 4},
+    "network": {"prior_scale": 0.1, "scale": 0.1, "steps": 1, "period": 10, "binary": True},
+    "regression": {"prior_scale": 0.2, "scale": 0.1, "steps": 10},
+    "classification": {"prior_scale": 0.2, "scale": 0.1, "steps": 50},
+}
+SCORES_AT_ONCE = 2**16
+
+
+class NeuralBandit(Learner):
+    """A subclass puts layers on the trunk, and gives its indices, its outputs and its gradient."""
+
+    _CHECKS: ClassVar[dict[str, Check]] = Learner._CHECKS | {
+        "dim": checks.count,
+        "particles": modest_count,
+        "binary": checks.flag,
+        "prior_scale": magnitude,
+        "scale": magnitude,
+        "noise": magnitude,
+        "prior_trunk": checks.flag,
+        "standardise": checks.flag,
+        "steps": modest_count,
+        "period": checks.count,
+    }
+
+    def __init__(
+        self,
+        dim: int,
+        particles: int = 16,
+        *,
+        binary: bool = False,
+        prior_scale: float = 1.0,
+        scale: float = 1.0,
+        noise: float = 1.0,
+        prior_trunk: bool = False,
+        standardise: bool = True,
+        hidden: Sequence[int] = (64, 64),
+        learning_rate: float = 3e-3,
+        weight_decay: float = 15.0,
+        steps: int = 1,
+        period: int = 1,
+        batch_size: int = 512,
+        capacity: int = 10_000,
+        warm_up: int = 0,
+        device: torch.device | str = "cpu",
+        seed: Seed = None,
+    ) -> None:
+        super().__init__(
+            seed,
+            dim=dim,
+            particles=particles,
+            binary=binary,
+            prior_scale=prior_scale,
+            scale=scale,
+            noise=noise,
+            prior_trunk=prior_trunk,
+            standardise=standardise,
+            hidden=hidden,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            steps=steps,
+            period=period,
+            batch_size=batch_size,
+            capacity=capacity,
+            warm_up=warm_up,
+            device=device,
+        )
+
+    @classmethod
+    def paper(
+        cls,
+        dim: int,
+        task: Literal["quadratic", "network", "regression", "classification"] = "quadratic",
+        **options: Any,
+    ) -> Self:
+        """With the settings that the Ensemble++ authors' code has for this kind of task.
+
+        They suit features of length about one, and tens of thousands of rounds.
+        """
+        return cls(dim, **PAPER | PAPER_TASKS[checks.option("task", task, PAPER_TASKS)] | options)
+
+    def _build_top(self) -> nn.Module:
+        """Make the layers above the trunk, and return those that train."""
+        raise NotImplementedError
+
+    def _indices(self, rng: np.random.Generator, n: int) -> Floats:
+        raise NotImplementedError
+
+    def _outputs(self, x: Tensor, indices: Tensor) -> Tensor:
+        """One row for each row of x, one column for each index."""
+        raise NotImplementedError
+
+    def _mean_outputs(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def _n_particles(self) -> int:
+        return int(self._settings["particles"])
+
+    def _new_trunk(self) -> Trunk:
+        return Trunk(self._settings["dim"], self._settings["hidden"], "uniform", self._device)
+
+    def _build(self) -> None:
+        settings, dim = self._settings, self._settings["dim"]
+        checks.cells("a batch", settings["batch_size"] * max(dim, *settings["hidden"], 1))
+        largest = checks.LARGEST if settings["standardise"] else LARGEST_RAW
+        self._reward_range = (0.0, 1.0) if settings["binary"] else (-largest, largest)
+        self._scales_rewards = settings["standardise"] and not settings["binary"]
+        self._reader, self._trunk = FeatureReader(dim, largest), self._new_trunk()
+        self._feature_scaler, self._reward_scaler = Scaler(dim), Scaler(1)
+        trained = [*self._trunk.parameters(), *self._build_top().parameters()]
+        self._optimiser = Adam(trained, settings["learning_rate"])
+        self._replay = Replay(
+            settings["capacity"],
+            x=((dim,), float),
+            y=((1,), float),
+            perturbation=((self._n_particles(),), np.float32),
+        )
+
+    def _arrays(self) -> dict[str, Tensor | NDArray[Any]]:
+        scalers = {"features": self._feature_scaler.state, "rewards": self._reward_scaler.state}
+        return super()._arrays() | scalers | {"columns": self._reader.state}
+
+    def _perturbation(self) -> Floats:
+        return draws.sphere(self._rng, (self._n_particles(),), self._settings["noise"])
+
+    def _batch(self, records: Columns) -> list[Tensor]:
+        if self._settings["standardise"]:
+            records["x"] = self._feature_scaler.apply(records["x"])
+        if self._scales_rewards:
+            records["y"] = self._reward_scaler.apply(records["y"])
+        return super()._batch(records)
+
+    def _inputs(self, features: Any, n: int) -> Tensor:
+        rows = self._reader.read("features", features, n)
+        if self._settings["standardise"] and self._replay.count > 1:
+            rows = self._feature_scaler.apply_to_new(rows)
+        elif self._settings["standardise"]:  # no scale is known yet, so the options give one
+            rows = np.arctan(rows - rows.mean(0)) if len(rows) > 1 else np.arctan(rows)
+        return self._tensor(rows)
+
+    def _learn(self, x: Floats, reward: float) -> None:
+        settings = self._settings
+        self._replay.add(x=x, y=reward, perturbation=self._perturbation())
+        count = self._replay.count
+        if settings["standardise"]:
+            self._feature_scaler.add(x, count)
+            self._reward_scaler.add(reward, count)
+        if count >= settings["warm_up"] and count % settings["period"] == 0:
+            for _ in range(settings["steps"]):
+                self._train()
+
+    def _side_stream(self, number: int) -> np.random.Generator:
+        """A generator that follows from the agent's own, which does not move."""
+        bits: Any = self._rng.bit_generator
+        return np.random.Generator(bits.jumped(number))
+
+    def select(self, features: Any) -> int:
+        """Choose among options, given one row of features for each. Return the row's position."""
+        with self._lock, torch.inference_mode():
+            x = self._inputs(features, SOME_ROWS)
+            return self._best(self._outputs(x, self._tensor(self._indices(self._rng, 1)))[:, 0])
+
+    def update(self, x: Any, reward: SupportsFloat) -> None:
+        """Store the reward of an option with features x, however late, and train."""
+        with self._lock:
+            value = checks.real("reward", reward, *self._reward_range)
+            self._learn(self._reader.read("x", x, 1)[0], value)
+
+    def update_many(self, X: Any, rewards: ArrayLike) -> None:
+        """Do what a loop of `update` does: all of it, or none on a bad row or Ctrl-C."""
+        with self._lock:
+            values = checks.reals("rewards", rewards, 1, *self._reward_range).tolist()
+            before = self._snapshot()
+            try:
+                for x, value in zip(self._reader.read("X", X, len(values)), values, strict=True):
+                    self._learn(x, value)
+            except BaseException:
+                self._restore(before)
+                raise
+
+    def predict(self, features: Any) -> Floats:
+        """The estimated mean reward of each row."""
+        with self._lock, torch.inference_mode():
+            outputs = self._mean_outputs(self._inputs(features, ANY_ROWS))
+            if self._settings["binary"]:
+                outputs = outputs.sigmoid()
+            means = outputs.cpu().numpy().astype(float)
+            scaler = self._reward_scaler
+            return scaler.mean + scaler.scale * means if self._scales_rewards else means
+
+    def probabilities(self, features: Any, draws: int = 20_000) -> Floats:
+        """The chance that `select(features)` returns each row now, estimated from `draws` indices.
+
+        The standard error is at most 0.5 / sqrt(draws). The agent's random stream does not move.
+        """
+        with self._lock, torch.inference_mode():
+            draws, rng = checks.count("draws", draws), self._side_stream(1)
+            x = self._inputs(features, SOME_ROWS)
+            wins, at_once = np.zeros(len(x)), math.ceil(SCORES_AT_ONCE / len(x))
+            for done in range(0, draws, at_once):
+                indices = self._tensor(self._indices(rng, min(at_once, draws - done)))
+                scores = self._outputs(x, indices).cpu().numpy()
+                best = scores == scores.max(0)
+                wins += (best / best.sum(0)).sum(1)
+            return wins / draws

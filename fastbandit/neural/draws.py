@@ -1,0 +1,39 @@
+"""Random starts and indices. All come from a NumPy generator, never from PyTorch's global one."""
+
+import numpy as np
+import torch
+
+from fastbandit._typing import Floats
+from fastbandit_core import checks
+
+Shape = tuple[int, ...]
+
+
+def sphere(rng: np.random.Generator, shape: Shape, radius: float = 1.0) -> Floats:
+    """Uniform on a sphere, along the last axis."""
+    points = rng.standard_normal(shape)
+    points *= radius / np.sqrt((points * points).sum(-1, keepdims=True))
+    return points
+
+
+def axes(dim: int) -> Floats:
+    """Both ways along each axis: 2 dim indices with mean zero and unit covariance."""
+    checks.cells("the indices", 2 * dim * dim)
+    return float(np.sqrt(dim)) * np.concatenate([np.eye(dim), -np.eye(dim)])
+
+
+def xavier(rng: np.random.Generator, shape: Shape) -> Floats:
+    """Glorot and Bengio's normal start, for a matrix or a stack of them."""
+    return rng.normal(0, np.sqrt(2 / (shape[-2] + shape[-1])), shape)
+
+
+def truncated(rng: np.random.Generator, shape: Shape, fan_in: int) -> Floats:
+    """Normal with variance 1 / fan_in, cut at two standard deviations."""
+    values = rng.standard_normal(shape)
+    while (outside := np.abs(values) > 2).any():
+        values[outside] = rng.standard_normal(outside.sum())
+    return values / float(np.sqrt(fan_in))
+
+
+def fill(tensor: torch.Tensor, values: Floats | float) -> None:
+    tensor.detach().copy_(torch.as_tensor(values, device="cpu"))

@@ -1,0 +1,233 @@
+"""What the neural agents share: settings, seeding, the training step, locking and saved state."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from fastbandit.neural.optimiser import Adam
+from fastbandit.neural.replay import Columns, Replay
+from fastbandit_core import checks
+from fastbandit_core.actor import FORMAT
+from fastbandit_core.foreign import first_run_seed
+
+if TYPE_CHECKING:
+    from fastbandit._typing import Seed
+
+Check = Callable[[str, Any], Any]
+# Of numbers that reach a network as given: the squares of its float32 gradients must stay finite.
+LARGEST_RAW = 1e6
+MAX_LAYERS = 1000
+
+any_count: Check = partial(checks.count, low=0)
+magnitude: Check = partial(checks.real, low=0, high=LARGEST_RAW)
+share: Check = partial(checks.real, low=0, high=1)
+modest_count: Check = partial(checks.count, high=10**6)
+
+
+def _widths(name: str, value: Any) -> tuple[int, ...]:
+    if isinstance(value, str) or not np.iterable(value):
+        raise TypeError(f"{name} must be a sequence of layer widths, got {checks.show(value)}")
+    widths = tuple(islice(value, MAX_LAYERS + 1))
+    checks.count("the number of layers", len(widths), 0, MAX_LAYERS)
+    return tuple(checks.count(f"a width in {name}", width) for width in widths)
+
+
+def _device(name: str, value: Any) -> str:
+    if not isinstance(value, str | torch.device):
+        raise TypeError(f"{name} must be a name such as 'cuda', got {checks.show(value)}")
+    try:
+        torch.zeros(1, device=value).cpu()
+    except (AssertionError, ImportError, RuntimeError) as error:
+        reason = str(error).splitlines()[0]
+        raise ValueError(f"{name} {checks.show(str(value))} cannot be used: {reason}") from None
+    return str(value)
+
+
+def _check_array(name: str, saved: Any, shape: tuple[int, ...], kind: np.dtype[Any]) -> None:
+    if not (isinstance(saved, np.ndarray) and saved.shape == shape and saved.dtype == kind):
+        raise ValueError(f"the saved state does not fit: {name} has the wrong shape or type")
+    if not np.isfinite(saved).all():
+        raise ValueError(f"the saved state does not fit: {name} is not finite")
+
+
+class _Unbuilt:
+    """Stands for the lock, which every call takes first, until there is one."""
+
+    def __enter__(self) -> NoReturn:
+        raise RuntimeError("this agent was not set up: call super().__init__()")
+
+    def __exit__(self, *error: object) -> None: ...
+
+
+class Learner:
+    """A network, its optimiser and its replay buffer.
+
+    A subclass lists its settings in `_CHECKS`, allocates in `_build`, draws its random start in
+    `_redraw`, and names all the other state that it has in `_arrays`.
+    """
+
+    _CHECKS: ClassVar[dict[str, Check]] = {
+        "hidden": _widths,
+        "learning_rate": partial(checks.real, low=0, high=1, ends="(]"),
+        "batch_size": modest_count,
+        "capacity": checks.count,
+        "warm_up": any_count,
+        "weight_decay": magnitude,
+        "device": _device,
+    }
+    _lock: Any = _Unbuilt()  # PyTorch releases the GIL, so holding that protects nothing
+    _optimiser: Adam
+    _replay: Replay
+
+    def __init__(self, seed: Seed, **settings: Any) -> None:
+        if "_lock" in vars(self):
+            raise RuntimeError(f"a {type(self).__name__} is set up only once; see reset()")
+        users = set(vars(self))
+        self._settings = {name: self._CHECKS[name](name, x) for name, x in settings.items()}
+        self._device = torch.device(self._settings["device"])
+        self._steps = 0  # of the optimiser
+        with torch.inference_mode(False):
+            self._build()
+        self._lock = threading.RLock()
+        self._start_run(first_run_seed(seed))
+        self._ours = set(vars(self)) - users | {"_ours"}
+
+    def _build(self) -> None:
+        raise NotImplementedError
+
+    def _redraw(self) -> None:
+        raise NotImplementedError
+
+    def _differentiate(self, batch: list[Tensor]) -> None:
+        """Leave the gradient of the loss on a batch with the optimiser."""
+        raise NotImplementedError
+
+    def _arrays(self) -> dict[str, Tensor | NDArray[Any]]:
+        optimiser = self._optimiser
+        return {"weights": optimiser.weights, "first": optimiser.first, "second": optimiser.second}
+
+    def _start_run(self, seed: int) -> None:
+        """Move to a new stream, and with no data yet, to a new random start. Studies call this."""
+        with self._lock:
+            self._rng = np.random.default_rng(seed)
+            if self._replay.count == 0:
+                self._redraw()
+
+    def _tensor(self, values: NDArray[Any]) -> Tensor:
+        """On the device, with reals as float32. It may share the array's memory."""
+        tensor = torch.from_numpy(values.astype(np.float32) if values.dtype == float else values)
+        return tensor if self._device.type == "cpu" else tensor.to(self._device)
+
+    def _batch(self, records: Columns) -> list[Tensor]:
+        return [self._tensor(column) for column in records.values()]
+
+    def _train(self) -> None:
+        size = self._settings["batch_size"]
+        # The count has a floor, or the penalty would flatten the network before data came.
+        decay = self._settings["weight_decay"] / max(len(self._replay), size)
+        with torch.inference_mode(False):  # whatever the caller set, autograd may need these
+            batch = self._batch(self._replay.sample(self._rng, size))
+        with torch.inference_mode():
+            self._differentiate(batch)
+            self._optimiser.step(self._steps, decay)
+        self._steps += 1
+
+    def _best(self, scores: Tensor) -> int:
+        """The position of the highest score, with ties broken at random."""
+        values = scores.cpu().numpy()
+        (best,) = (values == values.max()).nonzero()
+        if len(best) == 0:
+            raise FloatingPointError("the network has diverged: use a lower learning_rate")
+        return int(best[0] if len(best) == 1 else self._rng.choice(best))
+
+    @property
+    def count(self) -> int:
+        """How many updates it has had."""
+        with self._lock:
+            return self._replay.count
+
+    def reseed(self, seed: Seed = None) -> None:
+        """Move to another random stream, keeping all data: for copies that must not act alike."""
+        with self._lock:
+            self._start_run(first_run_seed(seed))
+
+    def reset(self, seed: Seed = None) -> None:
+        """Forget all data, and start as a new agent with this seed does."""
+        with self._lock:
+            fresh = type(self).__new__(type(self))
+            Learner.__init__(fresh, seed, **self._settings)
+            self._become(fresh)
+
+    def to(self, device: torch.device | str) -> Self:
+        """Move the agent to another device, and return it."""
+        with self._lock:
+            saved, moved = self.__getstate__(), type(self).__new__(type(self))
+            saved["settings"]["device"] = device
+            moved.__setstate__(saved)
+            self._become(moved)
+        return self
+
+    def _become(self, other: Self) -> None:
+        vars(self).update(vars(other), _lock=self._lock)
+
+    def _snapshot(self) -> dict[str, Any]:
+        arrays = {
+            name: (live.detach().cpu().numpy() if isinstance(live, Tensor) else live).copy()
+            for name, live in self._arrays().items()
+        }
+        return {
+            "rng": self._rng.bit_generator.state,
+            "steps": self._steps,
+            "count": self._replay.count,
+            "arrays": arrays,
+            "records": {name: column.copy() for name, column in self._replay.held().items()},
+        }
+
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        count = checks.count("the saved count", state["count"], 0)
+        for name, column in self._replay.columns.items():
+            shape = min(count, self._replay.capacity), *column.shape[1:]
+            _check_array(name, state["records"][name], shape, column.dtype)
+        for name, live in self._arrays().items():
+            saved = state["arrays"][name]
+            if isinstance(live, Tensor):
+                _check_array(name, saved, tuple(live.shape), np.dtype(np.float32))
+                live.detach().copy_(torch.from_numpy(saved.copy()))
+            else:
+                _check_array(name, saved, live.shape, live.dtype)
+                live[...] = saved
+        self._replay.restore(count, state["records"])
+        self._steps = checks.count("the saved steps", state["steps"], 0)
+        self._rng.bit_generator.state = state["rng"]
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            return {
+                "format": FORMAT,
+                "settings": dict(self._settings),
+                "state": self._snapshot(),
+                "attributes": {name: x for name, x in vars(self).items() if name not in self._ours},
+            }
+
+    def __setstate__(self, saved: Mapping[str, Any]) -> None:
+        if saved["format"] != FORMAT:
+            raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
+        Learner.__init__(self, 0, **saved["settings"])
+        self._restore(saved["state"])
+        if clashes := self._ours & saved["attributes"].keys():
+            raise ValueError(f"the saved state does not fit: it sets {sorted(clashes)}")
+        vars(self).update(saved["attributes"])
+
+    def __repr__(self) -> str:
+        with self._lock:
+            shown = [f"{name}={x!r}" for name, x in self._settings.items() if x is not None]
+        return f"{type(self).__name__}({', '.join(shown)})"

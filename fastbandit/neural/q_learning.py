@@ -1,0 +1,180 @@
+"""Double Q-learning from a replay buffer, which the episodic agents all are."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, ClassVar, SupportsFloat, SupportsIndex
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from fastbandit._typing import Floats
+from fastbandit.neural.head import IndexHead
+from fastbandit.neural.learner import LARGEST_RAW, Check, Learner, modest_count, share
+from fastbandit.neural.optimiser import Adam, flatten
+from fastbandit.neural.replay import Replay
+from fastbandit.neural.trunk import Start, Trunk
+from fastbandit_core import checks
+from fastbandit_core.episodic import spaces
+
+
+class QNetwork(nn.Module):
+    """Observations to the trained terms of each action's value."""
+
+    def __init__(self, trunk: Trunk, head: IndexHead) -> None:
+        super().__init__()
+        self.trunk, self.head = trunk, head
+
+    def forward(self, observations: Tensor) -> Tensor:
+        return self.head.trained_terms(self.trunk.forward(observations))
+
+
+class QLearner(Learner):
+    """A subclass gives the head, the loss, and the values to act on."""
+
+    _CHECKS: ClassVar[dict[str, Check]] = Learner._CHECKS | {
+        "observations": spaces.discrete_or_shape,
+        "actions": spaces.discrete,
+        "discount": share,
+        "target_period": modest_count,
+    }
+    _START: ClassVar[Start] = "xavier"
+    _ADAM: ClassVar[dict[str, float]] = {"eps": 1.5e-4, "clip": 10.0}
+
+    def _new_head(self, width: int) -> IndexHead:
+        raise NotImplementedError
+
+    def _act(self, observation: Tensor) -> int:
+        raise NotImplementedError
+
+    def _perturbation(self) -> Floats:
+        return np.empty(0)
+
+    def _new_trunk(self) -> Trunk:
+        space = self._settings["observations"]
+        inputs = math.prod(space) if isinstance(space, tuple) else space
+        return Trunk(inputs, self._settings["hidden"], self._START, self._device)
+
+    def _new_network(self) -> QNetwork:
+        trunk = self._new_trunk()
+        return QNetwork(trunk, self._new_head(trunk.width))
+
+    def _build(self) -> None:
+        settings, space = self._settings, self._settings["observations"]
+        self._online, self._target = self._new_network(), self._new_network()
+        self._head = self._online.head
+        self._optimiser = Adam(self._online.parameters(), settings["learning_rate"], **self._ADAM)
+        self._target_weights = flatten(self._target.requires_grad_(False).parameters())
+        observation = (
+            ((math.prod(space),), np.float32) if isinstance(space, tuple) else ((), np.int64)
+        )
+        self._replay = Replay(
+            settings["capacity"],
+            seen=observation,
+            action=((), np.int64),
+            reward=((), np.float32),
+            then=observation,
+            carry=((), np.float32),  # the discount, or 0 after the last step
+            perturbation=((self._head.index_dim,), np.float32),
+        )
+
+    def _redraw(self) -> None:
+        self._online.trunk.redraw(self._rng)
+        self._redraw_head()
+        self._target_weights.copy_(self._optimiser.weights)
+
+    def _redraw_head(self) -> None:
+        self._head.redraw(self._rng)
+
+    def _arrays(self) -> dict[str, Tensor | NDArray[Any]]:
+        return super()._arrays() | {"target": self._target_weights}
+
+    def _restore(self, state: Any) -> None:
+        super()._restore(state)
+        records, space = self._replay.held(), self._settings["observations"]
+        checks.reals("the saved actions", records["action"], 1, 0, self._settings["actions"] - 1)
+        for name in () if isinstance(space, tuple) else ("seen", "then"):
+            checks.reals("the saved states", records[name], 1, 0, space - 1)
+
+    def _terms(self, observations: Tensor) -> Tensor:
+        return self._online.forward(observations) + self._frozen_terms(observations)
+
+    def _frozen_terms(self, observations: Tensor) -> Tensor | float:
+        return 0.0
+
+    def _fit(self, seen: Tensor, action: Tensor, goals: Tensor, perturbation: Tensor) -> None:
+        """Find the gradient of the head's closed-form loss."""
+        activations = self._online.trunk.activations(seen)
+        terms = self._head.trained_terms(activations[-1]).add_(self._frozen_terms(seen))
+        slope = self._head.slope(terms, goals, perturbation, action)
+        self._online.trunk.backward(activations, self._head.backward(activations[-1], slope))
+
+    def _read(self, name: str, observation: Any) -> NDArray[Any]:
+        space = self._settings["observations"]
+        shape = np.shape(observation)
+        if shape != (space if isinstance(space, tuple) else ()):
+            wanted = f"have shape {space}" if isinstance(space, tuple) else "be one whole number"
+            raise ValueError(
+                f"{name} must {wanted}, got shape {shape}: for those, make the agent with "
+                f"observations={shape}"
+            )
+        if not isinstance(space, tuple):
+            return np.array(checks.count(name, observation, 0, space - 1))
+        if hasattr(observation, "keys"):
+            raise TypeError(f"{name} is read by position, so it must be an array, with no labels")
+        flat = checks.numbers(name, observation, len(space)).ravel()
+        return checks.reals(name, flat, 1, -LARGEST_RAW, LARGEST_RAW).astype(np.float32)
+
+    def select(self, observation: Any) -> int:
+        """Return an action."""
+        with self._lock, torch.inference_mode():
+            seen = self._read("observation", observation)
+            if self._replay.count < self._settings["warm_up"]:
+                return int(self._rng.integers(self._settings["actions"]))
+            return self._act(self._tensor(seen[None]))
+
+    def update(
+        self,
+        observation: Any,
+        action: SupportsIndex,
+        reward: SupportsFloat,
+        next_observation: Any,
+        terminated: bool,
+        truncated: bool = False,
+    ) -> None:
+        """Store one step, and train on a batch of stored ones."""
+        with self._lock:
+            settings = self._settings
+            terminated = checks.flag("terminated", terminated)
+            truncated = checks.flag("truncated", truncated)
+            self._replay.add(
+                seen=self._read("observation", observation),
+                action=checks.count("action", action, 0, settings["actions"] - 1),
+                reward=checks.real("reward", reward, -LARGEST_RAW, LARGEST_RAW),
+                then=self._read("next_observation", next_observation),
+                carry=0 if terminated else settings["discount"],
+                perturbation=self._perturbation(),
+            )
+            if terminated or truncated:
+                self.new_episode()
+            if self._replay.count >= settings["warm_up"]:
+                self._train()
+                if self._steps % settings["target_period"] == 0:
+                    self._target_weights.copy_(self._optimiser.weights)
+
+    def new_episode(self) -> None:
+        """Start an episode, as the last `update` of the one before does."""
+
+    def values(self, observation: Any) -> Floats:
+        """The estimated value of each action, with nothing added for exploration."""
+        with self._lock, torch.inference_mode():
+            terms = self._terms(self._tensor(self._read("observation", observation)[None]))
+            return terms[0, 0].cpu().numpy().astype(float)
+
+
+def double_targets(online: Tensor, target: Tensor, rewards: Tensor, carries: Tensor) -> Tensor:
+    """One network picks the next action, along the last axis, and the other values it."""
+    later = target.gather(-1, online.argmax(-1, keepdim=True)).squeeze(-1)
+    return torch.addcmul(rewards, carries, later)

@@ -1,0 +1,44 @@
+"""A bounded store of records to train on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Columns = dict[str, NDArray[Any]]
+
+
+class Replay:
+    """The last `capacity` records, by column. Memory grows with the records held."""
+
+    def __init__(self, capacity: int, **fields: tuple[tuple[int, ...], DTypeLike]) -> None:
+        self.capacity = capacity
+        self.count = 0  # of all the records ever added
+        self.columns = {name: np.empty((0, *shape), kind) for name, (shape, kind) in fields.items()}
+
+    def __len__(self) -> int:
+        return min(self.count, self.capacity)
+
+    def add(self, **record: Any) -> None:
+        slot = self.count % self.capacity
+        for name, column in self.columns.items():
+            if slot == len(column):
+                room = np.empty(
+                    (min(slot + 1, self.capacity - slot), *column.shape[1:]), column.dtype
+                )
+                column = self.columns[name] = np.concatenate([column, room])
+            column[slot] = record[name]
+        self.count += 1
+
+    def sample(self, rng: np.random.Generator, n: int) -> Columns:
+        """Draw n records, with replacement."""
+        rows = (rng.random(n) * len(self)).astype(np.intp)  # a third of the cost of rng.integers
+        return {name: column.take(rows, 0) for name, column in self.columns.items()}
+
+    def held(self) -> Columns:
+        return {name: column[: len(self)] for name, column in self.columns.items()}
+
+    def restore(self, count: int, columns: Mapping[str, Any]) -> None:
+        """Take over saved records, which the caller has checked."""
+        self.count, self.columns = count, {name: columns[name].copy() for name in self.columns}

@@ -1,0 +1,174 @@
+"""Rewards that no linear model fits, over options drawn from a pool."""
+
+import numpy as np
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport exp, sqrt
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from fastbandit_core.actor cimport require_built
+from fastbandit_core.environment cimport Environment
+from fastbandit_core.environments.linear cimport draw_unit
+from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.rng cimport below, normal, uniform
+from fastbandit_core.state cimport aligned
+
+from fastbandit_core import checks
+
+cdef enum:
+    WIDTH = 50  # of the network's two hidden layers
+
+
+# A subclass draws a function at the start of each run, and evaluates it on the pool.
+cdef class PoolBandit(Environment):
+    cdef double[:, ::1] pool, rows
+    cdef double[::1] pool_means
+    cdef int64_t[::1] order
+    cdef double sigma  # negative for rewards of 0 or 1
+
+    cdef build_pool(self):
+        settings = self.settings
+        dim = settings["dim"] = checks.count("dim", settings["dim"])
+        size = settings["pool"] = checks.count("pool", settings["pool"], 1, checks.MAX_ARMS)
+        n_arms = settings["n_arms"] = checks.count("n_arms", settings["n_arms"])
+        if n_arms > size:
+            raise ValueError(f"n_arms is {n_arms:,}, but the pool has only {size:,} options")
+        self.lay_out(n_arms)
+        self.pool, self.pool_means = self.keep("pool", (size, dim)), self.keep("pool_means", size)
+        self.rows, self.order = self.keep("rows", (n_arms, dim)), self.keep("order", size, np.int64)
+        self.offer.features, self.offer.dim, self.changes = &self.rows[0, 0], dim, True
+
+    cdef void draw_function(self) noexcept nogil:
+        pass
+
+    cdef double evaluate(self, const double *x) noexcept nogil:
+        return 0
+
+    cdef int begin(self) except -1 nogil:
+        cdef Py_ssize_t i
+        self.draw_function()
+        for i in range(self.pool.shape[0]):
+            draw_unit(&self.rng, self.offer.dim, &self.pool[i, 0])
+            self.pool_means[i], self.order[i] = self.evaluate(&self.pool[i, 0]), i
+            if i % 1024 == 1023:
+                with gil:
+                    PyErr_CheckSignals()
+        return self.advance()
+
+    cdef int advance(self) except -1 nogil:
+        cdef Py_ssize_t arm, there, item
+        for arm in range(self.offer.n_options):
+            there = arm + below(&self.rng, self.order.shape[0] - arm)
+            item = self.order[there]
+            self.order[there], self.order[arm] = self.order[arm], item
+            memcpy(&self.rows[arm, 0], &self.pool[item, 0], self.offer.dim * sizeof(double))
+            self.truth[arm] = self.pool_means[item]
+        self.rank()
+        return 0
+
+    cdef double reward(self, Py_ssize_t arm) except? -1 nogil:
+        if self.sigma < 0:
+            return uniform(&self.noise) < self.truth[arm]
+        return self.truth[arm] + self.sigma * normal(&self.noise)
+
+    def __setstate__(self, saved):
+        Environment.__setstate__(self, saved)
+        order = self.state["order"]
+        self.built = 0 <= order.min() and order.max() < len(order)
+        if not self.built:
+            raise ValueError("the saved state does not fit: order is out of range")
+
+    @property
+    def features(self):
+        """This round's options, one to a row."""
+        require_built(self)
+        return self.rows.base.copy()
+
+
+cdef class QuadraticBandit(PoolBandit):
+    cdef double[:, ::1] root
+    cdef double[::1] image  # scratch
+    cdef double scale
+
+    cdef build(self):
+        self.build_pool()
+        settings, dim = self.settings, self.offer.dim
+        self.sigma = settings["sigma"] = checks.real("sigma", settings["sigma"], 0)
+        scale = 1.0 / dim if settings["scale"] is None else settings["scale"]
+        self.scale = settings["scale"] = checks.real("scale", scale, -1e50, 1e50)
+        self.root, self.image = self.keep("root", (dim, dim)), aligned(dim)
+
+    cdef void draw_function(self) noexcept nogil:
+        cdef Py_ssize_t i, j
+        for i in range(self.offer.dim):
+            for j in range(self.offer.dim):
+                self.root[i, j] = normal(&self.rng)
+
+    cdef double evaluate(self, const double *x) noexcept nogil:
+        cdef double square
+        kernels.row_dots(&self.root[0, 0], self.offer.dim, self.offer.dim, x, &self.image[0])
+        kernels.row_dots(&self.image[0], 1, self.offer.dim, &self.image[0], &square)
+        return self.scale * square
+
+    @property
+    def matrix(self):
+        """The symmetric matrix A, for which an option x has mean x A x."""
+        require_built(self)
+        root = self.root.base.copy()
+        return self.scale * root.T @ root
+
+
+cdef class NetworkBandit(PoolBandit):
+    cdef double[::1] weights  # for each layer: its matrix, a row to an output, then its biases
+    cdef Py_ssize_t sizes[4]
+    cdef double temperature
+
+    cdef build(self):
+        self.build_pool()
+        settings, self.sigma = self.settings, -1
+        if settings["sigma"] is not None:
+            self.sigma = settings["sigma"] = checks.real("sigma", settings["sigma"], 0)
+        settings["temperature"] = checks.positive("temperature", settings["temperature"])
+        self.temperature = settings["temperature"]
+        self.sizes = [self.offer.dim, WIDTH, WIDTH, 2 if self.sigma < 0 else 1]
+        total = 0
+        for layer in range(3):
+            total += (self.sizes[layer] + 1) * self.sizes[layer + 1]
+        self.weights = self.keep("weights", total)
+
+    cdef void draw_function(self) noexcept nogil:
+        cdef Py_ssize_t layer, i, inputs, outputs
+        cdef double *weights = &self.weights[0]
+        for layer in range(3):
+            inputs, outputs = self.sizes[layer], self.sizes[layer + 1]
+            for i in range(inputs * outputs):
+                weights[i] = normal(&self.rng) * sqrt(2.0 / (inputs + outputs))
+            for i in range(inputs * outputs, (inputs + 1) * outputs):
+                weights[i] = (2 * uniform(&self.rng) - 1) / sqrt(inputs)
+            weights += (inputs + 1) * outputs
+
+    cdef double evaluate(self, const double *x) noexcept nogil:
+        cdef double values[3][WIDTH]
+        cdef Py_ssize_t layer, i, inputs, outputs
+        cdef const double *weights = &self.weights[0]
+        for layer in range(3):
+            inputs, outputs = self.sizes[layer], self.sizes[layer + 1]
+            kernels.row_dots(weights, outputs, inputs, x, values[layer])
+            for i in range(outputs):
+                values[layer][i] += weights[inputs * outputs + i]
+                if layer < 2:
+                    values[layer][i] = max(values[layer][i], 0)
+            weights, x = weights + (inputs + 1) * outputs, values[layer]
+        return 1 / (1 + exp((x[0] - x[1]) / self.temperature)) if self.sigma < 0 else x[0]
+
+    @property
+    def layers(self):
+        """The true network: for each layer, its matrix (outputs x inputs) and its biases."""
+        require_built(self)
+        rest, layers = self.weights.base.copy(), []
+        for layer in range(3):
+            inputs, outputs = self.sizes[layer], self.sizes[layer + 1]
+            matrix, biases, rest = np.split(rest, [inputs * outputs, (inputs + 1) * outputs])
+            layers.append((matrix.reshape(outputs, inputs), biases))
+        return layers

@@ -1,0 +1,1 @@
+"""Tasks that unfold over episodes, and the tabular agent for them."""

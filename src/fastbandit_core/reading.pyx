@@ -1,0 +1,34 @@
+"""The linear agents' way of reading features, for agents written in Python."""
+
+import numpy as np
+
+from fastbandit_core.linear.features cimport ANY, SOME, Reader, Rows
+
+from fastbandit_core import checks
+
+ANY_ROWS, SOME_ROWS = ANY, SOME
+
+
+cdef class FeatureReader:
+    cdef Reader reader
+    cdef double largest
+
+    def __cinit__(self, dim, double largest):
+        self.reader, self.largest = Reader(checks.count("dim", dim)), largest
+
+    @property
+    def state(self):
+        """The live array that remembers the order of named columns."""
+        return self.reader.state["digests"]
+
+    def read(self, str name, value, Py_ssize_t n):
+        """A checked copy with n rows, where n may be ANY_ROWS or SOME_ROWS."""
+        cdef Rows rows
+        before = self.state.copy()
+        array = np.array(self.reader.read(name, value, n, &rows), float)
+        try:
+            checks.reals(name, array, array.ndim, -self.largest, self.largest)
+        except ValueError:
+            self.state[:] = before
+            raise
+        return array.reshape(rows.n, self.reader.dim)
