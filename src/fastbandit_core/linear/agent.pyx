@@ -9,10 +9,11 @@ from libc.string cimport memcpy
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Outcome, to_number
 from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.kernels.top cimport greatest
 from fastbandit_core.linear.batch cimport Batch, begin_batch
 from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.linear.features cimport ANY, SOME, Rows, is_sparse
-from fastbandit_core.rng cimport below, next_bits, normal, seed_stream
+from fastbandit_core.rng cimport next_bits, normal, seed_stream
 from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
@@ -137,12 +138,7 @@ cdef class LinearAgent(Agent):
             self.posterior.predict(rows, n, out)
 
     cdef Py_ssize_t pick(self, double *scores, Py_ssize_t n, Rng *rng) noexcept nogil:
-        cdef Py_ssize_t ties = 0, choice = kernels.find_top(scores, n, &ties)
-        cdef Py_ssize_t first = choice, skip = below(rng, ties) if ties > 1 else 0
-        while skip > 0:
-            choice += 1
-            skip -= scores[choice] == scores[first]
-        return choice
+        return greatest(scores, n, rng)
 
     cdef int add_chances(self, double *scores, Py_ssize_t n, double *out) noexcept nogil:
         cdef Py_ssize_t i, ties = 0, first = kernels.find_top(scores, n, &ties)
