@@ -6,6 +6,7 @@ from fastbandit.environments import *
 from fastbandit.episodic import *
 from fastbandit.experiments import *
 from fastbandit.linear import *
+from fastbandit.linear_best_arm import *
 from fastbandit.models import *
 from fastbandit.nonlinear import *
 from fastbandit.offline import *

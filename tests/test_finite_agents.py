@@ -23,9 +23,10 @@ REQUIRED = {
     "SequentialHalving": {"budget": 10_000, "model": fb.Bernoulli()},
     "TTEI": {"model": fb.Gaussian(1)},
 }
+PLAIN = [cls for cls in AGENTS if issubclass(cls, FiniteAgent) and not hasattr(cls, "features")]
 
 
-@pytest.fixture(params=[cls for cls in AGENTS if issubclass(cls, FiniteAgent)])
+@pytest.fixture(params=PLAIN)
 def make(request):
     def make(arms=LABELS, **options):
         return request.param(arms, **REQUIRED.get(request.param.__name__, {}), **options, seed=0)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Hashable
 
     from fastbandit_core.best_arm.agent import BestArmAgent
+    from fastbandit_core.linear_best_arm.agent import LinearSearch
 
 
 def summarize(agent: BestArmAgent, control: Hashable) -> Table:
@@ -32,7 +33,7 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
         "high": high,
         "probability_best": agent.probability_best(),
     }
-    notes = _verdict(agent, names, leader, columns["probability_best"][leader])
+    notes = verdict(agent, names, leader, columns["probability_best"][leader])
     close = len(names) > 1 and (np.abs(means - means[leader]) < epsilon).all()
     if close and (np.abs(intervals(agent, delta, leader)) <= epsilon).all():
         notes.append(
@@ -51,17 +52,19 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
                 f"{lift:+.3g}{percent}; it lies between {least:+.3g} and {most:+.3g}."
             )
     notes.append(
-        f"If the model fits, the intervals hold with {_confidence(delta)} confidence, all "
+        f"If the model fits, the intervals hold with {as_confidence(delta)} confidence, all "
         "together and however often you look."
     )
     return Table(columns, notes)
 
 
-def _confidence(delta: float) -> str:
+def as_confidence(delta: float) -> str:
     return f"{100 * (1 - delta):.10g}%" if delta >= 1e-9 else f"1 - {delta:g}"
 
 
-def _verdict(agent: BestArmAgent, names: list[str], leader: int, chance: float) -> list[str]:
+def verdict(
+    agent: BestArmAgent | LinearSearch, names: list[str], leader: int, chance: float
+) -> list[str]:
     settings, samples = agent._settings, int(agent.counts.sum())
     if agent.done and "budget" in settings:
         return [f"Done: arm {names[leader]} won the last round, with no stated confidence."]
@@ -70,7 +73,7 @@ def _verdict(agent: BestArmAgent, names: list[str], leader: int, chance: float) 
         claim = f"is within {epsilon:g} of the best" if epsilon else "is the best"
         if settings["stopping"] == "heuristic":
             return [f"Done: arm {names[leader]} {claim}, by a rule with no proved error rate."]
-        confidence = _confidence(settings["delta"])
+        confidence = as_confidence(settings["delta"])
         return [f"Done: arm {names[leader]} {claim}, with {confidence} confidence."]
     if samples == 0:
         return ["There are no rewards yet."]

@@ -1,0 +1,1 @@
+"""Best-arm identification where the means are linear in known features."""

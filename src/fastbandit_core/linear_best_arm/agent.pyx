@@ -1,0 +1,270 @@
+"""What every search over linear arms does besides choosing: fit, stop and recommend."""
+
+import numpy as np
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport NAN, sqrt
+
+from fastbandit_core.actor cimport require_built
+from fastbandit_core.agent cimport Offer, Outcome
+from fastbandit_core.best_arm.mixture cimport Mixture
+from fastbandit_core.best_arm.stopping cimport Chernoff
+from fastbandit_core.best_arm.ties cimport chances_least, least
+from fastbandit_core.kernels.top cimport greatest
+from fastbandit_core.rng cimport next_bits, uniform
+from fastbandit_core.state cimport aligned
+
+from fastbandit_core import checks
+from fastbandit_core.best_arm import parts
+from fastbandit_core.linear_best_arm.geometry import geometry, read_features
+from fastbandit_core.linear_best_arm.stopping import LinearTheorem
+
+cdef double OPEN = 1e8  # a variance this many times what one pull of each arm leaves is the prior's
+
+
+cdef double read_ridge(dict settings) except -1:
+    """Check the settings of the stopping rule against each other."""
+    rule = checks.option(
+        "stopping", settings["stopping"], ("mixture", "theorem", "heuristic", None)
+    )
+    if (rule == "theorem") != (settings["theta_bound"] is not None):
+        raise ValueError("stopping='theorem' needs theta_bound, and no other rule takes it")
+    settings["sub_gaussian"] = checks.flag("sub_gaussian", settings["sub_gaussian"])
+    if rule == "theorem":
+        settings["theta_bound"] = checks.positive("theta_bound", settings["theta_bound"])
+    if settings["ridge"] is None:
+        return rule == "theorem"
+    ridge = settings["ridge"] = checks.real("ridge", settings["ridge"], 0)
+    if rule == "mixture" and ridge > 0:
+        raise ValueError("ridge biases the fit, so stopping='mixture' would not keep delta")
+    return checks.positive("ridge", ridge) if ridge > 0 or rule == "theorem" else 0
+
+
+cdef class LinearSearch(FiniteAgent):
+    cdef build_search(self, bint adaptive):
+        settings = self.settings
+        features = settings["features"] = read_features(settings["features"])
+        if settings["arms"] is None:
+            settings["arms"] = len(features)
+        self.build_arms(0, True)
+        if self.n_arms != len(features):
+            raise ValueError(f"there are {self.n_arms} arms but {len(features)} rows of features")
+        if not self.posterior.scale > 0:
+            raise ValueError("the noise must be known: give sigma")
+        direction = checks.option("direction", settings["direction"], ("maximize", "minimize"))
+        self.sign = 1 if direction == "maximize" else -1
+        delta = checks.real("delta", settings["delta"], 0, 1, "()")
+        settings["delta"] = checks.real("delta", delta, 1e-300, 1, "[)")
+        self.tolerance = settings["epsilon"] = checks.real("epsilon", settings["epsilon"], 0)
+        ridge = read_ridge(settings)
+
+        self.geometry = geometry(features, ridge)
+        self.fit = LinearStandings(self.geometry, self.posterior, self.sign, self.tolerance)
+        self.adopt("fit", self.fit)
+        self.stopping = self.adopt("stopping", self.make_stopping(delta, ridge))
+        self.can_stop = settings["stopping"] is not None
+        self.done = self.can_stop and self.geometry.n_distinct == 1
+        self.keep_count("done", &self.done)
+        self.keep_count("verdict", &self.verdict)
+        self.planned = self.keep("planned", self.n_arms)
+        self.keep_count("n_pending", &self.n_pending)
+        self.adaptive = adaptive
+        self.plan = self.adopt("plan", Design(self.geometry)) if adaptive else self.fit.design
+        if adaptive and settings["stopping"] == "mixture":
+            self.steering = self.stopping
+        self.every_arm = np.arange(self.n_arms, dtype=np.intp)
+        self.scores, self.work, self.spans = aligned((3, self.plan.width))
+        self.conclude()
+
+    cdef Stopping make_stopping(self, double delta, double ridge):
+        settings = self.settings
+        if settings["stopping"] == "mixture":
+            mixture = Mixture(parts.evidence(settings["model"], self.posterior), self.sign)
+            return LinearMixture(
+                self.fit, delta, mixture, self.geometry.n_distinct, settings["sub_gaussian"]
+            )
+        if settings["stopping"] == "theorem":
+            longest = float(np.linalg.norm(settings["features"], axis=1).max())
+            return LinearTheorem(self.fit, delta, longest, settings["theta_bound"], ridge)
+        return Chernoff(self.fit, delta)
+
+    cdef int begin(self) except -1 nogil:
+        if self.rounds == 0:
+            self.fit.salt = next_bits(&self.rng)
+            self.fit.appraise()
+        return 0
+
+    cdef accept(self, const Offer *offer):
+        FiniteAgent.accept(self, offer)
+        if offer.features == NULL:
+            return
+        cdef const double[:, ::1] own = self.settings["features"]
+        cdef Py_ssize_t i, size = own.shape[0] * own.shape[1]
+        if offer.shared or offer.dim != own.shape[1] or not all(
+            [offer.features[i] == (&own[0, 0])[i] for i in range(size)]
+        ):
+            raise ValueError("the environment's features are not the fixed ones of the agent")
+
+    cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
+        cdef Py_ssize_t arm = FiniteAgent.choose(self, offer)
+        self.planned[arm] += 1
+        self.n_pending += 1
+        if self.adaptive:
+            self.plan.add(arm)
+        return arm
+
+    cdef int learn(self, const Outcome *outcome) except -1 nogil:
+        cdef Py_ssize_t arm = outcome.arm
+        FiniteAgent.learn(self, outcome)
+        self.fit.add(arm, outcome.reward)
+        if self.planned[arm] >= self.pulls[arm]:
+            self.n_pending -= 1
+            return 0
+        self.planned[arm] += 1
+        if self.adaptive and self.rounds < self.fit.due:  # else `conclude` rebuilds it
+            self.plan.add(arm)
+        return 0
+
+    cdef int conclude(self) except -1 nogil:
+        if self.fit.update() and self.adaptive:
+            self.plan.refit(&self.planned[0], self.fit.floor(), NULL, NULL)
+        if self.can_stop and not self.done and self.fit.unseen == 0 and self.stopping.holds():
+            self.done, self.verdict = True, self.fit.leader
+        return 0
+
+    cdef Py_ssize_t answer(self) except -1 nogil:
+        return self.verdict if self.done else self.fit.leader
+
+    cdef bint forced(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
+        cdef Py_ssize_t i, rival, found = 0, leader = self.fit.leader
+        if self.fit.unseen > 0 or self.fit.costs[self.fit.nearest] > 1e300:  # or all are copies
+            for i in range(n):
+                out[i] = self.planned[arms[i]]
+                found += self.pulls[arms[i]] == 0
+            chances_least(out, n, out)
+            return found > 0 or self.fit.costs[self.fit.nearest] > 1e300
+        if self.steering is None or not self.steering.direct or self.done:
+            return False
+        rival = self.steering.blocker
+        if rival < 0 or self.n_pending > 0:
+            rival = self.steering.weakest(&self.planned[0])
+        for i in range(n):  # mostly the less pulled of the two
+            out[i] = 0
+            if arms[i] == leader or arms[i] == rival:
+                out[i] = 1 - self.planned[arms[i]] / (self.planned[leader] + self.planned[rival])
+                found += 1
+        return found == 2
+
+    cdef Py_ssize_t pick(self) noexcept nogil:
+        return LinearSearch.pick_among(self, &self.every_arm[0], self.n_arms)
+
+    cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t i, arm = arms[0]
+        if not LinearSearch.forced(self, arms, n, &self.scores[0]):
+            return arms[self.sample(arms, n, &self.rng)]
+        cdef double point = uniform(&self.rng)
+        for i in range(n):
+            if self.scores[i] > 0 and point >= 0:
+                arm, point = arms[i], point - self.scores[i]
+        return arm
+
+    cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
+        return 0 if self.forced(arms, n, out) else self.sample_chances(arms, n, out)
+
+    cdef const double *distances(self, Py_ssize_t arm) noexcept nogil:
+        if arm == self.fit.leader and (self.n_pending == 0 or not self.adaptive):
+            return &self.fit.distances[0]
+        self.plan.distances(arm, &self.spans[0])
+        return &self.spans[0]
+
+    cdef void weigh_pulls(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double *gains = &self.work[0]
+        cdef const double *variances = &self.plan.variances[0]
+        cdef double gain
+        self.plan.contrast(first, second, gains)
+        for i in range(self.n_arms):
+            gain = gains[i] * gains[i] / (1 + variances[i])
+            # Symmetric arms differ by rounding, which must not favour one: drop the last 20 bits.
+            gains[i] = 1048577 * gain - (1048577 * gain - gain)
+
+    cdef Py_ssize_t winner(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double *values = &self.work[0]
+        if arms != &self.every_arm[0]:
+            values = &self.scores[0]
+            for i in range(n):
+                values[i] = self.work[arms[i]]
+        return max(greatest(values, n, rng), 0)  # any arm will do if a value has overflowed
+
+    cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n):
+            out[i] = self.planned[arms[i]]
+
+    cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
+        self.rank(arms, n, &self.scores[0])
+        return least(&self.scores[0], n, rng)
+
+    cdef int sample_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
+        self.rank(arms, n, out)
+        chances_least(out, n, out)
+        return 0
+
+    @property
+    def done(self):
+        """Whether the answer is in. Once it is, it stands, whatever rewards follow."""
+        require_built(self)
+        return self.done != 0
+
+    def recommend(self):
+        """The answer if `done`; until then, the arm with the best fitted mean."""
+        require_built(self)
+        return self.label(self.answer())
+
+    def probability_best(self):
+        """The posterior chance that each arm is the best, with a standard error under 0.005."""
+        require_built(self)
+        cdef double[::1] wins = np.zeros(self.n_arms)
+        cdef Rng rng = self.rng  # a copy, so that looking changes no decision
+        cdef Py_ssize_t _draw
+        for _draw in range(DRAWS):
+            self.fit.draw(&rng, &self.work[0])
+            wins[self.winner(&self.every_arm[0], self.n_arms, &rng)] += 1
+            PyErr_CheckSignals()
+        return wins.base / <double> DRAWS
+
+    @property
+    def features(self):
+        """The arms' features, one row for each."""
+        require_built(self)
+        return self.settings["features"].copy()
+
+    @property
+    def estimates(self):
+        """Each arm's mean as fitted from all the rewards; NaN while they leave it open."""
+        return self._fitted()[0]
+
+    def _fitted(self):
+        """The fitted means, their standard errors, and ln(det V / det V0)."""
+        require_built(self)
+        cdef double[:, ::1] out = np.empty((2, self.n_arms))
+        cdef double[::1] lengths = np.square(self.geometry.rows).sum(axis=1)
+        cdef Py_ssize_t arm
+        cdef double variance, log_det = self.fit.log_det
+        for arm in range(self.n_arms):
+            variance = self.fit.design.variances[arm]
+            out[0, arm] = self.sign * self.fit.merits[arm]
+            out[1, arm] = self.fit.sigma * sqrt(max(variance, 0.0))
+            if variance > OPEN * lengths[arm]:
+                out[0, arm] = out[1, arm] = NAN
+        return out.base[0], out.base[1], log_det
+
+    def _progress(self):
+        """The nearest rival, its cost, the statistic, its threshold, and any bar to a verdict."""
+        require_built(self)
+        cdef double cost = self.stopping.statistic()
+        bar = None
+        if self.fit.unseen > 0:
+            bar = f"Not done: every arm needs a reward first, and {self.fit.unseen:,} have none."
+        return self.fit.nearest, cost, cost, self.stopping.threshold(), bar

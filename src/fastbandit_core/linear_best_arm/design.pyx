@@ -1,0 +1,97 @@
+"""The covariance of the fitted means, kept as a square root (Potter's update)."""
+
+from libc.math cimport log, sqrt
+from libc.string cimport memset
+
+from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.linear.factor cimport padded
+from fastbandit_core.state cimport aligned
+
+
+cdef class Design(Part):
+    def __cinit__(self, geometry):
+        self.rows, self.root = geometry.rows, geometry.root
+        self.n_arms, self.dim = geometry.rows.shape
+        self.width = padded(self.n_arms)
+        self.whitened = self.keep("whitened", (self.dim, self.width))
+        self.variances = self.keep("variances", self.width)
+        self.shared = aligned(self.width)
+        self.vector, self.factors = aligned(self.dim), aligned(self.dim)
+        self.evidence = Evidence(self.dim)
+
+    cdef double refit(
+        self, const double *pulls, double floor, const double *rewards, double *means
+    ) noexcept nogil:
+        cdef Py_ssize_t arm, i, j, stride = self.evidence.triangle.shape[1]
+        cdef double *triangle = &self.evidence.triangle[0, 0]
+        cdef double *row
+        cdef double inverse, log_det = 0
+        memset(triangle, 0, (self.dim + 1) * stride * sizeof(double))
+        for i in range(self.dim):
+            for j in range(i, self.dim):
+                triangle[i * stride + j] = self.root[i, j]
+            if self.root[i, i] < sqrt(floor):
+                triangle[i * stride + i] = sqrt(floor)
+        for arm in range(self.n_arms):
+            if pulls[arm] > 0:
+                self.evidence.add(&self.rows[arm, 0], rewards[arm] if rewards else 0, pulls[arm])
+        self.evidence.flush()
+
+        for j in range(self.dim):  # forward substitution, for all the arms at once
+            row, inverse = &self.whitened[j, 0], 1 / triangle[j * stride + j]
+            for arm in range(self.n_arms):
+                row[arm] = self.rows[arm, j] * inverse
+            for i in range(j):
+                self.factors[i] = -triangle[i * stride + j] * inverse
+            kernels.add_rows(&self.whitened[0, 0], j, self.width, &self.factors[0], row)
+        self.distances(-1, &self.variances[0])
+        if means == NULL:
+            return 0
+        for j in range(self.dim):
+            self.vector[j] = triangle[j * stride + self.dim]
+            log_det += 2 * log(triangle[j * stride + j])
+        memset(means, 0, self.width * sizeof(double))
+        self.spread(&self.vector[0], means)
+        return log_det
+
+    cdef double add(self, Py_ssize_t arm) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef double *shared = &self.shared[0]
+        cdef double *variances = &self.variances[0]
+        cdef double *vector = &self.vector[0]
+        for j in range(self.dim):
+            vector[j] = self.whitened[j, arm]
+        memset(shared, 0, self.width * sizeof(double))
+        self.spread(vector, shared)
+        cdef double growth = 1 + shared[arm]
+        cdef double step = -1 / (growth + sqrt(growth)), inverse = 1 / growth
+        for j in range(self.dim):
+            vector[j] *= step
+        kernels.add_outer(&self.whitened[0, 0], self.dim, self.width, vector, shared)
+        if growth > STEEP:
+            self.distances(-1, &self.variances[0])
+        else:
+            for j in range(self.width):
+                variances[j] -= shared[j] * shared[j] * inverse
+        return growth
+
+    cdef void distances(self, Py_ssize_t arm, double *out) noexcept nogil:
+        cdef Py_ssize_t i, j, width = self.width
+        cdef const double *row
+        cdef double centre
+        memset(out, 0, width * sizeof(double))
+        for j in range(self.dim):
+            row = &self.whitened[j, 0]
+            centre = row[arm] if arm >= 0 else 0
+            for i in range(width):  # expanding the square would cancel for arms that are close
+                out[i] += (row[i] - centre) * (row[i] - centre)
+
+    cdef void contrast(self, Py_ssize_t first, Py_ssize_t second, double *out) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(self.dim):
+            self.vector[j] = self.whitened[j, first] - self.whitened[j, second]
+        memset(out, 0, self.width * sizeof(double))
+        self.spread(&self.vector[0], out)
+
+    cdef void spread(self, const double *vector, double *out) noexcept nogil:
+        kernels.add_rows(&self.whitened[0, 0], self.dim, self.width, vector, out)

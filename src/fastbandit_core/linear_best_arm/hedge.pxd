@@ -1,0 +1,15 @@
+cimport cython
+
+from fastbandit_core.state cimport Part
+
+
+# AdaHedge learners, each over the same number of options.
+@cython.final
+cdef class Hedge(Part):
+    cdef Py_ssize_t size
+    cdef double log_size
+    cdef double[:, ::1] totals   # each option's gains, less the best option's
+    cdef double[:, ::1] weights  # they sum to 1
+    cdef double[::1] slack       # the summed mixability gap
+
+    cdef void feed(self, Py_ssize_t learner, const double *gains) noexcept nogil

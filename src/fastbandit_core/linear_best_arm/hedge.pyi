@@ -1,0 +1,3 @@
+from fastbandit_core.state import Part
+
+class Hedge(Part): ...

@@ -1,0 +1,3 @@
+from fastbandit_core.best_arm.standings import Standings
+
+class LinearStandings(Standings): ...

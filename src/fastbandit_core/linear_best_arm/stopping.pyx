@@ -1,0 +1,120 @@
+"""The stopping rules for linear arms."""
+
+import math
+
+from libc.math cimport INFINITY, log, log1p, sqrt
+
+from fastbandit_core.best_arm.stopping cimport Chernoff
+
+cdef double LAG = 3  # nats; about what a pair's wealth trails its cost by
+
+
+def mixture_constant(double delta, Py_ssize_t dim, bint sub_gaussian=False):
+    """The threshold of the fit, less half of ln(det V / det V0)."""
+    from scipy.special import gammainccinv
+
+    if not sub_gaussian:
+        return float(gammainccinv(dim / 2.0 + 1, delta))
+    excess = -2 * math.log(delta) / dim  # solve x - 1 - ln x = excess, for x = 2c / dim > 1
+    x = 1 + excess + math.sqrt(2 * excess)  # an upper bound, from which Newton's steps descend
+    for _ in range(30):
+        x -= (x - 1 - math.log(x) - excess) / (1 - 1 / x)
+    return x * dim / 2
+
+
+cdef class LinearMixture(Stopping):
+    def __init__(
+        self, LinearStandings fit not None, double delta, Mixture mixture not None,
+        Py_ssize_t n_distinct, bint sub_gaussian,
+    ):
+        Stopping.__init__(self, fit, delta)
+        self.fit, self.mixture = fit, mixture
+        # The pairs' share of delta. They nearly always finish first if the features tie no arms
+        # together, and seldom in few dimensions, where the fit's threshold is low.
+        share = 0.9 if fit.design.dim == n_distinct else 0.1 if fit.design.dim <= 3 else 0.5
+        self.constant = mixture_constant((1 - share) * delta, fit.design.dim, sub_gaussian)
+        self.level = mixture.level_for(share * delta / max(fit.n_arms - 1, 1))
+        self.keep_count("direct", &self.direct)
+
+    cdef double threshold(self) noexcept nogil:
+        return self.constant + max(self.fit.log_det, 0.0) / 2
+
+    cdef double own_cost(self, Py_ssize_t rival, const double *counts) noexcept nogil:
+        cdef Py_ssize_t leader = self.fit.leader
+        cdef double lead = self.fit.posterior.means[leader] - self.fit.posterior.means[rival]
+        cdef double gap = max(self.fit.sign * lead + self.fit.epsilon, 0.0) / self.fit.sigma
+        return gap * gap * counts[leader] * counts[rival] / (2 * (counts[leader] + counts[rival]))
+
+    cdef Py_ssize_t weakest(self, const double *counts) noexcept nogil:
+        cdef Py_ssize_t rival, found = -1
+        cdef double cost, bottom = INFINITY, threshold = self.threshold()
+        for rival in range(self.fit.n_arms):
+            if self.fit.costs[rival] <= threshold:
+                cost = self.own_cost(rival, counts)
+                if cost < bottom or found < 0:
+                    found, bottom = rival, cost
+        return found
+
+    cdef bint outbid(self, Py_ssize_t rival) noexcept nogil:
+        cdef Py_ssize_t leader = self.fit.leader
+        cdef double shift = self.fit.epsilon / self.mixture.evidence.unit
+        if self.fit.sign > 0:
+            return self.mixture.against(leader, rival, shift, self.level) >= self.level
+        return self.mixture.against(rival, leader, shift, self.level) >= self.level
+
+    cdef double direct_pulls(self) noexcept nogil:
+        """Roughly how many more pulls the pairs need to beat every rival that is left."""
+        cdef const double *counts = &self.fit.posterior.weights[0]
+        cdef Py_ssize_t rival, leader = self.fit.leader
+        cdef double enough, most = 0, total = 0, threshold = self.threshold()
+        for rival in range(self.fit.n_arms):
+            if self.fit.costs[rival] <= threshold:
+                enough = 4 * (self.level + LAG) / self.fit.margin(leader, rival) ** 2
+                most = max(enough, most)
+        # The leader's pulls serve every pair, so a rival further back needs little over half.
+        for rival in range(self.fit.n_arms):
+            if self.fit.costs[rival] <= threshold:
+                enough = 4 * (self.level + LAG) / self.fit.margin(leader, rival) ** 2
+                total += max(enough / (2 - enough / most) - counts[rival], 0.0)
+        return total + max(most - counts[leader], 0.0)
+
+    cdef bint holds(self) noexcept nogil:
+        cdef double statistic = self.statistic(), threshold = self.threshold()
+        cdef const double *counts = &self.fit.posterior.weights[0]
+        cdef Py_ssize_t rival, weakest, last = self.blocker
+        self.blocker, self.direct = -1, False
+        if statistic > threshold:
+            return True
+        if not statistic > self.level:  # skipping a test can only delay a verdict
+            return False
+        self.direct = self.direct_pulls() < self.fit.rounds * (threshold / statistic - 1)
+        weakest = self.weakest(counts)
+        if not self.own_cost(weakest, counts) > self.level:
+            return False
+        # A search costs many steps, so the two rivals most likely to fail it go first.
+        if last >= 0 and self.fit.costs[last] <= threshold and not self.outbid(last):
+            self.blocker = last
+            return False
+        if not self.outbid(weakest):
+            return False
+        for rival in range(self.fit.n_arms):
+            if self.fit.costs[rival] <= threshold and rival != weakest and not self.outbid(rival):
+                self.blocker = rival
+                return False
+        return True
+
+
+cdef class LinearTheorem(Chernoff):
+    """Degenne, Menard, Shang and Valko (2020), for a ridge fit and weights of bounded length."""
+
+    cdef double dim, growth, bias
+
+    def __init__(self, LinearStandings fit not None, delta, longest, theta_bound, ridge):
+        Chernoff.__init__(self, fit, delta)
+        self.dim = fit.design.dim
+        self.growth = longest * longest / (ridge * self.dim)
+        self.bias = theta_bound / fit.sigma * sqrt(ridge / 2)
+
+    cdef double threshold(self) noexcept nogil:
+        cdef double volume = self.dim / 2 * log1p(self.standings.rounds * self.growth)
+        return (sqrt(volume - log(self.delta)) + self.bias) ** 2
