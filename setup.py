@@ -27,7 +27,8 @@ DIRECTIVES = {
     "embedsignature": True,
     "embedsignature.format": "clinic",
 }
-FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
+GNU_FLAGS = ["-O0"] if CHECKED else ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
+FLAGS = [] if sys.platform == "win32" else GNU_FLAGS
 
 
 def extension(source: Path) -> Extension:
