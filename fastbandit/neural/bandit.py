@@ -64,7 +64,7 @@ class NeuralBandit(Learner):
         particles: int = 16,
         *,
         binary: bool = False,
-        prior_scale: float = 1.0,
+        prior_scale: float = 1.5,
         scale: float = 1.0,
         noise: float = 1.0,
         prior_trunk: bool = False,
@@ -165,8 +165,7 @@ class NeuralBandit(Learner):
             records["y"] = self._reward_scaler.apply(records["y"])
         return super()._batch(records)
 
-    def _inputs(self, features: Any, n: int) -> Tensor:
-        rows = self._reader.read("features", features, n)
+    def _inputs(self, rows: Floats) -> Tensor:
         if self._settings["standardise"] and self._replay.count > 1:
             rows = self._feature_scaler.apply_to_new(rows)
         elif self._settings["standardise"]:  # no scale is known yet, so the options give one
@@ -192,8 +191,11 @@ class NeuralBandit(Learner):
     def select(self, features: Any) -> int:
         """Choose among options, given one row of features for each. Return the row's position."""
         with self._lock, torch.inference_mode():
-            x = self._inputs(features, SOME_ROWS)
-            return self._best(self._outputs(x, self._tensor(self._indices(self._rng, 1)))[:, 0])
+            rows = self._reader.read("features", features, SOME_ROWS)
+            index = self._tensor(self._indices(self._rng, 1))
+            best = self._best(self._outputs(self._inputs(rows), index)[:, 0])
+            # A matrix product rounds by position, so equal rows need not score exactly alike.
+            return self._one_of(np.flatnonzero((rows == rows[best]).all(1)))
 
     def update(self, x: Any, reward: SupportsFloat) -> None:
         """Store the reward of an option with features x, however late, and train."""
@@ -205,18 +207,20 @@ class NeuralBandit(Learner):
         """Do what a loop of `update` does: all of it, or none on a bad row or Ctrl-C."""
         with self._lock:
             values = checks.reals("rewards", rewards, 1, *self._reward_range).tolist()
-            before = self._snapshot()
+            before, take_back = self._snapshot(), self._replay.checkpoint(len(values))
             try:
                 for x, value in zip(self._reader.read("X", X, len(values)), values, strict=True):
                     self._learn(x, value)
             except BaseException:
+                take_back()
                 self._restore(before)
                 raise
 
     def predict(self, features: Any) -> Floats:
         """The estimated mean reward of each row."""
         with self._lock, torch.inference_mode():
-            outputs = self._mean_outputs(self._inputs(features, ANY_ROWS))
+            rows = self._reader.read("features", features, ANY_ROWS)
+            outputs = self._mean_outputs(self._inputs(rows))
             if self._settings["binary"]:
                 outputs = outputs.sigmoid()
             means = outputs.cpu().numpy().astype(float)
@@ -230,11 +234,13 @@ class NeuralBandit(Learner):
         """
         with self._lock, torch.inference_mode():
             draws, rng = checks.count("draws", draws), self._side_stream(1)
-            x = self._inputs(features, SOME_ROWS)
+            rows = self._reader.read("features", features, SOME_ROWS)
+            x = self._inputs(rows)
             wins, at_once = np.zeros(len(x)), math.ceil(SCORES_AT_ONCE / len(x))
             for done in range(0, draws, at_once):
                 indices = self._tensor(self._indices(rng, min(at_once, draws - done)))
                 scores = self._outputs(x, indices).cpu().numpy()
                 best = scores == scores.max(0)
                 wins += (best / best.sum(0)).sum(1)
-            return wins / draws
+            _, groups, sizes = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
+            return (np.bincount(groups.ravel(), wins) / sizes)[groups.ravel()] / draws

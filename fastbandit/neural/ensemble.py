@@ -130,7 +130,7 @@ class EnsemblePlusPlus(HeadedBandit):
         reward itself, or with `binary` its log-odds.
         """
         with self._lock, torch.inference_mode():
-            x = self._inputs(features, ANY_ROWS)
+            x = self._inputs(self._reader.read("features", features, ANY_ROWS))
             trunks = [trunk for trunk in (self._trunk, self._prior_trunk) if trunk is not None]
             return torch.cat([trunk.forward(x) for trunk in trunks], 1).cpu().numpy().astype(float)
 

@@ -147,7 +147,10 @@ class Learner:
         (best,) = (values == values.max()).nonzero()
         if len(best) == 0:
             raise FloatingPointError("the network has diverged: use a lower learning_rate")
-        return int(best[0] if len(best) == 1 else self._rng.choice(best))
+        return self._one_of(best)
+
+    def _one_of(self, items: NDArray[np.intp]) -> int:
+        return int(items[0] if len(items) == 1 else self._rng.choice(items))
 
     @property
     def count(self) -> int:
@@ -180,23 +183,14 @@ class Learner:
         vars(self).update(vars(other), _lock=self._lock)
 
     def _snapshot(self) -> dict[str, Any]:
+        """All state but the records."""
         arrays = {
             name: (live.detach().cpu().numpy() if isinstance(live, Tensor) else live).copy()
             for name, live in self._arrays().items()
         }
-        return {
-            "rng": self._rng.bit_generator.state,
-            "steps": self._steps,
-            "count": self._replay.count,
-            "arrays": arrays,
-            "records": {name: column.copy() for name, column in self._replay.held().items()},
-        }
+        return {"rng": self._rng.bit_generator.state, "steps": self._steps, "arrays": arrays}
 
     def _restore(self, state: Mapping[str, Any]) -> None:
-        count = checks.count("the saved count", state["count"], 0)
-        for name, column in self._replay.columns.items():
-            shape = min(count, self._replay.capacity), *column.shape[1:]
-            _check_array(name, state["records"][name], shape, column.dtype)
         for name, live in self._arrays().items():
             saved = state["arrays"][name]
             if isinstance(live, Tensor):
@@ -205,9 +199,15 @@ class Learner:
             else:
                 _check_array(name, saved, live.shape, live.dtype)
                 live[...] = saved
-        self._replay.restore(count, state["records"])
         self._steps = checks.count("the saved steps", state["steps"], 0)
         self._rng.bit_generator.state = state["rng"]
+
+    def _restore_records(self, count: Any, records: Mapping[str, Any]) -> None:
+        replay = self._replay
+        replay.count = checks.count("the saved count", count, 0)
+        for name, column in replay.columns.items():
+            _check_array(name, records[name], (len(replay), *column.shape[1:]), column.dtype)
+            replay.columns[name] = records[name].copy()
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
@@ -215,6 +215,8 @@ class Learner:
                 "format": FORMAT,
                 "settings": dict(self._settings),
                 "state": self._snapshot(),
+                "count": self._replay.count,
+                "records": {name: column.copy() for name, column in self._replay.held().items()},
                 "attributes": {name: x for name, x in vars(self).items() if name not in self._ours},
             }
 
@@ -223,6 +225,7 @@ class Learner:
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
         Learner.__init__(self, 0, **saved["settings"])
         self._restore(saved["state"])
+        self._restore_records(saved["count"], saved["records"])
         if clashes := self._ours & saved["attributes"].keys():
             raise ValueError(f"the saved state does not fit: it sets {sorted(clashes)}")
         vars(self).update(saved["attributes"])

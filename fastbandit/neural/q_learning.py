@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any, ClassVar, SupportsFloat, SupportsIndex
 
 import numpy as np
@@ -91,9 +92,9 @@ class QLearner(Learner):
     def _arrays(self) -> dict[str, Tensor | NDArray[Any]]:
         return super()._arrays() | {"target": self._target_weights}
 
-    def _restore(self, state: Any) -> None:
-        super()._restore(state)
-        records, space = self._replay.held(), self._settings["observations"]
+    def _restore_records(self, count: Any, records: Mapping[str, Any]) -> None:
+        super()._restore_records(count, records)
+        space = self._settings["observations"]
         checks.reals("the saved actions", records["action"], 1, 0, self._settings["actions"] - 1)
         for name in () if isinstance(space, tuple) else ("seen", "then"):
             checks.reals("the saved states", records[name], 1, 0, space - 1)

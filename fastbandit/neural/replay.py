@@ -1,6 +1,6 @@
 """A bounded store of records to train on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,15 @@ class Replay:
     def held(self) -> Columns:
         return {name: column[: len(self)] for name, column in self.columns.items()}
 
-    def restore(self, count: int, columns: Mapping[str, Any]) -> None:
-        """Take over saved records, which the caller has checked."""
-        self.count, self.columns = count, {name: columns[name].copy() for name in self.columns}
+    def checkpoint(self, n: int) -> Callable[[], None]:
+        """A call that undoes the next n additions. It keeps only the records that they replace."""
+        count, slots = self.count, (self.count + np.arange(min(n, self.capacity))) % self.capacity
+        slots = slots[slots < len(self)]
+        replaced = {name: column[slots] for name, column in self.columns.items()}
+
+        def undo() -> None:
+            self.count = count
+            for name, column in self.columns.items():
+                column[slots] = replaced[name]
+
+        return undo

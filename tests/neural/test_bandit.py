@@ -133,8 +133,9 @@ def test_probabilities_are_the_rates_of_choice(cls):
 
 @pytest.mark.parametrize("cls", AGENTS)
 def test_ties_break_at_random(cls):
-    agent = cls(3, **SMALL, seed=0)
-    assert_frequencies(np.bincount([agent.select(np.ones((3, 3))) for _ in range(300)]), [1] * 3)
+    agent, rows = trained(cls, hidden=(64,)), np.tile(X[0], (21, 1))
+    assert_frequencies(np.bincount([agent.select(rows) for _ in range(500)]), np.ones(21))
+    assert_allclose(agent.probabilities(rows, 100), 1 / 21)
 
 
 @pytest.mark.parametrize("prior_trunk", [False, True])
@@ -254,7 +255,7 @@ def test_bad_settings_are_named(options):
     [
         (lambda saved: saved.update(format=99), "newer"),
         (lambda saved: saved["settings"].update(particles=4), "wrong shape"),
-        (lambda saved: saved["state"].update(count=41), "wrong shape"),
+        (lambda saved: saved.update(count=41), "wrong shape"),
         (lambda saved: saved["state"]["arrays"]["weights"].fill(np.nan), "not finite"),
         (lambda saved: saved["attributes"].update(_replay=None), "_replay"),
     ],
