@@ -51,6 +51,11 @@ def run(options: Options) -> Report:
         proved.append({"rule": name, **figures(default), **others, "over theorem": ratio})
         shares[name] = default.counts.mean(axis=0)
 
+    offset, theta = [], np.array([19.8, 20])
+    for name, settings in {"default": {}, "heuristic, ridge 1": PAPER}.items():
+        result = study(fb.LinGapE(np.eye(2), 0.01, **settings), theta, runs, options)
+        offset.append({"stopping": name, **figures(result)})
+
     def draw(figure: Any) -> None:
         figure.set_size_inches(8, 4)
         ax, left = figure.subplots(), np.zeros(len(shares))
@@ -69,6 +74,7 @@ def run(options: Options) -> Report:
             "Angle 0.1, scale 2, delta 0.01, the default threshold": table(
                 proved, [f"T* is {plan.time:.2f}."]
             ),
+            "LinGapE on two axes with means 19.8 and 20, delta 0.01": table(offset, []),
         },
         draw,
     )
