@@ -15,6 +15,8 @@ cdef class Environment(Actor):
     cdef Rng noise
 
     cdef lay_out(self, Py_ssize_t n_options)  # from `build`: allocates `truth`
+    # Before a study that could use so many options: an environment with no end of them offers that.
+    cdef reserve(self, Py_ssize_t n_options)
     cdef void rank(self) noexcept nogil       # after any change to `truth`
     cdef double reward(self, Py_ssize_t arm) except? -1 nogil  # trusts the arm
     cdef int advance(self) except -1 nogil    # on to the next round's offer

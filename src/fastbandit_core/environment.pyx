@@ -21,6 +21,9 @@ cdef class Environment(Actor):
         self.keep_real("lowest", &self.lowest)
         self.keep_rng("noise", &self.noise)
 
+    cdef reserve(self, Py_ssize_t n_options):
+        pass
+
     cdef int start(self, const uint64_t *key, uint64_t run) except -1 nogil:
         seed_stream(&self.noise, key, ~run)
         return Actor.start(self, key, run)

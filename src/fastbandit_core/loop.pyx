@@ -151,8 +151,9 @@ def run(Agent agent not None, Environment env not None, plan, runs, report):
     """
     require_built(agent)
     require_built(env)
-    agent.accept(&env.offer)
     cdef Py_ssize_t i, n = len(runs), horizon = plan.times[len(plan.times) - 1]
+    env.reserve(agent.form.n_options or horizon)
+    agent.accept(&env.offer)
     cdef uint64_t first = runs.start
     cdef const uint64_t[::1] key = plan.key
     cdef Snapshot agent_as_given = Snapshot(agent, STREAMS), env_as_given = Snapshot(env, STREAMS)
