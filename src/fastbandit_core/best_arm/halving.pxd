@@ -17,3 +17,9 @@ cdef class Halving(Part):
     # End the round: keep the better half by sign * means, and share out the next round's budget.
     cdef void halve(self, const double *means, double sign, uint64_t salt) noexcept nogil
     cdef void open_round(self) noexcept nogil
+
+
+# Remove the n worst arms by sign * means. `scratch` has room for three doubles for each arm alive.
+cdef void drop_worst(
+    Subset alive, Py_ssize_t n, const double *means, double sign, uint64_t salt, void *scratch
+) noexcept nogil

@@ -24,6 +24,19 @@ cdef int worst_first(const void *first, const void *second) noexcept nogil:
     return (own.lot > other.lot) - (own.lot < other.lot)
 
 
+cdef void drop_worst(
+    Subset alive, Py_ssize_t n, const double *means, double sign, uint64_t salt, void *scratch
+) noexcept nogil:
+    cdef Rank *ranks = <Rank *> scratch
+    cdef Py_ssize_t i, arm
+    for i in range(alive.size):
+        arm = alive.order[i]
+        ranks[i] = Rank(sign * means[arm], lot(salt, arm), arm)
+    qsort(ranks, alive.size, sizeof(Rank), worst_first)
+    for i in range(n):
+        alive.put(ranks[i].arm, False)
+
+
 cdef class Halving(Part):
     def __cinit__(self, n_arms, budget):
         self.rounds_left = (n_arms - 1).bit_length()
@@ -47,14 +60,7 @@ cdef class Halving(Part):
             self.budget_left -= each * self.alive.size
 
     cdef void halve(self, const double *means, double sign, uint64_t salt) noexcept nogil:
-        cdef Rank *ranks = <Rank *> &self.ranks[0, 0]
-        cdef Py_ssize_t i, arm, n = self.alive.size
-        for i in range(n):
-            arm = self.alive.order[i]
-            ranks[i] = Rank(sign * means[arm], lot(salt, arm), arm)
-        qsort(ranks, n, sizeof(Rank), worst_first)
-        for i in range(n // 2):
-            self.alive.put(ranks[i].arm, False)
+        drop_worst(self.alive, self.alive.size // 2, means, sign, salt, &self.ranks[0, 0])
         self.rounds_left -= 1
         self.open_round()
 
