@@ -43,6 +43,10 @@ typedef struct {
     ptrdiff_t (*count_row)(
         const double *x, ptrdiff_t n, const double *gauge, double *squares, double *counts,
         int *is_far);
+
+    void (*add_squares)(
+        const double *places, ptrdiff_t n, double x, double rate, int unordered, double *out);
+    void (*matern)(double *squares, ptrdiff_t n, double height, double level, double *slopes);
 } Kernels;
 
 /* Each returns its table, or NULL if this processor or compiler cannot run it. */

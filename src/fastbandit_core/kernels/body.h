@@ -1,6 +1,7 @@
 /* Every kernel, in plain C that the compiler vectorises. Included once per instruction set. */
 
 #include "random.h"
+#include "tuning.h"
 #include "linear.h"
 
 static const Kernels table = {
@@ -19,4 +20,6 @@ static const Kernels table = {
     .factor_variances = factor_variances,
     .fold_rows = fold_rows,
     .count_row = count_row,
+    .add_squares = add_squares,
+    .matern = matern,
 };

@@ -61,5 +61,15 @@ cdef extern from "fastbandit_kernels.h" nogil:
             int *is_far
         ) noexcept nogil
 
+        # out += rate (places - x)^2, or if unordered, rate where the two differ. All are padded.
+        void (*add_squares)(
+            const double *places, Py_ssize_t n, double x, double rate, int unordered, double *out
+        ) noexcept nogil
+        # Squared distances become level + height times the Matern 5/2 correlation, and `slopes`
+        # -2 times the derivative of that in the square. Both are padded.
+        void (*matern)(
+            double *squares, Py_ssize_t n, double height, double level, double *slopes
+        ) noexcept nogil
+
 
 cdef Kernels kernels  # those of the instruction set chosen at import

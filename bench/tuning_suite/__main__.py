@@ -1,0 +1,69 @@
+"""Print each tuner's mean true shortfall on every task, and the default's ratios to the others."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from bench.tuning_suite import tasks
+from bench.tuning_suite.contestants import PEERS, shortfalls
+
+OURS = "model"
+FLOOR = 1e-3  # of a task's typical shortfall: so that no near-exact answer rules the geometric mean
+
+
+def ratio(results, peer, pick=np.asarray):
+    """The geometric mean over tasks of our mean shortfall over the peer's."""
+
+    def mean(task, found):
+        return max(pick(found).mean(), FLOOR * task.typical)
+
+    logs = [np.log(mean(t, found[OURS]) / mean(t, found[peer])) for t, found in results]
+    return np.exp(np.mean(logs))
+
+
+def with_interval(results, peer):
+    rng = np.random.default_rng(0)
+    again = [ratio(results, peer, lambda x: rng.choice(x, len(x))) for _ in range(400)]
+    low, high = np.percentile(again, [2.5, 97.5])
+    return f"{ratio(results, peer):.2f} ({low:.2f} to {high:.2f})"
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("halves", nargs="+", choices=tasks.HALVES)
+    parser.add_argument("--seeds", type=int, default=50)
+    parser.add_argument("--gp-seeds", type=int, default=5, help="Optuna's GP sampler is slow")
+    parser.add_argument("--cache", type=Path, default=Path("build/tuning_suite"))
+    options = parser.parse_args()
+    seeds = dict.fromkeys([OURS, *PEERS], options.seeds) | {"GP": options.gp_seeds}
+    halves = {half: list(tasks.load(half, options.cache)) for half in options.halves}
+
+    for noisy in (False, True):
+        print(f"\n{'With' if noisy else 'Without'} noise")
+        header("Task", "Half", "Parameters", "Budget", "Default", *PEERS, "Default / TPE")
+        groups = {}
+        for half, listed in halves.items():
+            for task in listed:
+                found = {n: shortfalls(n, task, noisy, seeds[n], options.cache) for n in seeds}
+                means = [f"{values.mean():.3g}" for values in found.values()]
+                share = f"{ratio([(task, found)], 'TPE'):.2f}"
+                row(task.name, half, len(task.space), task.budget, *means, share)
+                for group in ("all", half, "real models" if task.is_model else "functions"):
+                    groups.setdefault(group, []).append((task, found))
+        header("Tasks", *(f"Default / {peer}" for peer in PEERS))
+        for group, results in groups.items():
+            row(group, *(with_interval(results, peer) for peer in PEERS))
+
+
+main()

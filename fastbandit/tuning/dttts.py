@@ -1,0 +1,43 @@
+"""The published D-TTTS as a tuning method: a configuration is an arm."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastbandit.infinite import DTTTS
+from fastbandit.tuning.method import Method
+
+if TYPE_CHECKING:
+    from fastbandit._typing import Floats, Integers
+
+
+class DynamicTopTwo(Method):
+    def choose(self, rng: np.random.Generator) -> Floats:
+        told = self.history.told
+        configs, arms = np.unique(self.history.configs[told], return_inverse=True)
+        agent = DTTTS(seed=rng)
+        # Each trial keeps its coin, so its success is settled for as long as its reward is.
+        coins = self.stream(0, 0).random(len(self.history))[told]
+        agent.update_many(np.sort(arms), (coins < self._rewards(told))[np.argsort(arms)])
+        arm = agent.select()
+        if arm == len(configs):
+            return self.space.draw_new(rng)
+        return np.array(self.history.points[configs[arm]])
+
+    def exhausted(self) -> bool:
+        return False  # as published, it repeats whatever the objective
+
+    def _rewards(self, told: Integers) -> Floats:
+        """Values in [0, 1] stand as they are; otherwise ranks do. A failure earns 0."""
+        scores = self.history.scores[told]
+        good = np.sort(scores[~np.isnan(scores)])
+        shift = self.history.sign < 0
+        if len(good) == 0 or (-shift <= good[0] and good[-1] <= 1 - shift):
+            return np.nan_to_num(scores + shift)
+        ranks = np.searchsorted(good, scores, "left") + np.searchsorted(good, scores, "right")
+        return np.where(np.isnan(scores), 0, ranks / (2 * len(good)))
+
+    def ranking(self) -> Integers:
+        return self.ranked(self.history.scores[self.history.succeeded])

@@ -1,0 +1,146 @@
+"""The default method: a top-two rule over the linear posterior of a Gaussian process.
+
+The leader is the best configuration tried. The challenger is the candidate with the largest
+expected margin over it, discounted where a result would be mostly noise. The challenger is run,
+unless the objective is noisy and less is known about the leader.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastbandit.tuning.method import Method
+from fastbandit.tuning.scales import fit_scales, warp
+from fastbandit_core.tuning.moves import Mover
+from fastbandit_core.tuning.surrogate import Surrogate
+
+if TYPE_CHECKING:
+    from fastbandit._typing import Floats, Integers
+
+# These were set on the development half of bench/tuning_suite.
+FIRST_TRIALS = 6  # and one for each parameter, before the model is used
+MOST_FIRST_TRIALS = 30
+INSET = 0.85  # the share of each range over which those are spread
+REFIT_GROWTH = 1.2
+ANCHORS = 128
+STARTS = 4  # the best configurations, near which candidates are sought
+CANDIDATES = 32  # at a time
+REACHES = (0.5, 0.3, 0.18)  # of the rounds that refine the best candidates, in length scales
+BOLDNESS = 1.4  # widens the posterior: fitted scales are overconfident on so few results
+EDGE_COST = 0.5  # in nats; uncertainty alone would draw the search to the faces of the cube
+PROBE_PERIOD = 4
+
+
+class Guided(Method):
+    def choose(self, rng: np.random.Generator) -> Floats:
+        history, noisy = self.history, self.history.noisy()
+        scores = history.scores[history.succeeded]
+        first_trials = min(FIRST_TRIALS + self.space.dim, MOST_FIRST_TRIALS, self.space.size)
+        if len(history) < first_trials or len(scores) < 2 or scores.min() == scores.max():
+            return self._spread(rng)
+        if self._must_repeat(noisy):
+            return np.array(history.points[np.nanargmax(history.scores)])
+        queue = [x for x in self.memory.get("queue", []) if self._allowed(x, noisy)]
+        point, *queue = queue or self._plan(rng, bool(noisy))
+        self.memory = self.memory | {"queue": queue}
+        return np.array(point)
+
+    def _allowed(self, point: Floats, noisy: bool | None) -> bool:
+        return bool(noisy) or point.tobytes() not in self.history.firsts
+
+    def _must_repeat(self, noisy: bool | None) -> bool:
+        """To learn whether there is noise, or because nothing else is left."""
+        history = self.history
+        if not noisy and len(history.firsts) >= self.space.size:
+            return True
+        running = history.running
+        if noisy is not None or (history.configs[running] != running).any():
+            return False
+        return len(history.firsts) == len(history) or len(history) % PROBE_PERIOD == 0
+
+    def _spread(self, rng: np.random.Generator) -> Floats:
+        """Of a few draws, the farthest from the recent trials."""
+        draws = rng.random((8, self.space.dim))
+        if len(self.history) < MOST_FIRST_TRIALS:
+            draws = np.where(self.space.cells, draws, 0.5 + INSET * (draws - 0.5))
+        points = self.space.snap(draws)
+        gaps = points[:, None] - self.history.points[-ANCHORS:]
+        squares = np.where(self.space.unordered, (gaps != 0) / 4, gaps**2).sum(axis=2)
+        point: Floats = points[squares.min(axis=1, initial=np.inf).argmax()]
+        if self._allowed(point, False):
+            return point
+        return self.space.draw_new(rng, self.history.firsts)
+
+    def _plan(self, rng: np.random.Generator, noisy: bool) -> list[Floats]:
+        """The next trial, or in a long search the next few: a model's cost grows with its data."""
+        history, told = self.history, self.history.told
+        points, scores = history.points[told], warp(history.scores[told])
+        if (
+            len(told) >= REFIT_GROWTH * self.memory.get("fitted", 0)
+            or noisy != self.memory["noisy"]
+        ):
+            scales = self._fit(points, scores, noisy)
+            self.memory = {"fitted": len(told), "noisy": noisy, "scales": scales}
+        pending, n = history.points[history.running], 1 + len(told) // ANCHORS
+        spare = min(len(pending) + n - 1, ANCHORS)
+        model = self._model(self.memory["scales"], points, scores, rng, spare)
+        merits = model.predict(points)[0] if noisy else scores
+        starts = points[np.argsort(-merits)[:STARTS]]
+        lengths = np.minimum(np.exp(self.memory["scales"][:-2]), 1)
+        mover = Mover(self.space.cells, self.space.unordered, lengths, rng.integers(2**63))
+
+        planned: list[Floats] = []
+        for _ in range(n):
+            if len(pending):  # imagine them no better than the leader, so as to look elsewhere
+                model.anchor(pending, ANCHORS + spare)
+                model.observe(pending, np.minimum(model.predict(pending)[0], merits.max()))
+            planned.append(self._duel(model, mover, starts, noisy, rng))
+            pending = planned[-1][None]
+        return planned
+
+    def _fit(self, points: Floats, scores: Floats, noisy: bool) -> Floats:
+        last = self.memory["scales"] if self.memory.get("noisy") == noisy else None
+        return fit_scales(self.space.unordered, points, scores, noisy, last)
+
+    def _model(
+        self, scales: Floats, points: Floats, scores: Floats, rng: np.random.Generator, spare: int
+    ) -> Surrogate:
+        order = np.argsort(-scores)
+        if len(order) > ANCHORS:  # then the best, the latest, and a sample of the rest
+            latest = np.arange(len(order) - ANCHORS // 8, len(order))
+            order = np.concatenate([order[: ANCHORS // 2], latest, rng.permutation(len(order))])
+        model = Surrogate(self.space.unordered, scales, min(len(points), ANCHORS) + spare)
+        model.anchor(points[order], ANCHORS)
+        model.observe(points, scores)
+        return model
+
+    def _duel(
+        self, model: Surrogate, mover: Mover, starts: Floats, noisy: bool, rng: np.random.Generator
+    ) -> Floats:
+        fresh = rng.random((CANDIDATES, self.space.dim))
+        rivals = self.space.snap(np.vstack([fresh, mover.near(starts, 2 * CANDIDATES, 0.01, 1)]))
+        promise = model.challenge(rivals, starts[0], BOLDNESS, EDGE_COST)
+        for reach in REACHES:
+            best = rivals[np.argsort(-promise)[:2]]
+            more = self.space.snap(mover.near(best, CANDIDATES, 0.01, reach))
+            rivals = np.concatenate([rivals, more])
+            promise = np.concatenate(
+                [promise, model.challenge(more, starts[0], BOLDNESS, EDGE_COST)]
+            )
+        if noisy:
+            pair = np.array([rivals[promise.argmax()], starts[0]])
+            return np.array(pair[model.predict(pair)[1].argmax()])
+        allowed = (rivals[i] for i in np.argsort(-promise) if self._allowed(rivals[i], False))
+        point = next(allowed, None)
+        return self.space.draw_new(rng, self.history.firsts) if point is None else np.array(point)
+
+    def ranking(self) -> Integers:
+        """Under noise, by posterior mean: the best single result is mostly the luckiest."""
+        history, told = self.history, self.history.told
+        if not history.noisy() or len(history.succeeded) < 2:
+            return super().ranking()
+        points, scores = history.points[told], warp(history.scores[told])
+        model = self._model(self._fit(points, scores, True), points, scores, self.stream(), 0)
+        return self.ranked(model.predict(history.points[history.succeeded])[0])

@@ -1,0 +1,130 @@
+"""Trials, and the record of them from which every method works."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from fastbandit._typing import Floats, Integers
+
+ROUNDING = 1e-12  # two results this close, relatively, are the same
+COIN_REPEATS = 30  # results that are all 0 or 1 often agree by chance
+
+
+class Params(dict[str, Any]):
+    """A dict that cannot be changed."""
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("a trial's params cannot be changed; dict(trial.params) is a copy that can")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Params, (dict(self),)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One call of the objective."""
+
+    number: int
+    params: dict[str, Any] = field(hash=False)
+    resource: int | None = None  # for Hyperband and halving
+    value: float | None = field(default=None, compare=False)  # None until told; NaN if it failed
+    error: str | None = field(default=None, compare=False)  # why it failed
+
+
+class Proposal(NamedTuple):
+    point: Floats
+    resource: int | None = None
+    tag: tuple[int, ...] = ()  # the method's own note
+
+
+class History:
+    """Trials in order of number. A configuration is known by the number of its first trial."""
+
+    def __init__(self, dim: int, sign: int, noisy: bool | None) -> None:
+        self.sign, self._declared = sign, noisy
+        self.trials: list[Trial] = []
+        self.tags: dict[int, tuple[int, ...]] = {}
+        self.firsts: dict[bytes, int] = {}
+        self._points = np.empty((0, dim))
+        self._columns = np.empty(0, [("score", float), ("config", np.int64), ("told", bool)])
+
+    def __len__(self) -> int:
+        return len(self.trials)
+
+    def open(self, proposal: Proposal, params: dict[str, Any]) -> Trial:
+        number = len(self)
+        if number >= len(self._columns):
+            self._points = np.resize(self._points, (2 * number + 16, len(proposal.point)))
+            self._columns = np.resize(self._columns, 2 * number + 16)
+        key, trial = proposal.point.tobytes(), Trial(number, Params(params), proposal.resource)
+        self._points[number], self.tags[number] = proposal.point, proposal.tag
+        self._columns[number] = math.nan, self.firsts.get(key, number), False
+        self.trials.append(trial)  # Ctrl-C before this line leaves no trace
+        self.firsts.setdefault(key, number)
+        return trial
+
+    def close(self, number: int, value: float, error: str | None) -> None:
+        self._columns[number] = self.sign * value, self.configs[number], True
+        self.trials[number] = replace(self.trials[number], value=value, error=error)
+
+    def truncate(self, length: int) -> None:
+        """Forget the trials from this number on."""
+        for number in range(length, len(self)):
+            if self.configs[number] == number:
+                del self.firsts[self.points[number].tobytes()]
+        del self.trials[length:]
+
+    @property
+    def points(self) -> Floats:
+        return self._points[: len(self)]
+
+    @property
+    def scores(self) -> Floats:
+        """Higher is better. NaN for a trial that failed or is still running."""
+        return self._columns["score"][: len(self)]
+
+    @property
+    def configs(self) -> Integers:
+        return self._columns["config"][: len(self)]
+
+    @property
+    def told(self) -> Integers:
+        return np.flatnonzero(self._columns["told"][: len(self)])
+
+    @property
+    def running(self) -> Integers:
+        return np.flatnonzero(~self._columns["told"][: len(self)])
+
+    @property
+    def succeeded(self) -> Integers:
+        return np.flatnonzero(~np.isnan(self.scores))
+
+    def mean_scores(self, numbers: Integers) -> Floats:
+        """For each of these trials, the mean score of those among them with its configuration."""
+        configs, scores = self.configs[numbers], self.scores[numbers]
+        one = np.empty(len(self))  # measured from one of their own, equal scores average exactly
+        one[configs] = scores
+        shares = (scores / 2 - one[configs] / 2) / np.bincount(configs)[configs]
+        return np.asarray(one[configs] + 2 * np.bincount(configs, shares)[configs])
+
+    def noisy(self, repeats: int = 1) -> bool | None:
+        """True once a repeat has differed; False once so many have agreed; None until then."""
+        if self._declared is not None or len(self.firsts) == len(self):
+            return self._declared
+        numbers = self.succeeded
+        scores = self.scores[numbers]
+        if (np.abs(self.mean_scores(numbers) / 2 - scores / 2) > ROUNDING * np.abs(scores)).any():
+            return True
+        if ((scores == 0) | (np.abs(scores) == 1)).all():
+            repeats = COIN_REPEATS
+        distinct = np.count_nonzero(np.bincount(self.configs[numbers]))
+        if len(np.unique(scores)) < distinct:  # configurations tie, so a repeat might by chance
+            repeats = max(repeats, 2)
+        return False if len(numbers) - distinct >= repeats else None

@@ -1,0 +1,129 @@
+"""Hyperband and successive halving as tuning methods."""
+
+from __future__ import annotations
+
+import bisect
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastbandit.tuning.history import History, Proposal
+from fastbandit.tuning.method import Method
+from fastbandit.tuning.space import Space
+from fastbandit_core.infinite.brackets import Brackets
+
+if TYPE_CHECKING:
+    from fastbandit._typing import Floats, Integers
+
+
+class Bracket:
+    """A bracket under way: its plan, and the trials so far on each rung."""
+
+    def __init__(self, tag: tuple[int, ...], rungs: list[tuple[int, int]]) -> None:
+        self.tag, self.rungs = tag, rungs
+        self.trials: list[list[int]] = [[] for _ in rungs]
+        self.entrants: set[bytes] = set()
+        self.promoted: dict[int, list[int]] = {}  # to each rung, once the one below has ended
+
+
+class Halvings(Method):
+    """A trial's tag is its bracket's number, height and size, and then its rung."""
+
+    def __init__(
+        self, space: Space, history: History, key: list[int], plan: Brackets, cycle: bool
+    ) -> None:
+        super().__init__(space, history, key)
+        self.plan, self.cycle = plan, cycle
+        self._forget()
+
+    def _forget(self) -> None:
+        self.seen = self.opened = self.committed = 0
+        self.brackets: dict[int, Bracket] = {}
+        self.finalists: set[bytes] = set()
+
+    def _catch_up(self) -> None:
+        if self.seen < 0:  # Ctrl-C came part of the way through
+            self._forget()
+        first, self.seen = self.seen, -1
+        for trial in self.history.trials[first:]:
+            tag, key = self.history.tags[trial.number], self.history.points[trial.number].tobytes()
+            if trial.resource == self.plan.max_resource:
+                self.finalists.add(key)
+            if not tag:  # added by the user
+                self.committed += self.plan.max_resource
+                continue
+            index, height, size, rung = tag
+            if index == self.opened:
+                self.brackets[index] = Bracket(tag[:3], self.plan.rungs(height, size))
+                self.opened, self.committed = index + 1, self.committed + self._price(height, size)
+            self.brackets[index].trials[rung].append(trial.number)
+            self.brackets[index].entrants.add(key)
+        self.seen = len(self.history)
+
+    def _price(self, height: int, size: int) -> int:
+        return sum(n * resource for n, resource in self.plan.rungs(height, size))
+
+    def propose(self, budget: int | None) -> Proposal | None:
+        self._catch_up()
+        for bracket in list(self.brackets.values()):
+            if proposal := self._continue(bracket):
+                return proposal
+        top = self.plan.height
+        tallest = top - self.opened % (top + 1) if self.cycle else top
+        room = np.inf if budget is None else budget * self.plan.max_resource - self.committed
+        # A bracket that the budget cannot cover shrinks until it can reach the full resource.
+        for height in range(tallest, -1, -1):
+            sizes = range(self.plan.eta**height, self.plan.size(height) + 1)
+            if fit := bisect.bisect_right(sizes, room, key=lambda n: self._price(height, n)):
+                tag = (self.opened, height, sizes[fit - 1])
+                return self._continue(Bracket(tag, self.plan.rungs(*tag[1:])))
+        return None
+
+    def _continue(self, bracket: Bracket) -> Proposal | None:
+        for rung, (size, resource) in enumerate(bracket.rungs):
+            started = len(bracket.trials[rung])
+            if rung > 0 and rung not in bracket.promoted:
+                below = bracket.trials[rung - 1]
+                if any(self.history.trials[number].value is None for number in reversed(below)):
+                    return None
+                bracket.promoted[rung] = self._best(bracket, rung, size)
+            if started < (len(bracket.promoted[rung]) if rung else size):
+                point = (
+                    self.history.points[bracket.promoted[rung][started]]
+                    if rung
+                    else self._entrant(bracket)
+                )
+                return Proposal(point, resource, (*bracket.tag, rung))
+        del self.brackets[bracket.tag[0]]
+        return None
+
+    def _entrant(self, bracket: Bracket) -> Floats:
+        """In a small space, prefer a configuration that has not yet had the full resource."""
+        rng = self.stream(bracket.tag[0], len(bracket.trials[0]))
+        return self.space.draw_new(rng, self.finalists, bracket.entrants)
+
+    def _best(self, bracket: Bracket, rung: int, size: int) -> list[int]:
+        below = np.array(bracket.trials[rung - 1], np.int64)
+        self.stream(bracket.tag[0], rung, 0).shuffle(below)
+        below = below[~np.isnan(self.history.scores[below])]
+        ranked = below[np.argsort(-self.history.scores[below], kind="stable")].tolist()
+        # A configuration that was entered twice takes a second place only if one is spare.
+        copies: dict[int, int] = defaultdict(int)
+        turn = {}
+        for number in ranked:
+            turn[number] = copies[self.history.configs[number]]
+            copies[self.history.configs[number]] += 1
+        return sorted(ranked, key=turn.__getitem__)[:size]
+
+    def cost(self, resource: int | None) -> float:
+        return (resource or 0) / self.plan.max_resource
+
+    def ranking(self) -> Integers:
+        """Scores at different resources are never compared: the larger resource comes first."""
+        numbers = self.history.succeeded
+        resources = np.array([self.history.trials[n].resource for n in numbers], np.int64)
+        means = np.empty(len(numbers))
+        for resource in np.unique(resources):
+            means[resources == resource] = self.history.mean_scores(numbers[resources == resource])
+        return self.ranked(resources, means)

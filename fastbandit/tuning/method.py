@@ -1,0 +1,55 @@
+"""The interface of a tuning method, and the simplest one."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastbandit.tuning.history import History, Proposal
+from fastbandit.tuning.space import Space
+
+if TYPE_CHECKING:
+    from fastbandit._typing import Floats, Integers
+
+SURE_REPEATS = 3  # that must agree before a search ends early for want of new configurations
+
+
+class Method:
+    """Random search, which other methods refine. All that they know is in the history."""
+
+    def __init__(self, space: Space, history: History, key: list[int]) -> None:
+        self.space, self.history, self.key = space, history, key
+        self.memory: dict[str, Any] = {}  # plain data that is costly to work out again
+
+    def stream(self, *path: int) -> np.random.Generator:
+        return np.random.default_rng([*self.key, len(path), *path])
+
+    def propose(self, budget: int | None) -> Proposal | None:
+        """The next trial; None if a search with this budget has none to give just now."""
+        if budget is not None and (len(self.history) >= budget or self.exhausted()):
+            return None
+        return Proposal(self.choose(self.stream(len(self.history))))
+
+    def exhausted(self) -> bool:
+        tried_all = len(self.history.firsts) >= self.space.size
+        return tried_all and self.history.noisy(SURE_REPEATS) is False
+
+    def choose(self, rng: np.random.Generator) -> Floats:
+        if self.history.noisy() is False:
+            return self.space.draw_new(rng, self.history.firsts)
+        return self.space.draw_new(rng)
+
+    def cost(self, resource: int | None) -> float:
+        """Of one trial, in calls at full resource."""
+        return 1
+
+    def ranking(self) -> Integers:
+        """The successful trials, best first."""
+        return self.ranked(self.history.mean_scores(self.history.succeeded))
+
+    def ranked(self, *merits: Any) -> Integers:
+        """Sort the successful trials by each merit in turn, and configurations that tie by lot."""
+        numbers = self.history.succeeded
+        lots = self.stream().random(len(self.history))[self.history.configs[numbers]]
+        return numbers[np.lexsort([lots, *(-merit for merit in reversed(merits))])]

@@ -1,0 +1,224 @@
+"""The tuner, step by step."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from fastbandit.table import Table
+from fastbandit.tuning import report
+from fastbandit.tuning.dttts import DynamicTopTwo
+from fastbandit.tuning.guided import Guided
+from fastbandit.tuning.history import History, Proposal, Trial
+from fastbandit.tuning.hyperband import Halvings
+from fastbandit.tuning.method import Method
+from fastbandit.tuning.space import Space
+from fastbandit_core import checks
+from fastbandit_core.actor import FORMAT
+from fastbandit_core.infinite.brackets import Brackets
+from fastbandit_core.rng import seed_key
+
+if TYPE_CHECKING:
+    from fastbandit._typing import Seed
+
+Direction = Literal["maximize", "minimize"]
+MethodName = Literal["model", "dttts", "hyperband", "halving", "random"]
+SIGNS = {"maximize": 1, "minimize": -1}
+METHODS = {"model": Guided, "dttts": DynamicTopTwo, "random": Method}
+WITH_RESOURCE = ("hyperband", "halving")
+
+
+def outcome(value: Any) -> tuple[float, str | None]:
+    """A result as a finite number and no error, or as NaN and why."""
+    if isinstance(value, BaseException):
+        return math.nan, f"{type(value).__name__}: {value}"
+    number = checks.number("a trial's value", value)
+    return (number, None) if math.isfinite(number) else (math.nan, f"the value was {number}")
+
+
+class Tuner:
+    """Hyper-parameter search by ask and tell. `tune` describes the arguments.
+
+    Several trials may be out at once, from several threads, and be told in any order.
+
+    >>> from scipy import stats
+    >>> tuner = Tuner({"x": stats.uniform(-5, 10)}, direction="minimize", seed=0)
+    >>> for _ in range(25):
+    ...     trial = tuner.ask()
+    ...     tuner.tell(trial, (trial.params["x"] - 2) ** 2)
+    >>> round(tuner.best_params["x"], 1)
+    2.0
+    """
+
+    def __init__(
+        self,
+        space: Mapping[str, Any],
+        direction: Direction = "maximize",
+        method: MethodName = "model",
+        seed: Seed = None,
+        *,
+        noisy: bool | None = None,
+        max_resource: int | None = None,
+        min_resource: int = 1,
+        eta: int = 3,
+    ) -> None:
+        self._lock = threading.RLock()
+        self._space = Space(space)
+        self._settings: dict[str, Any] = {
+            "direction": checks.option("direction", direction, SIGNS),
+            "method": checks.option("method", method, [*METHODS, *WITH_RESOURCE]),
+            "noisy": None if noisy is None else checks.flag("noisy", noisy),
+        }
+        self._plan = None
+        if method in WITH_RESOURCE:
+            if max_resource is None:
+                raise ValueError(f"method={method!r} needs max_resource")
+            self._plan = plan = Brackets(max_resource, eta, min_resource)
+            self._settings.update(
+                max_resource=plan.max_resource, min_resource=plan.min_resource, eta=plan.eta
+            )
+        elif (max_resource, min_resource, eta) != (None, 1, 3):
+            raise ValueError(
+                f"max_resource, min_resource and eta are for 'hyperband' and 'halving', "
+                f"not method={method!r}"
+            )
+        self.reset(seed)
+
+    def reset(self, seed: Seed = None) -> None:
+        """Forget all trials, and start the random stream that `seed` gives a new tuner."""
+        key, name = seed_key(seed).tolist(), self._settings["method"]
+        sign = SIGNS[self._settings["direction"]]
+        parts = self._space, History(self._space.dim, sign, self._settings["noisy"]), key
+        with self._lock:
+            self._history, self._method = (
+                parts[1],
+                Halvings(*parts, self._plan, name == "hyperband")
+                if self._plan
+                else METHODS[name](*parts),
+            )
+
+    def ask(self) -> Trial:
+        """The next trial to run."""
+        return self._ask_batch(1, None)[0]
+
+    def _ask_batch(self, size: int, budget: int | None) -> list[Trial]:
+        """Up to `size` trials; none once the budget is spent and every trial is told."""
+        trials: list[Trial] = []
+        with self._lock:
+            while len(trials) < size and (proposal := self._method.propose(budget)):
+                trials.append(self._history.open(proposal, self._space.params(proposal.point)))
+        return trials
+
+    def tell(self, trial: Trial | int, value: float | BaseException) -> None:
+        """Record the result of a trial, given itself or by number.
+
+        NaN, an infinity or an exception marks it as failed, and it can then never win.
+        """
+        self._tell(trial, *outcome(value))
+
+    def _tell(self, trial: Trial | int, value: float, error: str | None) -> None:
+        number = trial.number if isinstance(trial, Trial) else checks.count("trial", trial, 0)
+        with self._lock:
+            asked = self._history.trials[number : number + 1]
+            if not asked or (isinstance(trial, Trial) and not _same(trial, asked[0])):
+                raise ValueError(f"trial {number} did not come from this tuner")
+            if asked[0].value is not None:
+                raise ValueError(f"trial {number} was already told: its value is {asked[0].value}")
+            self._history.close(number, value, error)
+
+    def add(self, params: Mapping[str, Any], value: float | BaseException | None = None) -> Trial:
+        """Record a trial of your own choosing, at full resource. Without a value, tell it later."""
+        point, result = self._space.point(params), None if value is None else outcome(value)
+        with self._lock:
+            proposal = Proposal(point, self._settings.get("max_resource"))
+            params = self._space.params(point) | self._space.exact(params)
+            number = self._history.open(proposal, params).number
+            if result:
+                self._history.close(number, *result)
+            return self._history.trials[number]
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Every trial so far, in order of number."""
+        with self._lock:
+            return list(self._history.trials)
+
+    @property
+    def best_params(self) -> dict[str, Any]:
+        """The configuration to use. Under noise it need not be that of the luckiest trial."""
+        return dict(self._best()[0].params)
+
+    @property
+    def best_value(self) -> float:
+        """The mean result of `best_params`, at the largest resource that it was given."""
+        return self._best()[1]
+
+    def _best(self) -> tuple[Trial, float]:
+        with self._lock:
+            history, ranking = self._history, self._method.ranking()
+            if len(ranking) == 0:
+                errors = [trial.error for trial in history.trials if trial.error]
+                if errors:
+                    raise RuntimeError(f"all {len(errors)} trials failed; the first: {errors[0]}")
+                raise RuntimeError("no trial has finished yet")
+            best = history.trials[ranking[0]]
+            same = ranking[history.configs[ranking] == history.configs[best.number]]
+            same = same[[history.trials[number].resource == best.resource for number in same]]
+            return best, history.sign * float(history.mean_scores(same)[0])
+
+    def summary(self) -> Table:
+        """A table of the trials, from the recommended one down."""
+        with self._lock:
+            return report.table(
+                self._history.trials, list(self._space.axes), self._method.ranking()
+            )
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each result and the best so far against the budget spent. Return the axes."""
+        with self._lock:
+            return report.plot(self.trials, self._history.sign, self._method.cost, ax)
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{k}={v!r}" for k, v in self._settings.items() if v is not None)
+        return f"<Tuner over {self._space.dim} parameters, {settings}: {len(self._history)} trials>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            history = self._history
+            return {
+                "format": FORMAT,
+                "space": self._space.given,
+                "settings": self._settings,
+                "key": self._method.key,
+                "points": history.points.copy(),
+                "trials": [
+                    (self._space.exact(t.params), t.resource, history.tags[n], t.value, t.error)
+                    for n, t in enumerate(history.trials)
+                ],
+                "memory": dict(self._method.memory),
+                "attributes": {k: v for k, v in vars(self).items() if not k.startswith("_")},
+            }
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        if saved["format"] != FORMAT:
+            raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
+        Tuner.__init__(self, saved["space"], seed=0, **saved["settings"])
+        self._method.key = [checks.count("key", word, 0, None) for word in saved["key"]]
+        self._method.memory = dict(saved["memory"])
+        points = checks.reals("points", saved["points"], 2, 0, 1)
+        for point, (exact, resource, tag, value, error) in zip(
+            points, saved["trials"], strict=True
+        ):
+            params = self._space.params(point) | exact
+            number = self._history.open(Proposal(point, resource, tag), params).number
+            if value is not None:
+                self._history.close(number, checks.number("value", value), error)
+        vars(self).update(saved["attributes"])
+
+
+def _same(first: Trial, second: Trial) -> bool:
+    """Only plain values are compared: a trial may have been pickled, and objects copied with it."""
+    plain = {k: v for k, v in second.params.items() if isinstance(v, str | int | float) and v == v}
+    return first.resource == second.resource and plain.items() <= first.params.items()

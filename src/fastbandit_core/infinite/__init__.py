@@ -1,0 +1,1 @@
+"""Agents for a reservoir of arms without end."""

@@ -1,0 +1,28 @@
+from libc.stdint cimport int64_t, uint64_t
+
+from fastbandit_core.agent cimport Agent
+from fastbandit_core.infinite.pool cimport Pool
+
+
+# An agent whose arms are numbered as it takes them from a reservoir. Rewards lie in [0, 1].
+# form.n_options is the most arms that it will take, or 0 if there is no such number.
+cdef class ReservoirAgent(Agent):
+    cdef Pool pool
+    cdef int64_t opened   # arms taken so far: those from 0 up to this
+    cdef int64_t rounds   # rewards so far
+    cdef int64_t budget   # pulls after which it is done; 0 for none
+    cdef int64_t verdict  # its answer, once it is done
+    cdef uint64_t salt    # breaks ties without moving the random stream
+
+    cdef build_pool(self, n_arms, budget)
+    cdef Pool new_pool(self, Py_ssize_t room)
+    cdef make_room(self, Py_ssize_t n_arms)
+
+    cdef Py_ssize_t pick(self) except -1 nogil
+    # Follows the pool's own record of a reward.
+    cdef void note(self, Py_ssize_t arm, double reward) noexcept nogil
+    # The played arm to name now; this changes nothing. As it stands, the most pulled one.
+    cdef Py_ssize_t favourite(self) except -1 nogil
+    # The played arm with the highest `merits`, then `seconds` if that is not NULL.
+    cdef Py_ssize_t highest(self, const double *merits, const double *seconds) noexcept nogil
+    cdef int finish(self) except -1 nogil

@@ -1,0 +1,202 @@
+"""The calls that every agent for a reservoir has."""
+
+import numpy as np
+
+from libc.math cimport INFINITY
+
+from fastbandit_core.actor cimport Actor, require_built
+from fastbandit_core.agent cimport Offer, Outcome, to_number
+from fastbandit_core.best_arm.ties cimport lot
+from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.infinite.pool cimport MAX_OPEN, copy_pairs, pair
+from fastbandit_core.rng cimport next_bits
+
+from fastbandit_core import checks
+
+cdef Py_ssize_t FIRST_ROOM = 16
+
+
+cdef class ReservoirAgent(Agent):
+    cdef build_pool(self, n_arms, budget):
+        # Only a saved agent has a room, which is kept out of the settings so that they stay true.
+        room = checks.count("room", self.settings.pop("room", FIRST_ROOM), 1, 2 * MAX_OPEN)
+        self.form.n_options, self.budget, self.can_stop = min(n_arms, 2**62), budget, budget > 0
+        self.pool = self.adopt("pool", self.new_pool(room))
+        self.keep_count("opened", &self.opened)
+        self.keep_count("rounds", &self.rounds)
+        self.keep_count("done", &self.done)
+        self.keep_count("verdict", &self.verdict)
+        self.keep_fields("salt", &self.salt, 1, np.uint64)
+
+    cdef Pool new_pool(self, Py_ssize_t room):
+        raise NotImplementedError
+
+    cdef make_room(self, Py_ssize_t n_arms):
+        """One place is kept spare, for a pseudo-arm."""
+        cdef Pool old, larger
+        if n_arms > MAX_OPEN:
+            raise ValueError(f"this would take {n_arms:,} arms; the limit is {MAX_OPEN:,}")
+        while self.pool.room <= n_arms:
+            old, larger = self.pool, self.new_pool(1 << int(n_arms).bit_length())
+            pairs = pair(larger, old, old.state)
+            if self.pool is old:
+                copy_pairs(pairs)
+                larger.mend(old)
+                self.pool = self.adopt("pool", larger)
+
+    cdef int begin(self) except -1 nogil:
+        if self.rounds == 0:
+            self.salt = next_bits(&self.rng)
+        return 0
+
+    cdef accept(self, const Offer *offer):
+        self.make_room(self.form.n_options or min(offer.n_options + 1, <Py_ssize_t> MAX_OPEN))
+        if offer.sphere or offer.n_options < max(self.form.n_options, self.opened):
+            raise ValueError(
+                f"the agent needs {max(self.form.n_options, self.opened):,} arms, but the "
+                f"environment has {offer.n_options:,}: use a ReservoirBandit"
+            )
+
+    cdef bint takes(self, double reward) noexcept nogil:
+        return 0 <= reward <= 1
+
+    cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
+        if self.done:
+            return self.verdict
+        if (self.form.n_options or self.opened + 1) >= self.pool.room:
+            with gil:
+                self.make_room(self.form.n_options or self.opened + 1)
+        cdef Py_ssize_t arm = self.pick()
+        if 0 < offer.n_options <= arm:
+            with gil:
+                raise ValueError(f"the agent wants more than the {offer.n_options:,} arms on offer")
+        return arm
+
+    cdef int learn(self, const Outcome *outcome) except -1 nogil:
+        cdef Py_ssize_t arm = outcome.arm
+        cdef double reward = outcome.reward
+        if not self.takes(reward):
+            with gil:
+                checks.real("reward", reward, 0, 1)
+        if (self.form.n_options or arm + 1) >= self.pool.room:
+            with gil:
+                self.make_room(self.form.n_options or arm + 1)
+        cdef int64_t pulls = self.pool.pulls[arm] + 1
+        self.pool.pulls[arm], self.pool.peaks[arm] = pulls, max(self.pool.peaks[arm], reward)
+        self.pool.totals[arm] += reward
+        self.pool.means[arm] = self.pool.totals[arm] / pulls  # so that equal records tie exactly
+        self.rounds += 1
+        self.note(arm, reward)
+        return 0
+
+    cdef int conclude(self) except -1 nogil:
+        return self.finish() if 0 < self.budget <= self.rounds else 0
+
+    cdef int finish(self) except -1 nogil:
+        if not self.done:
+            self.verdict = self.favourite()
+            self.done = True
+        return 0
+
+    cdef Py_ssize_t answer(self) except -1 nogil:
+        return self.verdict if self.done else self.favourite() if self.rounds > 0 else 0
+
+    cdef Py_ssize_t pick(self) except -1 nogil:
+        raise NotImplementedError
+
+    cdef void note(self, Py_ssize_t arm, double reward) noexcept nogil:
+        pass
+
+    cdef Py_ssize_t favourite(self) except -1 nogil:
+        cdef Py_ssize_t arm
+        for arm in range(self.opened):
+            self.pool.merits[arm] = self.pool.pulls[arm]
+        return self.highest(&self.pool.merits[0], &self.pool.means[0])
+
+    cdef Py_ssize_t highest(self, const double *merits, const double *seconds) noexcept nogil:
+        cdef Py_ssize_t arm, best = 0
+        cdef double lead, top = -INFINITY
+        for arm in range(self.opened):
+            if self.pool.pulls[arm] > 0:
+                lead = merits[arm] - top
+                if lead == 0 and seconds != NULL:
+                    lead = seconds[arm] - seconds[best]
+                if lead > 0 or (lead == 0 and lot(self.salt, arm) > lot(self.salt, best)):
+                    best, top = arm, merits[arm]
+        return best
+
+    def select(self):
+        """The number of the arm to pull. One that has not come up before means a new arm."""
+        require_built(self)
+        return self.choose(&self.form)
+
+    def update(self, arm, reward):
+        """Learn from one reward, for any arm and however late."""
+        require_built(self)
+        cdef Py_ssize_t last = (self.form.n_options or MAX_OPEN) - 1
+        if type(arm) is not int or not 0 <= arm <= last:
+            arm = checks.count("arm", arm, 0, last)
+        cdef Outcome outcome = Outcome(arm, to_number("reward", reward), 0, NULL)
+        self.learn(&outcome)
+        self.conclude()
+
+    def update_many(self, arms, rewards):
+        """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
+        require_built(self)
+        positions = Arms(min(self.form.n_options or MAX_OPEN, MAX_OPEN)).positions("arms", arms)
+        cdef const Py_ssize_t[::1] listed = positions
+        cdef const double[::1] values = checks.reals("rewards", rewards, 1, 0, 1)
+        cdef Py_ssize_t row, n = listed.shape[0]
+        cdef Outcome outcome
+        if values.shape[0] != n:
+            raise ValueError(f"there are {n} arms but {values.shape[0]} rewards")
+        if n == 0:
+            return
+        self.make_room(self.form.n_options or positions.max() + 1)
+        for row in range(n):
+            outcome = Outcome(listed[row], values[row], 0, NULL)
+            self.learn(&outcome)
+        self.conclude()
+
+    def recommend(self):
+        """The arm to name as the best now."""
+        require_built(self)
+        if self.rounds == 0:
+            raise RuntimeError("no arm has had a reward yet")
+        return self.answer()
+
+    @property
+    def done(self):
+        """Whether the budget is spent. From then on `select` returns the recommended arm."""
+        require_built(self)
+        return self.done != 0
+
+    @property
+    def counts(self):
+        """How many rewards each arm taken so far has had."""
+        require_built(self)
+        return np.array(self.pool.pulls[:self.opened])
+
+    @property
+    def means(self):
+        """The mean reward of each arm taken so far; NaN if it has had none."""
+        counts = self.counts
+        return np.where(counts > 0, self.pool.means[:len(counts)], np.nan)
+
+    def reset(self, seed=None):
+        """Forget all data, and start the random stream that `seed` gives a new object."""
+        require_built(self)
+        cdef ReservoirAgent fresh = type(self).__new__(type(self))
+        Actor.__init__(fresh, seed, **self.settings)
+        names = [name for name in self.state if not name.startswith("pool.")]
+        pairs = pair(self, fresh, names)
+        copy_pairs(pairs)
+        self.pool = self.adopt("pool", fresh.pool)
+
+    def __getstate__(self):
+        cdef Pool pool
+        while True:
+            pool, saved = self.pool, Actor.__getstate__(self)
+            if pool is self.pool:  # another thread may have made it grow
+                saved["settings"]["room"] = pool.room
+                return saved

@@ -1,0 +1,97 @@
+"""The posterior of a coin whose chance is uniform on [0, cap].
+
+Beta(a, b) with whole shapes is the a-th least of n = a + b - 1 uniforms. It lies below the cap if
+j >= a of them do, and given j it is the cap times Beta(a, j - a + 1). So only binomial tails are
+needed, and these are summed relative to their first term, which cannot underflow.
+"""
+
+from libc.math cimport exp, lgamma, log, log1p, sqrt
+
+from fastbandit_core.models.posterior cimport Peak, Posterior
+from fastbandit_core.rng cimport Rng, Shape, beta, gamma_shape, uniform
+
+
+cdef double tail(double first, double n, double odds) noexcept nogil:
+    """P(J >= first) / P(J = first) for a binomial J, where `first` is past its mean."""
+    cdef double j = first, term = 1, total = 1
+    while j < n and term > 1e-17:
+        term *= (n - j) / (j + 1) * odds
+        total += term
+        j += 1
+    return total
+
+
+cdef inline double softplus(double x) noexcept nogil:
+    return max(x, 0.0) + log1p(exp(-abs(x)))
+
+
+cdef class CappedPosterior(Posterior):
+    """Rewards must be 0 or 1. Draws are shares of the cap, and peaks are on their log-odds."""
+
+    cdef double cap, odds
+    cdef double[::1] tails, centres  # a tail is 0 where the cap takes under half of the mass
+
+    def __init__(self, n_arms, double cap):
+        Posterior.__init__(self, n_arms)
+        self.cap, self.odds = cap, cap / (1 - cap)
+        self.tails, self.centres = self.keep("tails", n_arms), self.keep("centres", n_arms)
+        self.refresh_all()
+
+    cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
+        cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm], room = 1 - self.cap
+        self.tails[arm] = tail(a, n, self.odds) if a > n * self.cap else 0
+        # The odds w of the mode solve w^2 room + w slope = a.
+        cdef double slope = 1 - a * room + (n - a) * self.cap
+        cdef double root = sqrt(slope * slope + 4 * a * room)
+        cdef double odds = 2 * a / (root + slope) if slope > 0 else (root - slope) / (2 * room)
+        self.centres[arm] = log(odds)
+
+    cdef void draw(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n):
+            out[i] = self.draw_one(arms[i], rng)
+
+    cdef double draw_one(self, Py_ssize_t arm, Rng *rng) noexcept nogil:
+        cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm], j = a, term = 1, x
+        cdef Shape first = gamma_shape(a), second
+        if self.tails[arm] == 0:
+            second = gamma_shape(n - a + 1)
+            while True:
+                x = beta(rng, &first, &second)
+                if x <= self.cap:
+                    return x / self.cap
+        x = uniform(rng) * self.tails[arm] - 1
+        while x > 0 and j < n and term > 1e-17:
+            term *= (n - j) / (j + 1) * self.odds
+            x -= term
+            j += 1
+        second = gamma_shape(j - a + 1)
+        return beta(rng, &first, &second)
+
+    cdef double log_shape(self, Py_ssize_t arm, double z) noexcept nogil:
+        """ln of u^a (1 - u) (1 - cap u)^(b - 1), where u has the log-odds z."""
+        cdef double failures = self.weights[arm] - self.totals[arm], log_u = -softplus(-z)
+        cdef double log_miss = log1p(-self.cap * exp(log_u))
+        return (1 + self.totals[arm]) * log_u - softplus(z) + failures * log_miss
+
+    cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
+        cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm], z = self.centres[arm]
+        cdef double u = 1 / (1 + exp(-z)), rest = 1 / (1 + exp(z))
+        cdef double pull = self.cap * u * rest / (1 - self.cap * u)
+        cdef double bend = a * rest * rest + u * u + (n - a) * pull * pull
+        # The mass of log_shape is P(J >= a) / (a C(n, a) cap^a), and `first` is P(J = a).
+        cdef double log_mass = (n - a) * log1p(-self.cap) - log(a), log_first, under
+        if self.tails[arm] > 0:
+            log_mass += log(self.tails[arm])
+        else:
+            log_first = lgamma(n + 1) - lgamma(a + 1) - lgamma(n - a + 1)
+            log_first += a * log(self.cap) + (n - a) * log1p(-self.cap)
+            under = exp(log_first) * (tail(n - a, n, 1 / self.odds) - 1)
+            log_mass += log1p(-under) - log_first
+        return Peak(z, min(1 / sqrt(bend), 1.0), self.log_shape(arm, z) - log_mass)
+
+    cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
+        cdef double centre = self.centres[arm]
+        return self.log_shape(arm, centre + offset) - self.log_shape(arm, centre)

@@ -1,0 +1,63 @@
+"""Storage for a number of arms that grows."""
+
+import numpy as np
+
+from libc.string cimport memcpy
+
+from fastbandit_core.state cimport aligned
+
+from fastbandit_core.best_arm.tilt import BetaTilt
+from fastbandit_core.infinite.capped import CappedPosterior
+from fastbandit_core.models.beta import BetaPosterior
+
+
+cdef list pair(Part target, Part source, names):
+    return [
+        (target.state[name].ravel().view(np.uint8), source.state[name].ravel().view(np.uint8))
+        for name in names
+    ]
+
+
+cdef copy_pairs(list pairs):
+    cdef unsigned char[::1] target, source
+    for target, source in pairs:
+        memcpy(&target[0], &source[0], source.shape[0])
+
+
+cdef class Pool(Part):
+    def __cinit__(self, Py_ssize_t room, *others):
+        self.room = room
+        self.pulls = self.keep("pulls", room, np.int64)
+        self.means, self.peaks = self.keep("means", room), self.keep("peaks", room)
+        self.totals, self.merits = self.keep("totals", room), aligned(room)
+
+    cdef void mend(self, Pool old) noexcept:
+        pass
+
+
+cdef class QuotaPool(Pool):
+    def __cinit__(self, Py_ssize_t room):
+        self.alive = self.adopt("alive", Subset(room))
+        self.alive.size = 0
+        self.asked, self.keys = self.keep("asked", room, np.int64), self.keep("keys", room)
+        self.ranks = aligned((room, 3))
+
+
+cdef class BeliefPool(Pool):
+    def __cinit__(self, Py_ssize_t room, double cap):
+        if cap < 1:
+            self.posterior = CappedPosterior(room, cap)
+        else:
+            self.posterior = BetaPosterior(room, 1.0, 1.0, 0, 1, False, "")
+            self.upset = self.adopt("upset", BetaTilt(self.posterior, 1))
+        self.adopt("posterior", self.posterior)
+        self.screen = self.adopt("screen", Screen(self.posterior))
+        self.slots = np.arange(room, dtype=np.intp)
+        # Start with one slot, and with nothing that depends on the room.
+        self.posterior.n_arms, self.screen.plain, self.screen.stretch.margin = 1, cap < 1, 3
+        self.screen.revise_all()
+
+    cdef void mend(self, Pool old) noexcept:
+        cdef const double *masses = (<BeliefPool> old).screen.rates.masses()
+        memcpy(self.screen.rates.masses(), masses, old.room * sizeof(double))
+        self.screen.rates.sum_up()

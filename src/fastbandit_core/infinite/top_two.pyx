@@ -1,0 +1,176 @@
+"""Top-two Thompson sampling over a reservoir: D-TTTS and H-TTTS."""
+
+import numpy as np
+
+from libc.stdint cimport int64_t
+
+from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
+from fastbandit_core.finite.quadrature cimport chances_best
+from fastbandit_core.infinite.agent cimport ReservoirAgent
+from fastbandit_core.infinite.pool cimport MAX_OPEN, BeliefPool, Pool
+from fastbandit_core.rng cimport uniform
+
+from fastbandit_core import checks
+from fastbandit_core.infinite.brackets import Brackets
+
+cdef tuple RULES = ("posterior_mean", "prob_best", "best_observed")
+cdef enum:
+    POSTERIOR_MEAN, PROB_BEST, BEST_OBSERVED
+
+cdef Py_ssize_t CAPPED_TRIES = 2000  # about the cost of the quadrature that replaces them
+
+
+cdef class TopTwo(ReservoirAgent):
+    cdef double beta, cap
+    cdef int rule
+    cdef Py_ssize_t shift  # 1 if slot 0 is a pseudo-arm
+
+    cdef build_top_two(self, n_arms, budget, double cap):
+        self.beta = self.settings["beta"] = checks.real("beta", self.settings["beta"], 0, 1, "(]")
+        if self.settings["rule"] is None:
+            self.settings["rule"] = RULES[PROB_BEST if cap < 1 else POSTERIOR_MEAN]
+        self.rule, self.cap = RULES.index(checks.option("rule", self.settings["rule"], RULES)), cap
+        self.build_pool(n_arms, budget)
+
+    cdef Pool new_pool(self, Py_ssize_t room):
+        return BeliefPool(room, self.cap)
+
+    cdef Py_ssize_t duel(self, BeliefPool pool, Py_ssize_t first, Py_ssize_t n) except -1 nogil:
+        """The leader's slot or the challenger's, among n slots in a row."""
+        cdef Py_ssize_t tries, winner, leader = self.lead(pool, first, n)
+        if n == 1 or uniform(&self.rng) < self.beta:
+            return leader
+        # Plain redraws are exact too, and the screen makes them cheap beside a pass over the arms.
+        tries = CAPPED_TRIES if pool.upset is None else 2 + n // 4 * (first == 0)
+        for _ in range(tries):
+            winner = self.lead(pool, first, n)
+            if winner != leader:
+                return winner
+        if pool.upset is None:
+            with gil:
+                return self.rare_challenger(pool, n, leader)
+        winner = pool.upset.draw(&pool.slots[first], n, leader - first, &self.rng)
+        winner = first + winner if winner >= 0 else leader
+        while winner == leader:
+            winner = self.lead(pool, first, n)
+        return winner
+
+    cdef inline Py_ssize_t lead(
+        self, BeliefPool pool, Py_ssize_t first, Py_ssize_t n
+    ) noexcept nogil:
+        if first > 0 or n != self.opened + self.shift:
+            return pool.screen.best_among(&pool.slots[first], n, &self.rng)
+        pool.posterior.n_arms = n
+        return pool.screen.best(&self.rng)
+
+    cdef Py_ssize_t rare_challenger(
+        self, BeliefPool pool, Py_ssize_t n, Py_ssize_t leader
+    ) except -1:
+        cdef double point = uniform(&self.rng)
+        logs = log_chances_of_rivals(pool.posterior, &pool.slots[0], n, leader, 1)
+        masses = np.exp(logs - logs.max()).cumsum()
+        return masses.searchsorted(point * masses[n - 1], "right")
+
+    cdef void open_up_to(self, Py_ssize_t n_arms) noexcept nogil:
+        while self.opened < n_arms:
+            (<BeliefPool> self.pool).screen.hot.put(self.opened + self.shift, True)
+            self.opened += 1
+
+    cdef void note(self, Py_ssize_t arm, double reward) noexcept nogil:
+        self.open_up_to(arm + 1)
+        if 0 < reward < 1:
+            reward = uniform(&self.rng) < reward
+        flip(<BeliefPool> self.pool, arm + self.shift, reward)
+
+    cdef Py_ssize_t favourite(self) except -1 nogil:
+        cdef double *merits = &self.pool.merits[0]
+        cdef Py_ssize_t arm
+        if self.rule == BEST_OBSERVED:
+            return self.highest(&self.pool.peaks[0], NULL)
+        if self.rule == PROB_BEST:
+            with gil:
+                return self.likeliest(<BeliefPool> self.pool)
+        for arm in range(self.opened):
+            merits[arm] = 1 + (<BeliefPool> self.pool).posterior.totals[arm + self.shift]
+            merits[arm] /= 2 + self.pool.pulls[arm]
+        return self.highest(merits, NULL)
+
+    cdef Py_ssize_t likeliest(self, BeliefPool pool) except -1:
+        played = np.flatnonzero(pool.pulls[:self.opened])
+        cdef const Py_ssize_t[::1] slots = played + self.shift
+        cdef double[::1] chances = np.empty(slots.shape[0])
+        cdef Py_ssize_t i
+        chances_best(pool.posterior, &slots[0], slots.shape[0], 1, &chances[0])
+        for i in range(slots.shape[0]):
+            self.pool.merits[slots[i] - self.shift] = chances[i]
+        return self.highest(&self.pool.merits[0], NULL)
+
+
+cdef inline void flip(BeliefPool pool, Py_ssize_t slot, double coin) noexcept nogil:
+    pool.posterior.add(slot, coin, 1)
+    pool.screen.revise(slot)
+    if pool.upset is not None:
+        pool.upset.revise(slot)
+
+
+cdef class DTTTS(TopTwo):
+    """The best of k unplayed arms is Beta(k, 1): the pseudo-arm is a coin with k - 1 successes."""
+
+    cdef bint counts_arms
+
+    cdef build(self):
+        settings = self.settings
+        cap = settings["best_mean"] = checks.real("best_mean", settings["best_mean"], 1e-100, 1)
+        unplayed = checks.option("unplayed", settings["unplayed"], ("repeats", "arms"))
+        self.counts_arms, self.shift = unplayed == "arms", settings["pool"] is None
+        if not self.shift:
+            settings["pool"] = checks.count("pool", settings["pool"], 1, MAX_OPEN)
+            if self.counts_arms:
+                raise ValueError("unplayed='arms' is for the pseudo-arm, which pool= does without")
+        self.build_top_two(settings["pool"] or 0, 0, cap)
+
+    cdef Py_ssize_t pick(self) except -1 nogil:
+        if not self.shift:
+            self.open_up_to(min(self.opened + 1, self.form.n_options))
+            return self.duel(<BeliefPool> self.pool, 0, self.opened)
+        cdef Py_ssize_t slot = self.duel(<BeliefPool> self.pool, 0, self.opened + 1)
+        if slot > 0:
+            return slot - 1
+        self.open_up_to(self.opened + 1)
+        return self.opened - 1
+
+    cdef void note(self, Py_ssize_t arm, double reward) noexcept nogil:
+        cdef bint repeat = self.pool.pulls[arm] > 1
+        TopTwo.note(self, arm, reward)
+        if self.shift and ((not repeat and self.rounds > 1) if self.counts_arms else repeat):
+            flip(<BeliefPool> self.pool, 0, 1)
+
+
+cdef class HTTTS(TopTwo):
+    cdef const int64_t[::1] firsts  # each bracket's first arm, and then the number of arms
+    cdef int64_t asked              # pulls, pending ones included
+
+    cdef build(self):
+        settings = self.settings
+        budget = settings["budget"] = checks.count("budget", settings["budget"])
+        eta = settings["eta"] = checks.count("eta", settings["eta"], 2)
+        if settings["max_resource"] is None:
+            height = 0
+            while (height + 2) ** 2 * eta ** (height + 1) <= budget:
+                height += 1
+            settings["max_resource"] = eta**height
+        plan = Brackets(settings["max_resource"], eta)
+        settings["max_resource"] = plan.max_resource
+        if budget <= plan.height:
+            raise ValueError(f"budget must be at least {plan.height + 1}, a pull for each bracket")
+        self.firsts = np.cumsum([0] + [rungs[0][0] for rungs in plan.table()], dtype=np.int64)
+        self.build_top_two(self.firsts[self.firsts.shape[0] - 1], budget, 1)
+        self.keep_count("asked", &self.asked)
+
+    cdef Py_ssize_t pick(self) except -1 nogil:
+        cdef int64_t brackets = self.firsts.shape[0] - 1, asked = max(self.asked, self.rounds)
+        cdef int64_t bracket = min(asked // (self.budget // brackets), brackets - 1)
+        cdef const int64_t *ends = &self.firsts[bracket]
+        self.asked = asked + 1
+        self.open_up_to(ends[1])
+        return self.duel(<BeliefPool> self.pool, ends[0], ends[1] - ends[0])

@@ -1,0 +1,216 @@
+"""tune: how well it searches, and what happens when things go wrong."""
+
+import itertools
+import math
+import random
+import time
+from collections import Counter
+
+import joblib
+import numpy as np
+import pytest
+from scipy import stats
+
+import fastbandit as fb
+from tests.stats import assert_mean
+from tests.tuning.test_tuner import METHODS, SPACE, score
+
+
+def tune(objective, budget, method="model", space=SPACE, **options):
+    limit = {"max_resource": 9} if method in ("hyperband", "halving") else {}
+    return fb.tune(objective, space, budget, method=method, **({"seed": 0} | limit | options))
+
+
+@pytest.mark.parametrize(("noise", "ratio"), [(0, 0.05), (0.5, 0.5)])
+def test_the_default_beats_random_search(noise, ratio):
+    def shortfall(method, seed):
+        rng = np.random.default_rng(seed)
+        found = tune(lambda p: score(p) + noise * rng.normal(), 50, method, seed=seed)
+        return -score(found.best_params)
+
+    ours, blind = ([shortfall(m, seed) for seed in range(15)] for m in ("model", "random"))
+    assert np.mean(ours) < ratio * np.mean(blind)
+
+
+@pytest.mark.parametrize("change", [lambda x: x * 1e-200, lambda x: x * 1e300, lambda x: x + 1e9])
+def test_scores_at_any_scale(change):
+    assert score(tune(lambda params: change(score(params)), 45).best_params) > -0.05
+
+
+def test_a_long_search_keeps_improving():
+    space = {name: stats.uniform(-1, 2) for name in "abcd"}
+    found = tune(lambda params: -sum((x - 0.3) ** 2 for x in params.values()), 400, space=space)
+    assert found.best_value > -1e-4
+    assert len({tuple(trial.params.values()) for trial in found.trials}) == 399
+
+
+def test_a_deterministic_objective_is_not_repeated():
+    space = {"x": stats.randint(0, 8), "y": list("abcde")}
+
+    def objective(params):
+        return math.sin(params["x"] + ord(params["y"]) ** 0.5)
+
+    for options, repeats in [({}, 1), ({"noisy": False}, 0)]:
+        found = tune(objective, 35, space=space, **options)
+        assert len({tuple(t.params.values()) for t in found.trials}) == 35 - repeats
+        assert found.best_value == max(trial.value for trial in found.trials)
+    assert len(tune(objective, 1000, space=space).trials) == 40 + 3
+
+
+def test_coin_flips_are_not_taken_for_deterministic():
+    def run(seed):
+        rng = np.random.default_rng(seed)
+        found = tune(lambda p: rng.random() < p["p"], 80, space={"p": [0.3, 0.5, 0.9]}, seed=seed)
+        return len(found.trials) == 80 and found.best_params["p"] == 0.9
+
+    assert sum(map(run, range(20))) >= 18
+
+
+def test_under_noise_one_lucky_result_does_not_win():
+    tuner, rng = fb.Tuner({"x": stats.uniform()}, noisy=True, seed=0), np.random.default_rng(0)
+    for x in np.linspace(0, 1, 60):
+        tuner.add({"x": x}, x + 0.2 * rng.normal())
+    tuner.add({"x": 0.2}, 1.6)
+    assert tuner.best_params["x"] > 0.8
+
+
+def test_dttts_takes_new_arms_as_the_agent_does():
+    def opened(seed):
+        space = {"mean": stats.beta(3, 1)}
+        found = tune(lambda p: 1 - p["mean"], 30, "dttts", space, direction="minimize", seed=seed)
+        return len({trial.params["mean"] for trial in found.trials})
+
+    counts = fb.identify(fb.DTTTS(), fb.ReservoirBandit(3, 1), 5000, 0, max_steps=30).counts
+    assert_mean([opened(seed) for seed in range(100)], (counts > 0).sum(axis=1).mean())
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_failures_are_recorded_and_never_win(method):
+    def objective(params, resource=None):
+        if params["depth"] == 3:
+            raise KeyError("three")
+        return {2: math.nan, 4: math.inf, 5: None}.get(params["depth"], score(params))
+
+    found = tune(objective, 40, method)
+    assert found.best_params["depth"] not in (2, 3, 4, 5)
+    for trial in found.trials:
+        assert (
+            (trial.error is not None)
+            == math.isnan(trial.value)
+            == (2 <= trial.params["depth"] <= 5)
+        )
+    assert "KeyError: 'three'" in [trial.error for trial in found.trials]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_if_all_fail_the_first_error_is_shown(method):
+    calls = itertools.count()
+
+    def broken(*arguments):
+        raise OSError(f"call {next(calls)}")
+
+    with pytest.raises(RuntimeError, match=r"(?s)OSError: call 0.*in broken"):
+        tune(broken, 12, method)
+
+
+def interrupted_at(call):
+    calls = itertools.count()
+
+    def objective(*arguments):
+        if next(calls) == call:
+            raise KeyboardInterrupt
+        return score(*arguments)
+
+    return objective
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_ctrl_c_keeps_what_finished_and_the_search_resumes(method, tmp_path):
+    whole, path = tune(score, 20, method), tmp_path / "search"
+    part = tune(interrupted_at(14), 20, method, checkpoint=path)
+    assert (part.interrupted, part.trials) == (True, whole.trials[:14])
+    assert "interrupted" in repr(part)
+    for rest in (fb.tune(score, part.tuner, 20), tune(score, 20, method, checkpoint=path)):
+        assert (rest.trials, rest.best_params) == (whole.trials, whole.best_params)
+        assert not rest.interrupted
+    with pytest.raises(KeyboardInterrupt):
+        tune(interrupted_at(0), 20, method)
+
+
+def test_another_searchs_checkpoint_is_refused_and_kept(tmp_path):
+    path = tmp_path / "search"
+    tune(score, 3, checkpoint=path)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match="direction"):
+        tune(score, 5, checkpoint=path, direction="minimize")
+    with pytest.raises(ValueError, match="another space"):
+        tune(score, 5, space=SPACE | {"depth": stats.randint(1, 20)}, checkpoint=path)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_trials_of_uneven_length_on_four_workers_repeat(method):
+    def slow(*arguments):
+        time.sleep(random.SystemRandom().random() / 200)
+        return score(*arguments)
+
+    with joblib.parallel_config("threading"):
+        first, second = (tune(slow, 22, method, n_jobs=4) for _ in range(2))
+    assert (first.trials, first.best_params) == (second.trials, second.best_params)
+    assert sum((trial.resource or 9) / 9 for trial in first.trials) <= 22
+
+
+def test_processes_give_what_threads_do():
+    space = {"x": stats.uniform(-1, 2)}
+    found = []
+    for backend in ("threading", "loky"):
+        with joblib.parallel_config(backend):
+            found.append(tune(lambda p: math.log(p["x"]), 12, space=space, n_jobs=2))
+    assert found[0].trials == found[1].trials
+    assert repr(found[0]) == repr(found[1])
+
+
+def test_a_slow_search_shows_a_bar(capsys, monkeypatch):
+    monkeypatch.setattr("fastbandit.experiments.progress.QUIET_SECONDS", 0)
+    tune(score, 5, progress=True)
+    assert "/5" in capsys.readouterr().err
+
+
+def test_hyperband_runs_its_table():
+    space = {"x": stats.uniform()}
+    found = fb.tune(lambda p, r: p["x"], space, 24, method="hyperband", max_resource=81, seed=0)
+    runs = itertools.groupby(found.trials, lambda trial: trial.resource)
+    rungs = [[trial.params["x"] for trial in trials] for _, trials in runs]
+    assert [len(rung) for rung in rungs] == [81, 27, 9, 3, 1, 34, 11, 3, 1, 15, 5, 1, 8, 2 + 5]
+    for below, above in itertools.pairwise(rungs[:5]):
+        assert above == sorted(below, reverse=True)[: len(above)]
+    assert sum(trial.resource for trial in found.trials) == 1902
+
+
+@pytest.mark.parametrize("method", ["hyperband", "halving"])
+@pytest.mark.parametrize("budget", [1, 2, 4, 7])
+def test_any_budget_reaches_the_full_resource(method, budget):
+    found = tune(score, budget, method, max_resource=100, min_resource=2)
+    resources = Counter(trial.resource for trial in found.trials)
+    assert (budget - 1) * 100 < sum(resources.elements()) <= budget * 100
+    assert min(resources) >= 2
+    assert found.summary()["resource"][0] == 100
+
+
+def test_while_a_rung_waits_the_next_bracket_opens():
+    tuner = fb.Tuner(SPACE, method="hyperband", max_resource=9, seed=0)
+    trials = [tuner.ask() for _ in range(10)]
+    assert [trial.resource for trial in trials] == [1] * 9 + [3]
+    for trial in trials[:9]:
+        tuner.tell(trial, trial.number)
+    assert tuner.ask().params == trials[8].params
+
+
+@pytest.mark.parametrize("method", ["hyperband", "halving"])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_score_at_a_low_resource_does_not_win(method, seed):
+    scores = {("X", 1): 0.95, ("X", 3): 0.6, ("Y", 1): 0.9, ("Y", 3): 0.8}
+    space = {"name": ["X", "Y"]}
+    found = tune(lambda p, r: scores[p["name"], r], 4, method, space, max_resource=3, seed=seed)
+    assert (found.best_params, found.best_value) == ({"name": "Y"}, 0.8)
+    assert list(dict.fromkeys(found.summary()["value"]))[:3] == [0.8, 0.6, 0.95]

@@ -1,0 +1,181 @@
+"""Ask and tell, under every method."""
+
+import copy
+import dataclasses
+import math
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import fastbandit as fb
+from tests.test_every_agent import saved_and_loaded
+
+SPACE = {
+    "rate": stats.loguniform(1e-4, 1),
+    "depth": stats.randint(1, 9),
+    "kind": ["a", None, (1, 2)],
+}
+METHODS = ["model", "dttts", "random", "hyperband", "halving"]
+
+
+def score(params, resource=None):
+    misses = (math.log10(params["rate"]) + 2) ** 2, abs(params["depth"] - 3), params["kind"] != "a"
+    return -sum(misses)
+
+
+def new(method, seed=0, **options):
+    limit = {"max_resource": 9} if method in ("hyperband", "halving") else {}
+    return fb.Tuner(SPACE, method=method, seed=seed, **limit, **options)
+
+
+def play(tuner, n, objective=score):
+    for _ in range(n):
+        trial = tuner.ask()
+        tuner.tell(trial, objective(trial.params))
+    return tuner
+
+
+@pytest.fixture(params=METHODS)
+def method(request):
+    return request.param
+
+
+def test_a_seed_fixes_the_trials(method):
+    trials = play(new(method), 25).trials
+    assert trials == play(new(method, np.random.SeedSequence(0)), 25).trials
+    assert [trial.number for trial in trials] == list(range(25))
+    assert new(method, None).ask() != new(method, None).ask()
+    used = play(new(method, 1), 20)
+    used.reset(0)
+    assert play(used, 25).trials == trials
+
+
+def test_minimizing_mirrors_maximizing(method):
+    low = play(new(method, direction="minimize"), 30, lambda params: -score(params))
+    high = play(new(method), 30)
+    assert (low.trials, low.best_params) == (high.trials, high.best_params)
+    assert low.best_value == -high.best_value == -score(high.best_params)
+
+
+@pytest.mark.parametrize("rounds", [0, 11, 140])
+@pytest.mark.parametrize(
+    "clone", [copy.copy, lambda tuner: pickle.loads(pickle.dumps(tuner)), saved_and_loaded]
+)
+def test_a_copy_continues_alike(method, clone, rounds):
+    def started():
+        tuner = play(new(method), rounds)
+        tuner.tell(tuner.ask(), ValueError("no"))
+        return tuner, tuner.ask()
+
+    (tuner, waiting), (untouched, _) = started(), started()
+    tuner.summary()
+    twin = clone(tuner)
+    for each in (tuner, twin, untouched):
+        each.tell(waiting, 0.0)
+        play(each, 12)
+    assert twin.trials == tuner.trials == untouched.trials
+    assert repr(twin.summary()) == repr(tuner.summary())
+
+
+def test_save_points_to_pickle_for_objects(tmp_path):
+    with pytest.raises(TypeError, match="pickle"):
+        fb.save(fb.Tuner({"f": [abs, min]}), tmp_path / "tuner")
+
+
+def test_threads_lose_nothing(method):
+    tuner = new(method)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: play(tuner, 25), range(4)))
+    assert [trial.number for trial in tuner.trials] == list(range(100))
+    assert all(trial.value == score(trial.params) for trial in tuner.trials)
+
+
+@settings(max_examples=25)
+@given(
+    st.sampled_from(METHODS),
+    st.lists(st.tuples(st.integers(0, 3), st.floats()), min_size=15, max_size=35),
+)
+def test_any_values_in_any_order(method, steps):
+    tuner, waiting = new(method), []
+    for delay, value in steps:
+        waiting.append(tuner.ask())
+        if delay < len(waiting):
+            tuner.tell(waiting.pop(delay), value)
+    good = [t.params for t in tuner.trials if t.value is not None and t.error is None]
+    if good:
+        assert tuner.best_params in good
+        assert math.isfinite(tuner.best_value)
+
+
+def test_a_trial_cannot_be_changed():
+    trial = new("model").ask()
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        trial.number = 3
+    with pytest.raises(TypeError, match="cannot be changed"):
+        trial.params["depth"] = 3
+    assert {trial: 1}[pickle.loads(pickle.dumps(trial))] == 1
+
+
+def test_a_bad_tell_changes_nothing():
+    tuner = play(new("model"), 1)
+    trial, before = tuner.ask(), pickle.dumps(tuner)
+    stranger = play(new("model", 1), 2).trials[1]
+    for arguments, match in [
+        ((0, 1), "already told"),
+        ((2, 1), "did not come"),
+        ((-1, 1), "at least 0"),
+        ((stranger, 1), "did not come"),
+        ((trial, "1"), "real number"),
+        ((trial, None), "real number"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=match):
+            tuner.tell(*arguments)
+    assert pickle.dumps(tuner) == before
+
+
+def test_results_from_elsewhere_can_be_added(method):
+    tuner, known = new(method), {"rate": 0.01, "depth": 3, "kind": "a"}
+    assert tuner.add(known, score(known)).params == known
+    assert saved_and_loaded(play(tuner, 20)).best_params == known
+    for params in (known | {"depth": 9}, known | {"kind": "b"}, known | {"other": 1}):
+        with pytest.raises(ValueError, match=r"depth|kind|other"):
+            tuner.add(params, 0)
+
+
+def test_trials_out_together_are_apart():
+    tuner = play(fb.Tuner({"x": stats.uniform()}, seed=0), 9, lambda p: np.sin(9 * p["x"]))
+    assert np.diff(np.sort([tuner.ask().params["x"] for _ in range(4)])).min() > 1e-3
+
+
+def test_the_table_and_the_plot():
+    tuner = fb.Tuner({"value": ["<b>", "$x$"], "trial": stats.uniform()}, "minimize", seed=0)
+    assert "none" in repr(tuner.summary())
+    for value in (3, math.nan, 1, 2):
+        tuner.tell(tuner.ask(), value)
+    tuner.ask()
+    frame = pd.DataFrame(tuner.summary())
+    assert frame["trial"].tolist() == [2, 3, 0, 1, 4]
+    assert list(frame) == ["trial", "value", "param_value", "param_trial", "error"]
+    assert "<b>" not in tuner.summary()._repr_html_()
+    assert tuner.plot().lines[-1].get_ydata().tolist() == [3, 3, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("options", "match"),
+    [
+        ({"direction": "max"}, "direction"),
+        ({"method": "tpe"}, "method"),
+        ({"method": "halving"}, "max_resource"),
+        ({"max_resource": 9}, "hyperband"),
+        ({"method": "halving", "max_resource": 9, "eta": 1}, "eta"),
+    ],
+)
+def test_bad_settings_are_named(options, match):
+    with pytest.raises(ValueError, match=match):
+        fb.Tuner(SPACE, **options)
