@@ -179,6 +179,17 @@ def test_round_robin_counts_pending_and_unasked_pulls():
     assert_allclose(agent.probabilities(), 1 / 3)
 
 
+@pytest.mark.parametrize("rule", [fb.TrackAndStop, fb.UGapE, fb.RoundRobin])
+def test_totals_answer_pending_pulls(rule):
+    agents = [rule(2, stopping=None, seed=0) for _ in range(2)]
+    for agent in agents:
+        for _ in range(500):
+            agent.select([0])
+    fed(agents[0], [coins(250, 500), coins(240, 500)])
+    agents[1].update_totals([0, 1], [500, 500], [250, 240])
+    assert_array_equal(*(np.bincount(agent.select_many(400), minlength=2) for agent in agents))
+
+
 def test_round_robin_counts_totals():
     agent = fb.RoundRobin(3, seed=0)
     agent.update_totals([0], [10], [1])
@@ -204,26 +215,14 @@ def test_halving_matches_a_plain_loop(n_arms, budget):
     assert [agent.recommend()] == alive.tolist() and counts.sum() <= budget
 
 
-def notes(agent, **options):
-    return " ".join(agent.summary(**options).notes)
+@pytest.mark.parametrize("batch", [50, 100, 200, 400])
+def test_halving_keeps_its_budget_in_batches(batch):
+    env = fb.GaussianBandit([*np.zeros(15), 3])
+    result = fb.identify(fb.SequentialHalving(16, 400), env, 5, seed=0, batch=batch)
+    assert result.stopped.all() and result.correct.all() and result.samples.max() <= 400
 
 
-def test_the_summary_tells_the_story():
-    assert "no rewards" in notes(fb.T3C(2))
-    assert "set epsilon" in notes(fed(fb.T3C(2), [coins(500, 1000), coins(501, 1000)]))
-    agent = fed(fb.T3C(2), [coins(100, 1000), coins(130, 1000)])
-    assert "1 leads" in notes(agent) and "+0.03 (+30.0%)" in notes(agent, control=0)
-    tie = fed(fb.T3C(2, epsilon=0.05), [coins(2500, 5000), coins(2510, 5000)])
-    assert "within 0.05 of the best" in notes(tie) and "no difference worth having" in notes(tie)
-    win = fed(fb.T3C(2, epsilon=0.05), [coins(2500, 5000), coins(2700, 5000)])
-    assert "Done" in notes(win) and "no difference" not in notes(win)
-
-
-@pytest.mark.parametrize("name", ["bernoulli", "bounded", "poisson"])
-def test_the_samples_foretold_are_about_right(name):
-    streams = [coins(100, 1000), coins(135, 1000)]
-    agent = fed(fb.RoundRobin(2, MODELS[name]), streams)
-    foretold = float(notes(agent).split("roughly ")[1].split()[0].replace(",", ""))
-    while not agent.done:
-        fed(agent, [coins(20, 200), coins(27, 200)])
-    assert 0.5 < foretold / (agent.counts.sum() - 2000) < 2
+def test_the_answer_of_halving_stands():
+    agent = fed(fb.SequentialHalving(4, 8), [[0] * 8, [], [], []])
+    assert agent.done and agent.recommend() == 0
+    assert fed(agent, [[0], [1], [2], [3]]).recommend() == 0

@@ -94,3 +94,12 @@ def test_extreme_priors_keep_the_law(prior, direction):
     model = fb.Bernoulli([prior, prior, prior, 50], [prior, 30, 300, prior])
     agent = fb.TTTS(4, model, stopping=None, beta=0.3, direction=direction, seed=0)
     assert_frequencies(np.bincount(agent.select_many(20_000), minlength=4), agent.probabilities())
+
+
+@pytest.mark.parametrize("prior", [1e-6, 1])
+@pytest.mark.parametrize("pulls", [10, 10**7, 10**14])
+def test_constant_bounded_rewards_keep_the_law(prior, pulls):
+    model = fb.Bounded(0, 10, alpha=prior, beta=prior)
+    agent = fb.TTTS(4, model, stopping=None, beta=0.3, seed=0)
+    agent.update_totals(range(4), [pulls] * 4, pulls * np.array([0, 3, 3, 4]), [0] * 4)
+    assert_frequencies(np.bincount(agent.select_many(2000), minlength=4), agent.probabilities())

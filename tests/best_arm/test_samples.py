@@ -179,3 +179,11 @@ def test_shares_tend_to_the_optimal_weights(rule, options):
     counts = fb.identify(agent, fb.GaussianBandit(MU2), 8, seed=0, max_steps=60_000).counts
     weights = fb.optimal_allocation(MU2, UNIT, options.get("beta")).weights
     assert_allclose(counts.mean(axis=0) / 60_000, weights, atol=0.03)
+
+
+@pytest.mark.parametrize("rule", [fb.T3C, fb.TTTS])
+def test_bounded_arms_that_vary_little_are_soon_left_alone(rule):
+    env = fb.GaussianBandit([200, 210, 260, 280, 300], 50)
+    agent = rule(5, fb.Bounded(0, 2000, clip=True), direction="minimize")
+    counts = fb.identify(agent, env, 30, seed=0).counts.sum(axis=0)
+    assert counts[2:].sum() < 0.1 * counts.sum()

@@ -37,7 +37,7 @@ def log_wealths(name, rewards, x, side):
     return bets * rewards.sum() - n * (growth if name == "poisson" else np.log1p(growth))
 
 
-def least_log_wealth(name, leader, rival, sign, epsilon):
+def least_log_wealth(name, leader, rival, sign, epsilon, n_arms=2):
     if name in ("bounded", "two-point"):
         leader, rival, epsilon = (leader + 1) / 4, (rival + 1) / 4, epsilon / 4
     ends = {"gaussian": (-3, 4), "student": (-3, 4), "poisson": (0, 3)}.get(name, (0, 1))
@@ -46,7 +46,8 @@ def least_log_wealth(name, leader, rival, sign, epsilon):
     other = log_wealths(name, rival, x + (sign > 0) * epsilon, -sign)
     k = np.arange(own.shape[1])
     w = 1 / ((k + 3) * (k + 4) if name == "student" else (k + 6) * (k + 7))
-    w, near = w / w.sum(), np.exp(-(((k - k[:, None]) / 0.4) ** 2) / 2)
+    lag = np.log2(n_arms - 1) / 3
+    w, near = w / w.sum(), np.exp(-(((k - k[:, None] - lag) / (0.4 + lag / 2)) ** 2) / 2)
     coupling = {"gaussian": 0.8, "student": 0}.get(name, 0.4)
     joint = w[:, None] * (coupling * near / near.sum(1, keepdims=True) + (1 - coupling) * w)
     tops = own.max(1, keepdims=True), other.max(1, keepdims=True)
@@ -80,6 +81,22 @@ def test_the_mixture_rule_matches_its_formula(name, seed, sizes, sign, epsilon):
     assert statistic == pytest.approx(expected, abs=0.1)
     assert agent.done or expected < threshold + 0.05
     assert not agent.done or expected >= threshold
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_verdict_comes_only_once_every_rival_is_beaten(name, sign):
+    rng, direction = np.random.default_rng(0), "maximize" if sign > 0 else "minimize"
+    for seed in range(3):
+        agent = fb.T3C(5, MODELS[name], 0.05, 0.05, direction=direction, seed=seed)
+        streams = [draws(name, rng, mean, 5000) for mean in (0.9, 0.6, 0.5, 0.4, 0.1)]
+        while not agent.done:
+            arm = agent.select()
+            agent.update(arm, streams[arm][agent.counts[arm]])
+        seen = [stream[:n] for stream, n in zip(streams, agent.counts, strict=True)]
+        leader = seen.pop(agent.recommend())
+        least = min(least_log_wealth(name, leader, rival, sign, 0.05, 5) for rival in seen)
+        assert least - (np.log1p(least) if name == "student" else 0) >= np.log(4 / 0.05)
 
 
 @pytest.mark.parametrize(("n_arms", "expected"), [(5, 9.288), (4, 8.982)])
@@ -236,29 +253,6 @@ def test_bounded_gains_from_a_small_variance():
     ours = fb.identify(fb.T3C(2, fb.Bounded(0, 1)), env, 20, seed=0)
     coin = fb.identify(fb.T3C(2, fb.Bernoulli()), env, 20, seed=0)
     assert ours.correct.all() and ours.samples.mean() < coin.samples.mean() / 10
-
-
-@given(st.lists(st.integers(0, 11), min_size=4, max_size=60), st.integers(0, 40), st.randoms())
-@pytest.mark.filterwarnings("ignore:No verdict")
-def test_a_repeated_value_is_seen_in_any_order(values, repeats, random):
-    values += [5] * repeats
-    random.shuffle(values)
-    agent = fed(fb.T3C(2, fb.Gaussian()), [values, spaced(1000, 100)])
-    share = np.bincount(values).max() / len(values)
-    if not 3 / 8 < share <= 1 / 2:
-        assert (agent._progress()[4] is not None) == (share > 1 / 2)
-    assert not (agent.done and share > 1 / 2)
-
-
-def test_an_arm_with_equal_rewards_is_not_written_off():
-    agent = fed(fb.T3C(3, fb.Gaussian()), [spaced(5, 50), spaced(4.9, 50), [0.0] * 4])
-    assert agent.probabilities().tolist() == [0, 0, 1]
-
-
-def test_the_theorem_gives_no_verdict_on_fractions():
-    with pytest.warns(UserWarning, match="0 or 1"):
-        agent = fed(fb.T3C(2, stopping="theorem"), [[0.9] * 500, [0.1] * 500])
-    assert not agent.done
 
 
 @pytest.mark.parametrize("name", MODELS)

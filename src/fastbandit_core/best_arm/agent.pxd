@@ -23,7 +23,7 @@ cdef class BestArmAgent(FiniteAgent):
     cdef bint fixated          # it may go on pulling a runner-up that is already beaten
     cdef int64_t laggard       # the arm that holds the verdict up, or -1
     cdef bint scheduled        # it counts pending pulls, and does its own warm-up
-    cdef int64_t[::1] pending  # if so: choices not yet answered by a reward
+    cdef int64_t[::1] booked   # if so: pulls, and choices not yet answered by a reward
     cdef const Py_ssize_t[::1] every_arm
     cdef double[::1] scores    # scratch, one for each arm
 

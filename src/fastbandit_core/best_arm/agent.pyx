@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Offer, Outcome
@@ -29,6 +29,7 @@ cdef class BestArmAgent(FiniteAgent):
         self.sign = 1 if direction == "maximize" else -1
         delta = checks.real("delta", settings["delta"], 0, 1, "()")
         settings["delta"] = checks.real("delta", delta, 1e-300, 1, "[)")
+        self.posterior = self.adopt("posterior", parts.belief(model, self.posterior))
         self.evidence = parts.evidence(model, self.posterior)
         span = min((self.evidence.greatest - self.evidence.least) * self.evidence.unit, 1e100)
         self.tolerance = checks.real("epsilon", settings["epsilon"], 0, span, "[)")
@@ -43,7 +44,7 @@ cdef class BestArmAgent(FiniteAgent):
         if self.can_stop and self.n_arms > 1:
             self.stopping = self.adopt("stopping", rule(self.standings, delta))
             if watch is not None:
-                self.misfit = self.adopt("misfit", watch(self.n_arms))
+                self.misfit = self.adopt("misfit", watch(self.posterior))
         self.keep_count("done", &self.done)
         self.keep_count("verdict", &self.verdict)
         self.laggard = -1
@@ -51,7 +52,7 @@ cdef class BestArmAgent(FiniteAgent):
         self.changed, self.steered, self.scheduled = NONE, True, scheduled
         self.separable = True
         if scheduled:
-            self.pending = self.keep("pending", self.n_arms, np.int64)
+            self.booked = self.keep("booked", self.n_arms, np.int64)
         self.every_arm = np.arange(self.n_arms, dtype=np.intp)
         self.scores = aligned(self.n_arms)
 
@@ -65,18 +66,27 @@ cdef class BestArmAgent(FiniteAgent):
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         cdef Py_ssize_t arm = FiniteAgent.choose(self, offer)
         if self.scheduled:
-            self.pending[arm] += 1
+            self.booked[arm] += 1
         return arm
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
         cdef Py_ssize_t arm = outcome.arm
         FiniteAgent.learn(self, outcome)
         self.changed = arm if self.changed == NONE or self.changed == arm else MANY
-        if self.scheduled and self.pending[arm] > 0:
-            self.pending[arm] -= 1
+        if self.scheduled:
+            self.booked[arm] = max(self.booked[arm], self.pulls[arm])
         if self.misfit is not None:
             self.misfit.watch(arm, outcome.reward, self.pulls[arm])
         return 0
+
+    cdef int reassess(self) except -1:
+        cdef Py_ssize_t arm
+        for arm in range(self.n_arms):
+            if self.scheduled:
+                self.booked[arm] = max(self.booked[arm], self.pulls[arm])
+            if self.misfit is not None and self.misfit.by_totals:
+                self.misfit.watch(arm, NAN, self.pulls[arm])
+        return FiniteAgent.reassess(self)
 
     cdef int conclude(self) except -1 nogil:
         cdef Py_ssize_t changed = MANY if self.posterior.shifted else self.changed
@@ -108,7 +118,7 @@ cdef class BestArmAgent(FiniteAgent):
                 "rivals of one fixed best arm. To rest an arm, use select(available=...); to "
                 "change the arms, start a new search, or use stopping=None."
             )
-        if not other_arms and self.misfit is not None:
+        if not other_arms and self.misfit is not None and not self.misfit.by_totals:
             raise ValueError(
                 "this search must see each reward, to check that its guarantee applies: "
                 "use update_many, or a model such as Bounded(low, high)"
@@ -120,7 +130,7 @@ cdef class BestArmAgent(FiniteAgent):
         self.standings.salt = (<BestArmAgent> old).standings.salt
         for arm in range(old.n_arms if self.scheduled else 0):
             if targets[arm] >= 0:
-                self.pending[targets[arm]] = (<BestArmAgent> old).pending[arm]
+                self.booked[targets[arm]] = (<BestArmAgent> old).booked[arm]
 
     cdef Py_ssize_t neglected(self) noexcept nogil:
         """The nearest rival, if the runner-up is another arm and is amply beaten; else -1."""
@@ -138,9 +148,9 @@ cdef class BestArmAgent(FiniteAgent):
 
     cdef double planned(self) noexcept nogil:
         cdef Py_ssize_t arm
-        cdef int64_t total = self.rounds
+        cdef int64_t total = 0
         for arm in range(self.n_arms):
-            total += self.pending[arm]
+            total += self.booked[arm]
         return total
 
     cdef bint starved(
@@ -149,7 +159,7 @@ cdef class BestArmAgent(FiniteAgent):
         cdef Py_ssize_t i
         cdef bint short = False, blind = False
         for i in range(n):
-            out[i] = self.pulls[arms[i]] + self.pending[arms[i]]
+            out[i] = self.booked[arms[i]]
             short |= out[i] < enough
             blind |= self.pulls[arms[i]] < max(self.posterior.warmup, 1)
         return short or blind
@@ -261,13 +271,20 @@ cdef class BestArmAgent(FiniteAgent):
     def _progress(self):
         """The nearest rival, its cost, the statistic, its threshold, and any bar to a verdict."""
         require_built(self)
-        cdef Py_ssize_t i, nearest = self.standings.nearest
-        cdef double statistic = 0, threshold = INFINITY
-        if self.stopping is not None:
-            statistic, threshold = self.stopping.statistic(), self.stopping.threshold()
-        reason = None
-        if self.misfit is not None:
-            for i in range(self.misfit.arms.size):
-                if self.misfit.clear or self.pulls[self.misfit.arms.order[i]] > 1:
-                    reason = self.misfit.reason
-        return nearest, self.standings.costs[nearest], statistic, threshold, reason
+        if self.stopping is None:
+            raise ValueError("there is no stopping rule at work")
+        cdef Py_ssize_t nearest = self.standings.nearest, least = np.argmin(self.pulls)
+        cdef double cost = self.standings.costs[nearest]
+        bar = None
+        if self.pulls[least] == 0:
+            bar = f"Not done: arm {checks.show(self.label(least))} has no rewards yet."
+        return nearest, cost, self.stopping.statistic(), self.stopping.threshold(), bar
+
+    def _objection(self):
+        """Why the rewards bar a verdict, or None."""
+        require_built(self)
+        cdef Py_ssize_t i
+        for i in range(0 if self.misfit is None else self.misfit.arms.size):
+            if self.misfit.clear or self.pulls[self.misfit.arms.order[i]] > 1:
+                return self.misfit.reason
+        return None

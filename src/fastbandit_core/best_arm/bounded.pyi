@@ -1,3 +1,7 @@
 from fastbandit_core.best_arm.evidence import Evidence
+from fastbandit_core.models.beta import BetaPosterior
+
+class BoundedPosterior(BetaPosterior):
+    def __init__(self, plain: BetaPosterior) -> None: ...
 
 class BoundedEvidence(Evidence): ...

@@ -8,8 +8,40 @@ least wealth. That bound needs no stored rewards, and does not depend on their o
 from libc.math cimport log1p, sqrt
 
 from fastbandit_core.best_arm.evidence cimport Contest, Evidence, Sample
+from fastbandit_core.models.beta cimport BetaPosterior
+from fastbandit_core.rng cimport gamma_shape
 
 cdef double MOST_AT_RISK = 0.9  # of the wealth, on one reward
+cdef double MOST_COINS = 1e15   # a narrower Beta law is past what doubles resolve
+
+
+cdef class BoundedPosterior(BetaPosterior):
+    """The Beta law with the mean and variance of a Bayesian bootstrap of the arm's mean.
+
+    The prior counts as alpha rewards at the top of the range and beta at the bottom. If the
+    rewards lie at the ends too, this is the usual Beta posterior; otherwise it is narrower.
+    """
+
+    def __init__(self, BetaPosterior plain not None):
+        priors = tuple(plain.prior_a), tuple(plain.prior_b)
+        BetaPosterior.__init__(
+            self, plain.n_arms, *priors, plain.low, plain.high, plain.clip, plain.advice
+        )
+
+    cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
+        BetaPosterior.refresh(self, arm)
+        cdef double size = self.a[arm] + self.b[arm], stretch
+        cdef double centre = self.a[arm] / size, rest = self.b[arm] / size
+        cdef double gap = (self.means[arm] - self.low) / self.scale - centre
+        cdef double squares = (
+            self.spreads[arm] / (self.scale * self.scale) + self.weights[arm] * gap * gap
+            + self.prior_a[arm] * rest * rest + self.prior_b[arm] * centre * centre
+        )
+        stretch = max(min((size + 1) * centre * rest / squares - 1 / size, MOST_COINS / size), 1.0)
+        self.a[arm] *= stretch
+        self.b[arm] *= stretch
+        self.shapes[2 * arm] = gamma_shape(self.a[arm])
+        self.shapes[2 * arm + 1] = gamma_shape(self.b[arm])
 
 
 cdef class BoundedEvidence(Evidence):

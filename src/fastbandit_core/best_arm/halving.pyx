@@ -67,6 +67,7 @@ cdef class Halving(Part):
 
 cdef class SequentialHalving(RoundRobin):
     cdef Halving halving
+    cdef int64_t budget
     cdef int64_t short  # survivors that have not had their quota of rewards
 
     cdef build(self):
@@ -75,7 +76,7 @@ cdef class SequentialHalving(RoundRobin):
         RoundRobin.build(self)
         for name in ("delta", "epsilon", "stopping"):
             del self.settings[name]
-        self.settings["budget"] = checks.count("budget", self.settings["budget"], 0)
+        self.budget = self.settings["budget"] = checks.count("budget", self.settings["budget"], 0)
         self.halving = self.adopt("halving", Halving(self.n_arms, self.settings["budget"]))
         self.can_stop, self.done, self.short = True, self.n_arms == 1, self.n_arms
         self.keep_count("short", &self.short)
@@ -98,10 +99,15 @@ cdef class SequentialHalving(RoundRobin):
             self.done, self.verdict = self.halving.rounds_left == 0, self.halving.alive.order[0]
             for i in range(self.halving.alive.size):
                 self.short += self.pulls[self.halving.alive.order[i]] < self.halving.quota
+        # Batches and unasked rewards may overrun the rounds; the budget still ends the search.
+        if self.rounds >= self.budget and not self.done:
+            self.done, self.verdict = True, self.answer()
         return 0
 
     cdef Py_ssize_t answer(self) except -1 nogil:
         cdef Py_ssize_t i, best = self.halving.alive.order[0]
+        if self.done:
+            return self.verdict
         for i in range(1, self.halving.alive.size):
             if self.standings.beats(self.halving.alive.order[i], best):
                 best = self.halving.alive.order[i]

@@ -1,11 +1,14 @@
 from libc.stdint cimport int64_t
 
 from fastbandit_core.finite.subset cimport Subset
+from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.state cimport Part
 
 
 # Watches for rewards that a stopping rule's proof does not cover.
 cdef class Misfit(Part):
+    cdef Posterior posterior
+    cdef bint by_totals  # `watch` reads the posterior's statistics, and ignores the reward
     cdef Subset arms     # those whose rewards do not fit; there is no verdict while there are any
     cdef bint clear      # scratch: an arm has misfitted too plainly for chance
     cdef str reason

@@ -1,13 +1,18 @@
 """Rewards for which a verdict would not keep its promise."""
 
+from libc.math cimport log
+
 
 cdef enum:
     SLOTS = 7
 
+cdef double TOLERATED = 1.2  # the variance of counts, over their mean
+cdef double PLAIN = 20       # nats: Poisson counts all but never give this evidence of more
+
 
 cdef class Misfit(Part):
-    def __init__(self, Py_ssize_t n_arms):
-        self.arms = self.adopt("arms", Subset(n_arms))
+    def __init__(self, Posterior posterior not None):
+        self.posterior, self.arms = posterior, self.adopt("arms", Subset(posterior.n_arms))
         self.arms.size = 0
 
     cdef void watch(self, Py_ssize_t arm, double reward, int64_t pulls) noexcept nogil:
@@ -15,8 +20,8 @@ cdef class Misfit(Part):
 
 
 cdef class Fractions(Misfit):
-    def __init__(self, n_arms):
-        Misfit.__init__(self, n_arms)
+    def __init__(self, posterior):
+        Misfit.__init__(self, posterior)
         self.reason = (
             "No verdict will be given: stopping='theorem' is proved only for rewards of 0 or 1, "
             "and there was a fraction. Use stopping='mixture'."
@@ -28,6 +33,28 @@ cdef class Fractions(Misfit):
             self.clear = True
 
 
+cdef class Overdispersion(Misfit):
+    """Arms whose counts plainly vary more than Poisson counts do."""
+
+    def __init__(self, posterior):
+        Misfit.__init__(self, posterior)
+        self.by_totals = True
+        self.reason = (
+            "No verdict is given while an arm's counts vary more than Poisson counts of that mean. "
+            "Use model=Bounded(0, high)."
+        )
+
+    cdef void watch(self, Py_ssize_t arm, double reward, int64_t pulls) noexcept nogil:
+        cdef double mean = self.posterior.means[arm], spread = self.posterior.spreads[arm], ratio
+        cdef bint plain = False
+        if pulls > 1 and spread > TOLERATED * (pulls - 1) * mean > 0:
+            # Among rare events it is their number, not that of the zeros, that tells.
+            ratio = spread / ((pulls - 1) * mean)
+            plain = min(pulls - 1.0, pulls * mean) * (ratio - 1 - log(ratio)) / 2 > PLAIN
+        self.arms.put(arm, plain)
+        self.clear |= plain
+
+
 cdef class Repeats(Misfit):
     """Arms that may have one value in over half their rewards, by Misra and Gries's summary.
 
@@ -37,8 +64,9 @@ cdef class Repeats(Misfit):
     cdef double[:, ::1] values, tallies
     cdef double[::1] dropped  # the most by which a tally falls short
 
-    def __init__(self, n_arms):
-        Misfit.__init__(self, n_arms)
+    def __init__(self, posterior):
+        Misfit.__init__(self, posterior)
+        n_arms = self.posterior.n_arms
         self.values = self.keep("values", (n_arms, SLOTS))
         self.tallies = self.keep("tallies", (n_arms, SLOTS))
         self.dropped = self.keep("dropped", n_arms)

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastbandit_core import checks
 from fastbandit_core.best_arm import misfit, tilt
-from fastbandit_core.best_arm.bounded import BoundedEvidence
+from fastbandit_core.best_arm.bounded import BoundedEvidence, BoundedPosterior
 from fastbandit_core.best_arm.counts import CountEvidence
 from fastbandit_core.best_arm.evidence import Evidence
 from fastbandit_core.best_arm.mixture import Mixture
@@ -29,6 +29,13 @@ def _is_coin(model: Any, posterior: Posterior) -> bool:
     return isinstance(posterior, BetaPosterior) and not hasattr(model, "high")
 
 
+def belief(model: Any, posterior: Posterior) -> Posterior:
+    """The posterior for a search. Under Bounded it heeds the variance, as the evidence does."""
+    if isinstance(posterior, BetaPosterior) and not _is_coin(model, posterior):
+        return BoundedPosterior(posterior)
+    return posterior
+
+
 def evidence(model: Any, posterior: Posterior) -> Evidence:
     if _is_coin(model, posterior) or isinstance(posterior, GammaPosterior):
         return CountEvidence(posterior, _is_coin(model, posterior))
@@ -45,6 +52,7 @@ def upset(posterior: Posterior, sign: float) -> Upset:
     kinds: dict[type, type[Upset]] = {
         NormalPosterior: tilt.Tilt,
         BetaPosterior: tilt.BetaTilt,
+        BoundedPosterior: tilt.BetaTilt,
         GammaPosterior: tilt.GammaTilt,
         StudentPosterior: Strips,
     }
@@ -52,9 +60,13 @@ def upset(posterior: Posterior, sign: float) -> Upset:
 
 
 def stopping(name: Any, model: Any, posterior: Posterior, mixture: Mixture) -> tuple[Maker, Maker]:
-    """Makers of the rule, from standings and delta, and of its watch for misfits, from K."""
+    """Makers of the rule, from standings and delta, and of a watch on the posterior for misfits."""
     checks.option("stopping", name, ("mixture", "theorem", "heuristic", "bayes", None))
-    watch = misfit.Repeats if isinstance(posterior, StudentPosterior) else None
+    watches: dict[type, Maker] = {
+        StudentPosterior: misfit.Repeats,
+        GammaPosterior: misfit.Overdispersion,
+    }
+    watch = watches.get(type(posterior))
     if name is None:
         return None, None
     if name == "mixture":

@@ -35,7 +35,7 @@ cdef class RoundRobin(Schedule):
         return arm
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
-        cdef bint unasked = self.pending[outcome.arm] == 0
+        cdef bint unasked = self.booked[outcome.arm] == self.pulls[outcome.arm]
         Schedule.learn(self, outcome)
         if unasked:
             self.due.put(outcome.arm, False)
@@ -91,7 +91,7 @@ cdef class UGapE(Schedule):
     cdef double bound(self, Py_ssize_t arm, double level, double side) noexcept nogil:
         """An upper (side 1) or lower bound on the arm's merit. Pending pulls will narrow it."""
         cdef Sample sample = self.evidence.sample(arm)
-        sample.weight += self.pending[arm]
+        sample.weight = self.booked[arm]
         return self.sign * self.evidence.reach(sample, level, side * self.sign)
 
     cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
@@ -113,7 +113,7 @@ cdef class UGapE(Schedule):
                 pick, smallest = i, index
         rival = second if pick == first else first
         for i in range(n):
-            out[i] = self.pulls[arms[i]] + self.pending[arms[i]] if i in (pick, rival) else INFINITY
+            out[i] = self.booked[arms[i]] if i in (pick, rival) else INFINITY
 
 
 cdef inline bint ahead(

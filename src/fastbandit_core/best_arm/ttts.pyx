@@ -17,7 +17,7 @@ cdef class TTTS(T3C):
 
     cdef build(self):
         T3C.build(self)
-        # The posterior knows nothing of epsilon, nor of a bounded arm's variance.
+        # The posterior knows nothing of epsilon, and an inexact cost may lag behind it.
         self.fixated = self.tolerance > 0 or not self.evidence.exact
         self.upset = self.adopt("upset", parts.upset(self.posterior, self.sign))
 

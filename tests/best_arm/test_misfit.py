@@ -1,0 +1,65 @@
+"""Rewards that a stopping rule's proof does not cover."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fastbandit as fb
+from tests.best_arm.support import coins, fed, spaced
+
+
+@given(st.lists(st.integers(0, 11), min_size=4, max_size=60), st.integers(0, 40), st.randoms())
+@pytest.mark.filterwarnings("ignore:No verdict")
+def test_a_repeated_value_is_seen_in_any_order(values, repeats, random):
+    values += [5] * repeats
+    random.shuffle(values)
+    agent = fed(fb.T3C(2, fb.Gaussian()), [values, spaced(1000, 100)])
+    share = np.bincount(values).max() / len(values)
+    if not 3 / 8 < share <= 1 / 2:
+        assert (agent._objection() is not None) == (share > 1 / 2)
+    assert not (agent.done and share > 1 / 2)
+
+
+def test_an_arm_with_equal_rewards_is_not_written_off():
+    agent = fed(fb.T3C(3, fb.Gaussian()), [spaced(5, 50), spaced(4.9, 50), [0.0] * 4])
+    assert agent.probabilities().tolist() == [0, 0, 1]
+
+
+def test_the_theorem_gives_no_verdict_on_fractions():
+    with pytest.warns(UserWarning, match="0 or 1"):
+        agent = fed(fb.T3C(2, stopping="theorem"), [[0.9] * 500, [0.1] * 500])
+    assert not agent.done
+
+
+@pytest.mark.parametrize("totals", [False, True])
+def test_overdispersed_counts_get_no_verdict(totals):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        agent, counts = fb.T3C(2, fb.Poisson()), rng.negative_binomial(0.5, 0.1, (2, 200))
+        with pytest.warns(UserWarning, match="Bounded"):
+            if totals:
+                agent.update_totals([0, 1], [200, 200], counts.sum(1), counts.var(1, ddof=1))
+            else:
+                fed(agent, counts)
+        assert not agent.done and "Bounded" in repr(agent.summary())
+
+
+@pytest.mark.parametrize("mean", [1e-3, 0.1, 5, 1e9])
+def test_poisson_counts_raise_no_objection(mean):
+    rng, agent = np.random.default_rng(0), fb.RoundRobin(500, fb.Poisson())
+    for size in (2, 1, 2, 5, 10, 30, 100, 1000):
+        assert fed(agent, rng.poisson(mean, (500, size)))._objection() is None
+
+
+def test_poisson_totals_need_no_variances():
+    agent = fb.T3C(2, fb.Poisson())
+    agent.update_totals([0, 1], [100, 100], [200, 400])
+    assert agent.done and agent.recommend() == 1
+
+
+def test_bounded_totals_without_variances_claim_no_more_than_coins():
+    model = fb.Bounded(0, 1)
+    totals, worst = fb.T3C(2, model), fed(fb.T3C(2, model), [coins(300, 1000), coins(350, 1000)])
+    totals.update_totals([0, 1], [1000, 1000], [300, 350])
+    assert totals._progress() == pytest.approx(worst._progress())
