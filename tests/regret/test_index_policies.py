@@ -98,6 +98,15 @@ def test_ties_break_uniformly_as_the_level_rises(cls, model):
         agent.update_many([4] * 50, [0] * 50)
 
 
+@pytest.mark.parametrize("model", [fb.Gaussian(1e100), fb.Gaussian()], ids=repr)
+def test_indices_may_pass_the_largest_reward(model):
+    agent, rng = fb.KLUCB(10, model, seed=0), np.random.default_rng(0)
+    for _ in range(300):
+        arm, indices = agent.select(), agent.scores()
+        assert indices[arm] == pytest.approx(indices.max())
+        agent.update(arm, 1e100 * rng.random())
+
+
 def test_arms_with_different_counts_can_tie():
     agent = taught(fb.KLUCB, fb.Bernoulli(), [[1], [1] * 5, [0], [1] * 2, [1] * 9])
     assert_frequencies(np.bincount(agent.select_many(5000)), [1, 1, 0, 1, 1])

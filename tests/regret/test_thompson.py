@@ -142,6 +142,30 @@ def test_probabilities_have_the_closed_form_for_two_normals(z, power, other_powe
     assert agent.probabilities()[0] == pytest.approx(expected, abs=1e-7)
 
 
+@pytest.mark.parametrize("outlier", [1e9, 1e15, 1e90])
+def test_an_outlier_does_not_hide_narrow_posteriors(outlier):
+    """Beside the wide arm, the narrow ones are points, and share out what it leaves."""
+    data = [[1, 1.001, 0.999, 1, 1], [1, 1.002, 0.999, 1, 1], [1, 2, 1, 3, outlier]]
+    laws = [posterior(fb.Gaussian(), x) for x in data]
+    expected = np.r_[chances_best(laws[:2]) * laws[2].cdf(1), laws[2].sf(1)]
+    found = taught(fb.ThompsonSampling, fb.Gaussian(), data).probabilities()
+    np.testing.assert_allclose(found, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("total", [1e15, 1e18, 1e21])
+def test_huge_counts_have_the_normal_limit(total):
+    gaps = np.linspace(-4, 0, N_ARMS)
+    agent = taught(fb.ThompsonSampling, fb.Poisson(), (total + gaps * total**0.5)[:, None])
+    expected = chances_best([stats.norm(gap) for gap in gaps])
+    np.testing.assert_allclose(agent.probabilities(), expected, atol=1e-4)
+    assert_frequencies(np.bincount(agent.select_many(200_000), minlength=N_ARMS), expected)
+
+
+def test_equal_counts_at_the_limit_tie():
+    agent = taught(fb.ThompsonSampling, fb.Poisson(), [[1e100]] * 4)
+    np.testing.assert_allclose(agent.probabilities(), 0.25, atol=1e-7)
+
+
 @pytest.mark.parametrize(
     "model",
     [fb.Bernoulli([1e-3, 2e-3, 5e-4] * 4, [1e-3, 4e-4, 3e-3] * 4), fb.Poisson([1e-3, 3e-3] * 6, 1)],

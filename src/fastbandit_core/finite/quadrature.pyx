@@ -19,6 +19,7 @@ cdef enum:
 
 cdef double NEGLIGIBLE = 1e-13  # mass that may be left out, per arm
 cdef double ROUGHNESS = 1e-6    # allowed in a panel's top Legendre terms; the error is far less
+cdef double FLOOR = 1e6         # widths below a centre; even a Student's t hardly goes lower
 cdef double nodes[NODES]        # on a panel from 0 to 1, and their weights
 cdef double weights[NODES]
 cdef double partial[NODES][NODES]  # [j][k]: the weight of node j in the integral up to node k
@@ -47,7 +48,7 @@ cdef inline double roughness(const double *values) noexcept:
 
 
 cdef struct Arm:
-    Peak peak       # its centre as a depth: the distance below the leading centre
+    Peak peak       # its centre as a depth: the distance below the origin
     double start    # no mass to speak of lies at a lesser depth
     double below    # the mass still to come
     double inside   # the mass in this panel
@@ -70,14 +71,20 @@ cdef class Sweep:
     cdef double locate(self) noexcept:
         """Place every arm, and return the depth at which to start."""
         cdef Py_ssize_t i
-        cdef double top = -INFINITY, start = INFINITY, reach
+        cdef double start = INFINITY, reach
         cdef Arm *arm
+        cdef Peak origin, peak
+        # Depths are finest near their origin, so that goes to the arm with the highest floor.
+        # Any arm that is too narrow to be resolved from there lies below the floor, and has lost.
         for i in range(self.n):
-            self.arms[i].peak = self.posterior.peak(self.listed[i])
-            top = max(top, self.sign * self.arms[i].peak.centre)
+            peak = self.arms[i].peak = self.posterior.peak(self.listed[i])
+            if i == 0 or (
+                self.sign * (peak.centre - origin.centre) > FLOOR * (peak.width - origin.width)
+            ):
+                origin = peak
         for i in range(self.n):
             arm = &self.arms[i]
-            arm.peak.centre, arm.below = top - self.sign * arm.peak.centre, 1
+            arm.peak.centre, arm.below = self.sign * (origin.centre - arm.peak.centre), 1
             reach = 7.8 * arm.peak.width  # enough for a normal
             # A tiny shape gives a low density that falls very slowly, so the fall is tested too.
             while reach < 1e300 and (
@@ -97,7 +104,7 @@ cdef class Sweep:
             distance = self.arms[i].peak.centre - depth
             width = min(width, max(
                 4 * self.arms[i].peak.width,
-                self.arms[i].start - depth,
+                (1 - 1e-9) * (self.arms[i].start - depth),  # rounding must not carry it past
                 0.7 * distance if distance > 0 else -2 * distance,
             ))
         return width

@@ -2,15 +2,21 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, sqrt
+from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
 from fastbandit_core.models.posterior cimport Peak, special, stirling_rest
 from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, log_gamma
 
 from fastbandit_core import checks
 
+cdef double NEAR = 1e-4  # a relative gap below which the closed forms cancel, and series take over
+
 
 cdef inline double divergence(double a, double b) noexcept nogil:
+    cdef double x
+    if fabs(b - a) < NEAR * a:
+        x = (b - a) / a
+        return a * x * x * (1.0 / 2 - x * (1.0 / 3 - x * (1.0 / 4 - x / 5)))
     return (a * log(a / b) if a > 0 else 0) - a + b
 
 
@@ -63,7 +69,7 @@ cdef class GammaPosterior(Posterior):
         cdef double value = threshold * (1 + growth)
         if value <= best:
             return -INFINITY
-        drop += (shape - 1) * log(1 + growth) - start * growth
+        drop += (shape - 1) * log1p(growth) - start * growth
         return value if exponential(rng) >= -drop else -INFINITY
 
     cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
@@ -72,7 +78,10 @@ cdef class GammaPosterior(Posterior):
         return Peak(log(shape / self.rates[arm]), min(1 / sqrt(shape), 1.0), log_peak(shape))
 
     cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
-        return self.shapes[arm] * (offset - expm1(offset))
+        cdef double x = offset
+        if fabs(x) < NEAR:
+            return -self.shapes[arm] * x * x * (1.0 / 2 + x * (1.0 / 6 + x * (1.0 / 24 + x / 120)))
+        return self.shapes[arm] * (x - expm1(x))
 
     cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil:
         return self.weights[arm] * divergence(self.means[arm], mean) if mean >= 0 else INFINITY

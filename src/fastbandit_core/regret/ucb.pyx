@@ -9,6 +9,8 @@ from fastbandit_core.regret.index cimport IndexPolicy
 
 from fastbandit_core import checks
 
+cdef double UNBOUNDED = checks.LARGEST  # the `high` of a model whose means have no limit
+
 
 cdef bint same_belief(Posterior posterior, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     cdef Peak one = posterior.peak(a), two = posterior.peak(b)
@@ -31,7 +33,7 @@ cdef class KLUCB(IndexPolicy):
         return self.posterior.upper(arm, self.rate * level)
 
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
-        if value >= self.posterior.high:
+        if value >= self.posterior.high and self.posterior.high < UNBOUNDED:
             return INFINITY
         return self.posterior.evidence(arm, value) / self.rate
 
@@ -74,7 +76,7 @@ cdef class MOSS(UCB):
             self.settings["horizon"] = checks.count("horizon", self.settings["horizon"])
             self.horizon = self.settings["horizon"]
         UCB.build(self)
-        if self.posterior.high == checks.LARGEST:
+        if self.posterior.high == UNBOUNDED:
             # A range of 1 bounds the noise as a sigma of 1/2 does.
             self.square, self.rate = 4 * self.square, 4 * self.rate
 
