@@ -57,6 +57,18 @@ def test_an_arm_discounted_to_nothing_is_tried_again(cls, model):
     assert 0 in agent.select_many(30)
 
 
+@pytest.mark.parametrize("cls", [fb.ThompsonSampling, fb.UCB])
+def test_one_fresh_reward_does_not_pass_for_a_noiseless_arm(cls):
+    """Learning the noise, a discount notices a distant arm's rise as soon as a window would."""
+    env = fb.ChangingBandit([[0, 100, 50], [200, 100, 50]], period=10_000, sigma=1)
+    agents = {
+        "discount": cls(3, fb.Gaussian(), discount=0.99),
+        "window": cls(3, fb.Gaussian(), window=200),
+    }
+    discount, window = fb.compare(agents, env, 20_000, runs=20, seed=0)["regret"]
+    assert discount < 1.3 * window
+
+
 @pytest.mark.parametrize("options", [{"discount": 0.995}, {"window": 300}], ids=str)
 def test_forgetting_pays_when_the_means_change(options):
     env = fb.ChangingBandit([[0.7, 0.4, 0.3], [0.3, 0.4, 0.7], [0.3, 0.7, 0.4]], period=2000)

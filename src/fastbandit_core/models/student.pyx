@@ -56,9 +56,12 @@ cdef class StudentPosterior(Posterior):
         """The rewards' variance; where they are all equal, what one odd reward would give."""
         cdef double weight = self.weights[arm], rounding = 1e-15 * self.means[arm]
         cdef double odd = self.borrowed if self.borrowed > 0 else 1 + fabs(self.means[arm])
-        if self.spreads[arm] > weight * rounding * rounding:
+        if not self.spreads[arm] > weight * rounding * rounding:
+            return max(odd * odd, 1e-280) / (weight + 1)
+        if weight >= 2:
             return self.spreads[arm] / weight
-        return max(odd * odd, 1e-280) / (weight + 1)
+        # A discount can leave little but the last reward, whose spread says nothing of the noise.
+        return max(self.spreads[arm] / weight, (1 - weight / 2) * odd * odd / (weight + 1))
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
         cdef double weight = self.weights[arm], surprise = self.means[arm] - self.prior_means[arm]
