@@ -60,10 +60,8 @@ class FiniteAgent(agent.FiniteAgent):
         without them `Bounded` assumes the largest possible.
         """
         low, high = changes.reward_range(self)
-        sizes, sums = (
-            checks.reals("counts", counts, 1, 0, MAX_PULLS),
-            checks.reals("totals", totals),
-        )
+        sizes = checks.reals("counts", counts, 1, 0, MAX_PULLS)
+        sums = checks.reals("totals", totals)
         if (odd := np.flatnonzero(sizes % 1)).size:
             checks.count(checks.place("counts", (odd[0],)), sizes[odd[0]])
         spare = None if variances is None else checks.numbers("variances", variances, 1)
@@ -73,9 +71,8 @@ class FiniteAgent(agent.FiniteAgent):
                 if column is not None and len(column) != len(positions):
                     raise ValueError(f"there are {len(positions)} arms but {len(column)} {name}")
             if spare is not None:
-                spreads = checks.reals("variances", np.where(sizes > 1, spare, 0), 1, 0) * (
-                    sizes - 1
-                )
+                known = np.where(sizes > 1, spare, 0)  # pandas gives NaN for a single reward
+                spreads = (sizes - 1) * checks.reals("variances", known, 1, 0)
             elif isinstance(self.model, Gaussian) and self.model.sigma is None:
                 raise ValueError("Gaussian() learns the noise, so it needs the variances too")
             elif high < checks.LARGEST:
@@ -93,12 +90,19 @@ class FiniteAgent(agent.FiniteAgent):
         if other is self:
             raise ValueError("an agent cannot be merged with itself")
         arms, counts, totals, spreads = _statistics("other", other)
+        (low, high), (least, most) = changes.reward_range(self), changes.reward_range(other)
+        if least < low or most > high:
+            raise ValueError(
+                f"the other agent takes rewards in [{least:g}, {most:g}], "
+                f"but this one only in [{low:g}, {high:g}]"
+            )
         if since is not None:
-            earlier, before, total, spread = _statistics("since", since)
-            if earlier != arms or (before > counts).any():
+            before, total, spread = _by_label(arms, *_statistics("since", since))
+            if (before > counts).any():
                 raise ValueError("since must be an earlier state of the other agent")
             after = counts - before
-            totals = np.where(after, totals - total, 0)
+            # The difference of two large totals may be rounded out of the range.
+            totals = np.clip(totals - total, after * low, after * high)
             gap = totals / np.maximum(after, 1) - total / np.maximum(before, 1)
             spreads = spreads - spread - gap**2 * before * (after / np.maximum(counts, 1))
             counts = after
@@ -122,3 +126,10 @@ def _statistics(name: str, item: object) -> tuple[list[Any], Integers, Floats, F
         raise TypeError(f"{name} must be a finite-arm agent, got {checks.show(item)}")
     now = copy.copy(item)
     return now.arms, *changes.statistics(now)
+
+
+def _by_label(wanted: list[Any], labels: list[Any], *columns: Any) -> list[Any]:
+    """The columns' entries for the wanted arms, and zeros for those that are not among labels."""
+    places = {label: place for place, label in enumerate(labels)}
+    rows = [places.get(label, -1) for label in wanted]
+    return [np.append(column, 0)[rows] for column in columns]

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from fastbandit_core import checks
 from fastbandit_core.models.beta import BetaPosterior
 from fastbandit_core.models.gamma import GammaPosterior
@@ -33,12 +35,17 @@ class Model:
 
     def _for_arms(self: Any, sources: list[int], new: Model | None = None) -> Any:
         """The model with the priors of the arms at these positions; -1 takes that of `new`."""
+        if not isinstance(new, Model | None):
+            raise TypeError(f"the new arm's model must be a reward model, got {checks.show(new)}")
         own, added = vars(self), vars(new or self)
         shared = [name for name in own if name not in self._PRIORS or own[name] is None]
         if new is not None and (
             type(new) is not type(self) or any(own[n] != added[n] for n in shared)
         ):
-            raise ValueError(f"the new arm's model may differ only in its prior, got {new!r}")
+            raise ValueError(
+                "the new arm's model may differ only in its prior, and has a prior_variance only "
+                f"if the others do; got {new!r}"
+            )
         changes = {}
         for name in own.keys() - shared:
             each, extra = own[name], added[name]
@@ -162,6 +169,8 @@ class Poisson(Model):
     def __post_init__(self) -> None:
         self._clean_prior("shape", _pseudo_count)
         self._clean_prior("rate", lambda name, value: checks.real(name, value, 0))
+        rates = np.asarray(self.rate)
+        checks.positive("a rate above 0", rates.min(initial=1, where=rates > 0))
 
     def _posterior(self, n_arms: int) -> Posterior:
         return GammaPosterior(n_arms, self.shape, self.rate)

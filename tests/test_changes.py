@@ -71,6 +71,15 @@ def test_forgetting_goes_on_across_a_change(setup):
     assert_same_belief(agent, fed(setup, "abcdf", ROWS[:170]))
 
 
+@pytest.mark.parametrize("options", [{}, {"discount": 0.999}, {"window": 600}], ids=str)
+def test_an_arm_with_equal_rewards_keeps_its_borrowed_noise(options):
+    data = [[0] * 10, np.arange(500) % 50 == 0, [0] * 4]
+    agent = taught(fb.ThompsonSampling, fb.Gaussian(), data, **options)
+    before = agent.probabilities([0, 1])[:2]
+    agent.remove_arm(2)
+    assert_allclose(agent.probabilities(), before, atol=1e-7)
+
+
 def test_exp3_keeps_its_weights():
     agent = fed((fb.EXP3, {}), "abcd", ROWS)
     weights = agent.probabilities() - 0.1 / 4
@@ -93,6 +102,7 @@ def test_priors_follow_their_arms():
     agent.remove_arm("a")
     refused(agent, lambda: agent.add_arm("d"), ValueError, "new arm's prior")
     refused(agent, lambda: agent.add_arm("d", fb.Gaussian()), ValueError, "only in its prior")
+    refused(agent, lambda: agent.add_arm("d", 0.5), TypeError, "reward model, got 0.5")
     agent.add_arm("d", fb.Bernoulli(7, 8))
     assert agent.model == fb.Bernoulli([2, 3, 7], [4, 4, 8])
 
@@ -135,6 +145,38 @@ def test_totals_and_merges_teach_what_rows_do(setup):
     agent.merge(worker, since=start)
     agent.merge(fed(setup, "dcba", ROWS[90:]))
     assert_same_belief(agent, whole)
+
+
+def test_a_merge_of_rewards_at_the_edge_of_the_range_survives_rounding():
+    worker = fb.ThompsonSampling(1, fb.Bounded(0, 99.9))
+    worker.update_totals([0], [10**7], [123456789.1])
+    agent = copy.copy(worker)
+    for _ in range(20):
+        start = copy.copy(worker)
+        worker.update(0, 99.9)
+        agent.merge(worker, since=start)
+    assert_same_belief(agent, worker)
+
+
+def test_a_worker_may_change_its_arms_before_a_merge():
+    setup = fb.ThompsonSampling, {"model": fb.Gaussian()}
+    start = fed(setup, "abc", ROWS[:50].query("arm != 'd'"))
+    agent, worker, late = copy.copy(start), copy.copy(start), ROWS[50:].query("arm != 'a'")
+    worker.remove_arm("a")
+    for each in (agent, worker):
+        each.add_arm("d")
+    worker.update_many(late["arm"], late["reward"])
+    agent.merge(worker, since=start)
+    assert_same_belief(agent, fed(setup, "abcd", pd.concat([ROWS[:50].query("arm != 'd'"), late])))
+
+
+def test_bad_merges_are_refused():
+    agent, coins = fb.UCB(2), taught(fb.UCB, fb.Bernoulli(), [[1], [0]])
+    tallies = taught(fb.UCB, fb.Poisson(), [[0, 0, 0, 3], [0]])  # whose means are below 1
+    refused(agent, lambda: agent.merge(tallies), ValueError, r"only in \[0, 1\]")
+    refused(agent, lambda: agent.merge(fb.UCB(2), since=coins), ValueError, "earlier state")
+    refused(agent, lambda: agent.merge(fb.UCB(["a"])), TypeError, "the other's arms")
+    refused(agent, lambda: agent.merge(agent), ValueError, "itself")
 
 
 def test_a_search_can_stop_on_totals():

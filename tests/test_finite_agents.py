@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from fractions import Fraction
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -75,6 +76,21 @@ def test_labels_are_not_positions(make, labels):
     refused(agent, lambda: agent.update(1, 1), ValueError, "not a label")
 
 
+def test_a_mask_is_not_taken_for_labels():
+    agent = fb.Uniform([0, 1, 5])
+    for mask in ([True, False, True], np.array([True, False, True])):
+        refused(agent, lambda mask=mask: agent.select(mask), TypeError, "row 0 of available.*flag")
+    assert fb.Uniform([False, True]).select(np.array([True])) is True
+
+
+def test_an_endless_iterator_is_refused(monkeypatch):
+    monkeypatch.setattr("fastbandit_core.checks.MAX_ARMS", 100)
+    agent = fb.Uniform(2)
+    refused(agent, lambda: agent.select(repeat(0)), ValueError, "available is an iterator")
+    refused(agent, lambda: agent.update_many([0], repeat(0)), ValueError, "rewards is an iterator")
+    refused(agent, lambda: fb.Uniform(repeat(0)), ValueError, "arms is an iterator")
+
+
 def test_labels_of_any_hashable_kind(make):
     labels = [("a", 1), None, 2.5, "x", len]
     agent = make(labels)
@@ -91,6 +107,7 @@ def test_labels_of_any_hashable_kind(make):
         ({"a", "b"}, TypeError, "order"),
         ([[1], [2]], TypeError, "hashable"),
         ([1.0, np.nan], ValueError, "NaN"),
+        ([1.0, np.float32("nan")], ValueError, "NaN"),
         ([], ValueError, "at least 1"),
         (0, ValueError, "at least 1"),
         (2.5, TypeError, "whole number"),
@@ -139,6 +156,8 @@ def test_rewards_of_any_real_type(make):
     "convert",
     [
         tuple,
+        iter,
+        lambda x: dict(enumerate(x)).values(),
         lambda x: np.array(x, np.uint8),
         lambda x: np.array(x, ">i4"),
         lambda x: np.array(x, np.float32),
@@ -257,12 +276,14 @@ def test_counts_and_means_match_exact_arithmetic(rows):
         (lambda: fb.Bernoulli([1, np.nan, 2]), "row 1 of alpha"),
         (lambda: fb.Bounded(1, 1), "high - low"),
         (lambda: fb.Poisson(rate=-1), "rate"),
+        (lambda: fb.Poisson(rate=[0, 1e-320, 1]), "rate"),
         (lambda: fb.ThompsonSampling(3, fb.Bernoulli([1, 2])), "2 entries.*3 arms"),
         (lambda: fb.ThompsonSampling(3, fb.Bernoulli), "model"),
         (lambda: fb.ThompsonSampling(3, min_share=0.4), "min_share"),
         (lambda: fb.ThompsonSampling(3, discount=0), "discount"),
         (lambda: fb.ThompsonSampling(3, discount=0.9, window=5), "not both"),
         (lambda: fb.ThompsonSampling(3, seed=-1), "seed"),
+        (lambda: fb.ThompsonSampling(3, seed=np.random.RandomState(0)), "or a Generator"),
         (lambda: fb.UCB(10, window=10), "window of 10"),
         (lambda: fb.EpsilonGreedy(3, 1.5), "epsilon"),
         (lambda: fb.Softmax(3, 0), "temperature"),

@@ -48,7 +48,8 @@ class ToGymnasium(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self.bandit.reset(int(self.np_random.integers(2**32)))
+        if hasattr(self.bandit, "reset"):
+            self.bandit.reset(int(self.np_random.integers(2**32)))
         self._pulls = 0
         return self._observation(), {}
 

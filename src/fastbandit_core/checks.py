@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import operator
 import reprlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator, Sized, ValuesView
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -98,6 +99,16 @@ def place(name: str, index: tuple[Any, ...]) -> str:
     return f"{axes} of {name}" if axes else name
 
 
+def listed(name: str, items: Iterable[T]) -> list[T]:
+    """The items in a list. Where they have no length they may have no end, so there is a limit."""
+    if isinstance(items, Sized):
+        return list(items)
+    found = list(islice(items, MAX_ARMS + 1))
+    if len(found) > MAX_ARMS:
+        raise ValueError(f"{name} is an iterator, which may give at most {MAX_ARMS:,} items")
+    return found
+
+
 def numbers(name: str, values: Any, ndim: int) -> NDArray[np.float64]:
     """A contiguous float64 array, NaN where masked. It may be the caller's own: copy to keep."""
     try:
@@ -105,6 +116,8 @@ def numbers(name: str, values: Any, ndim: int) -> NDArray[np.float64]:
     except ValueError:
         raise ValueError(f"{name} has rows of different lengths") from None
     if array.ndim == 0 and array.dtype.kind in "OUS":
+        if isinstance(values, Iterator | ValuesView):
+            return numbers(name, listed(name, values), ndim)
         raise TypeError(f"{name} must be a sequence of numbers, got {show(values)}")
     if array.ndim != ndim:
         raise ValueError(f"{name} must be {ndim}-dimensional, got shape {array.shape}")

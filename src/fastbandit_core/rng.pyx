@@ -54,7 +54,12 @@ def seed_key(seed):
     if isinstance(seed, np.random.Generator):
         return seed.integers(2**64, size=4, dtype=np.uint64)
     if not isinstance(seed, np.random.SeedSequence):
-        seed = np.random.SeedSequence(seed if seed is None else checks.count("seed", seed, 0, None))
+        try:
+            entropy = seed if seed is None else checks.count("seed", seed, 0, None)
+        except TypeError:
+            kinds = "None, a whole number, a SeedSequence or a Generator"
+            raise TypeError(f"seed must be {kinds}, got {checks.show(seed)}") from None
+        seed = np.random.SeedSequence(entropy)
     return seed.generate_state(4, np.uint64)
 
 

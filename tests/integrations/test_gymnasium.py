@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -36,6 +38,12 @@ def test_an_episode_ends_at_the_horizon():
     steps = [env.step(action) for action in (0, np.int64(1), 0)]
     assert [truncated for *_, truncated, _ in steps] == [False, False, True]
     assert [info["regret"] for *_, info in steps] == [0.75, 0, 0.75]
+
+
+def test_a_users_environment_needs_no_reset():
+    env = ToGymnasium(SimpleNamespace(n_arms=2, pull=float))
+    env.reset(seed=0)
+    assert env.step(1) == (0, 1.0, False, False, {})
 
 
 def test_there_and_back_keeps_the_rewards_law():

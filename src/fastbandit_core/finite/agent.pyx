@@ -8,9 +8,15 @@ from libc.math cimport INFINITY, isfinite
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Outcome, to_number
 from fastbandit_core.finite.drift cimport copy_arms, make_drift
+from fastbandit_core.models.student cimport StudentPosterior
 from fastbandit_core.rng cimport below, uniform
 
 from fastbandit_core import checks
+
+
+cdef void copy_range(StudentPosterior new, StudentPosterior old) noexcept:
+    """The one statistic that belongs to no arm, and that the arms' own cannot give back."""
+    new.least, new.greatest, new.borrowed = old.least, old.greatest, old.borrowed
 
 
 cdef class FiniteAgent(Agent):
@@ -167,6 +173,8 @@ cdef class FiniteAgent(Agent):
             copy_arms(self.posterior, old.posterior, targets)
         else:
             self.drift.inherit(old.drift, targets)
+        if isinstance(self.posterior, StudentPosterior):
+            copy_range(<StudentPosterior> self.posterior, <StudentPosterior> old.posterior)
         for arm in range(old.n_arms):
             if targets[arm] >= 0:
                 self.pulls[targets[arm]] = old.pulls[arm]

@@ -11,6 +11,7 @@ from cpython.object cimport PyObject
 from fastbandit_core import checks
 
 cdef Py_ssize_t MAX_SUGGESTED = 10_000  # labels to look through for a near match
+cdef tuple FLAGS = (bool, np.bool_), REALS = (float, np.floating)
 
 
 cdef list as_list(str name, items):
@@ -23,7 +24,7 @@ cdef list as_list(str name, items):
         raise ValueError(f"{name} must be 1-dimensional, got shape {items.shape}")
     if isinstance(items, np.ndarray) and items.dtype.kind in "mM":
         return list(items)  # tolist() would turn nanosecond times into integers
-    return items.tolist() if hasattr(items, "tolist") else list(items)
+    return items.tolist() if hasattr(items, "tolist") else checks.listed(name, items)
 
 
 cdef class Arms:
@@ -36,7 +37,7 @@ cdef class Arms:
             self.n = checks.count("arms", arms, 1, checks.MAX_ARMS)
             return
         if not hasattr(arms, "__len__"):
-            arms = [label for label, _ in zip(arms, range(checks.MAX_ARMS + 1))]
+            arms = checks.listed("arms", arms)
         self.n = checks.count("the number of arms", len(arms), 1, checks.MAX_ARMS)
         self.labels, self.lookup = tuple(as_list("arms", arms)), {}
         for position, label in enumerate(self.labels):
@@ -46,7 +47,7 @@ cdef class Arms:
                 raise TypeError(f"labels must be hashable, got {checks.show(label)}") from None
             if first != position:
                 raise ValueError(f"labels must be distinct; {checks.show(label)} is a duplicate")
-            if isinstance(label, float) and label != label:
+            if isinstance(label, REALS) and label != label:
                 raise ValueError("NaN cannot label an arm: it does not equal itself")
 
     cdef Py_ssize_t position(self, arm) except -1:
@@ -70,11 +71,14 @@ cdef class Arms:
                 return arm
             return checks.count(place, arm, 0, self.n - 1)
         try:
-            return self.lookup[arm]
+            position = self.lookup.get(arm)
         except TypeError:
             raise TypeError(f"{place} must be a label, got {checks.show(arm)}") from None
-        except KeyError:
-            pass
+        if position is not None:
+            # True equals 1, so a mask would pass for the labels 0 and 1.
+            if isinstance(arm, FLAGS) and not isinstance(self.labels[position], FLAGS):
+                raise TypeError(f"{place} must be a label, got the flag {arm}")
+            return position
         from difflib import get_close_matches
 
         known = {str(label)[:100].lower(): label for label in self.labels[:MAX_SUGGESTED]}
