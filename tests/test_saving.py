@@ -11,9 +11,10 @@ import zipfile
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fastbandit as fb
+from tests import saved
 
 
 def trained(arms=("a", "b", "c")):
@@ -53,6 +54,14 @@ def test_another_process_continues_alike(path):
     code = "import sys, fastbandit as fb; print(*fb.load(sys.argv[1]).select_many(200))"
     found = subprocess.check_output([sys.executable, "-c", code, path], text=True)
     assert found.split() == list(trained().select_many(200))
+
+
+@pytest.mark.parametrize("file", sorted(saved.FOLDER.glob("*/*.fb")), ids=lambda file: file.stem)
+def test_files_of_every_format_load_and_go_on_learning(file):
+    agent, case = fb.load(file), saved.CASES[file.stem]
+    assert_allclose(case.beliefs(agent), agent.believed, rtol=1e-12)
+    case.play(agent, case.env(1), 20)
+    assert not np.array_equal(case.beliefs(agent), agent.believed, equal_nan=True)
 
 
 def test_a_truncated_file_says_so(path):
