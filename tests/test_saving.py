@@ -134,10 +134,11 @@ agent = fb.ThompsonSampling(2000)
 fb.save(agent, sys.argv[1])
 for line in sys.stdin:  # a fork starts far sooner than a new interpreter
     if os.fork() == 0:
-        print(os.getpid(), flush=True)
-        for _ in range(10_000):
+        for turn in range(10_000):
             agent.update_many([0, 1999], [1, 0])
             fb.save(agent, sys.argv[1])
+            if turn == 0:  # from here on, however slow the machine, it does little but save
+                print(os.getpid(), flush=True)
         os._exit(0)
     os.wait()
     print("ended", flush=True)
@@ -147,6 +148,7 @@ for line in sys.stdin:  # a fork starts far sooner than a new interpreter
 @pytest.mark.skipif(sys.platform == "win32", reason="forks")
 def test_a_process_ended_while_saving_leaves_a_whole_file(tmp_path):
     path, pipes = tmp_path / "agent", {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    moved_on = 0
     with subprocess.Popen([sys.executable, "-c", SAVER, path], text=True, **pipes) as saver:
         for pause in np.random.default_rng(0).uniform(0, 0.03, 100):
             print(file=saver.stdin, flush=True)
@@ -155,5 +157,7 @@ def test_a_process_ended_while_saving_leaves_a_whole_file(tmp_path):
             os.kill(child, signal.SIGKILL)
             assert saver.stdout.readline() == "ended\n"
             counts = fb.load(path).counts
-            assert counts[0] == counts[-1]
-    assert len(os.listdir(tmp_path)) > 10  # drafts left behind: the ends did fall inside saves
+            assert counts[0] == counts[-1] > 0
+            moved_on += counts[0] > 1
+    # The ends did meet later saves. One that falls during the renaming leaves no draft.
+    assert moved_on + len(list(tmp_path.glob(".*.tmp"))) > 10
