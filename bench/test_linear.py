@@ -172,3 +172,36 @@ def test_per_arm_batch(race, rule, call, who):
 
     task = f"PerArm {rule} batch of {BATCH:,}: {call}"
     race(task, who, lambda method, *args: method(*args), BATCH, setup, 2)
+
+
+@pytest.mark.parametrize("who", [OURS, "our row by row"])
+@pytest.mark.parametrize(("dim", "n"), [(50, 10_000), (500, 3000)])
+@pytest.mark.parametrize("scales", ["given", "learned"])
+@pytest.mark.parametrize("cls", [fb.LinearTS, fb.EnsemblePlusPlus])
+def test_batch(race, cls, scales, dim, n, who):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(n, dim)), rng.normal(size=n)
+
+    def run(agent):
+        if who == OURS:
+            agent.update_many(X, y)
+        else:
+            for x, reward in zip(X, y, strict=True):
+                agent.update(x, reward)
+
+    task = f"{cls.__name__} batch of {n:,}, d = {dim}, noise and prior {scales}"
+    race(task, who, run, n, lambda: (cls(dim, **(GIVEN if scales == "given" else {}), seed=0),), 1)
+
+
+@pytest.mark.parametrize("per_arm", [False, True])
+def test_decide(race, per_arm):
+    arms, contexts, rewards, _ = logged(2000)
+    agent = fb.LinearTS(CONTEXT, seed=0)
+    if per_arm:
+        agent, offers = fb.PerArm(agent, ARMS), list(contexts)
+        agent.update_many(arms, contexts, rewards)
+    else:
+        offers = list(contexts.reshape(-1, ARMS, CONTEXT))
+        agent.update_many(contexts, rewards)
+    task = f"{type(agent).__name__}.decide, {ARMS} options, d = {CONTEXT}"
+    race(task, OURS, lambda: [agent.decide(offer) for offer in offers], len(offers))

@@ -117,6 +117,16 @@ def test_context_columns_match_by_name():
     assert_allclose(one["estimate"], as_dict["estimate"])
 
 
+def test_options_in_tables_match_by_name():
+    rng, agent = np.random.default_rng(6), fb.LinearGreedy(2)
+    agent.update_many(pd.DataFrame(np.eye(2), columns=["u", "v"]), [1, -1])
+    options, arms = rng.normal(size=(60, 3, 2)), rng.integers(3, size=60)
+    log = {"arms": arms, "rewards": options[np.arange(60), arms, 0], "probabilities": 1 / 3}
+    tables = [pd.DataFrame(rows[:, ::-1], columns=["v", "u"]) for rows in options]
+    one, two = (fb.evaluate(agent, **log, contexts=x, seed=0) for x in (options, tables))
+    assert_allclose(one["estimate"], two["estimate"])
+
+
 @pytest.mark.parametrize(
     ("change", "match"),
     [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from fastbandit.linear.base import LinearAgent
 from fastbandit_core.linear import logistic, rules
 
 if TYPE_CHECKING:
@@ -12,13 +13,14 @@ if TYPE_CHECKING:
     from fastbandit._typing import Seed
 
 
-class LinearTS(rules.LinearTS):
+class LinearTS(rules.LinearTS, LinearAgent):
     """Draw weights from their exact posterior, and choose the row that they score highest.
 
     A reward is x . weights plus normal noise of standard deviation `sigma`. `prior_variance` is a
     number, one for each weight, or a covariance matrix. Left as None, both are learned, and
     choices do not depend on the units of the rewards or of any feature. With a `discount`, every
-    reward multiplies the weight of the earlier ones by it.
+    reward multiplies the weight of the earlier ones by it. Every option on offer is chosen with a
+    chance of at least `min_share`.
 
     The covariance is kept as a triangular factor, so a round with K options costs
     O(dim^2 + K dim). Agrawal and Goyal (2013), without their inflation of the variance.
@@ -37,13 +39,16 @@ class LinearTS(rules.LinearTS):
         *,
         prior_mean: ArrayLike | None = None,
         discount: float | None = None,
+        min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
         prior = {"prior_variance": prior_variance, "prior_mean": prior_mean}
-        super().__init__(seed, dim=dim, sigma=sigma, **prior, discount=discount)
+        super().__init__(
+            seed, dim=dim, sigma=sigma, **prior, discount=discount, min_share=min_share
+        )
 
 
-class LinUCB(rules.LinUCB):
+class LinUCB(rules.LinUCB, LinearAgent):
     """Choose the row with the highest posterior mean plus `alpha` standard deviations.
 
     By default `alpha` grows with the number t of rewards, as sqrt(1 + ln(1 + t) / 4), so that no
@@ -65,13 +70,16 @@ class LinUCB(rules.LinUCB):
         alpha: float | None = None,
         prior_mean: ArrayLike | None = None,
         discount: float | None = None,
+        min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
         prior = {"prior_variance": prior_variance, "prior_mean": prior_mean}
-        super().__init__(seed, dim=dim, sigma=sigma, **prior, alpha=alpha, discount=discount)
+        super().__init__(
+            seed, dim=dim, sigma=sigma, **prior, alpha=alpha, discount=discount, min_share=min_share
+        )
 
 
-class LinearGreedy(rules.LinearGreedy):
+class LinearGreedy(rules.LinearGreedy, LinearAgent):
     """Choose the row with the highest posterior mean; or, with chance `epsilon`, any row.
 
     With a `temperature`, in the rewards' units, the chances go as exp(mean / temperature) instead.
@@ -93,14 +101,17 @@ class LinearGreedy(rules.LinearGreedy):
         prior_variance: ArrayLike | None = None,
         prior_mean: ArrayLike | None = None,
         discount: float | None = None,
+        min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
         rule = {"epsilon": epsilon, "temperature": temperature}
         prior = {"prior_variance": prior_variance, "prior_mean": prior_mean}
-        super().__init__(seed, dim=dim, **rule, sigma=sigma, **prior, discount=discount)
+        super().__init__(
+            seed, dim=dim, **rule, sigma=sigma, **prior, discount=discount, min_share=min_share
+        )
 
 
-class LogisticTS(logistic.LogisticTS):
+class LogisticTS(logistic.LogisticTS, LinearAgent):
     """Thompson sampling for clicks: rewards in [0, 1], with log-odds x . weights.
 
     The posterior is approximated by a normal law, one reward at a time and with no stored rows,
@@ -120,7 +131,8 @@ class LogisticTS(logistic.LogisticTS):
         *,
         prior_mean: ArrayLike | None = None,
         discount: float | None = None,
+        min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
         prior = {"prior_variance": prior_variance, "prior_mean": prior_mean}
-        super().__init__(seed, dim=dim, **prior, discount=discount)
+        super().__init__(seed, dim=dim, **prior, discount=discount, min_share=min_share)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 
+from fastbandit.linear.base import LinearAgent
 from fastbandit_core import checks
 from fastbandit_core.linear import ensemble
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 Law: TypeAlias = Literal["gaussian", "sphere", "cube", "coordinate", "sparse"]
 
 
-class EnsemblePlusPlus(ensemble.EnsemblePlusPlus):
+class EnsemblePlusPlus(ensemble.EnsemblePlusPlus, LinearAgent):
     """Approximate Thompson sampling by a random mix of particles (Li, Xu, Wang and Luo, 2025).
 
     It keeps a mean and a dim x M matrix A, the `factor`. A choice scores rows by mean + A zeta,
@@ -50,12 +51,15 @@ class EnsemblePlusPlus(ensemble.EnsemblePlusPlus):
         index: Law | Literal["member"] = "gaussian",
         perturbation: Law = "sphere",
         start: Literal["rows", "gaussian"] = "rows",
+        min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
         shape = {"dim": dim, "particles": particles, "gain": gain}
         prior = {"prior_variance": prior_variance, "prior_mean": prior_mean}
         laws = {"index": index, "perturbation": perturbation, "start": start}
-        super().__init__(seed, **shape, sigma=sigma, **prior, discount=discount, **laws)
+        super().__init__(
+            seed, **shape, sigma=sigma, **prior, discount=discount, **laws, min_share=min_share
+        )
 
     @classmethod
     def ensemble_sampling(

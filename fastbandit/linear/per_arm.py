@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import copy
+from typing import TYPE_CHECKING, Any
 
-from fastbandit_core.linear import per_arm
+from fastbandit.table import Table
+from fastbandit_core.linear import changes, per_arm
 from fastbandit_core.linear.agent import LinearAgent
 
 if TYPE_CHECKING:
+    from collections.abc import Hashable
+
+    from numpy.typing import ArrayLike
+
     from fastbandit._typing import Arms, Seed
 
 
@@ -16,7 +22,8 @@ class PerArm(per_arm.PerArm):
 
     The copies have their own particles and draw independently. Where the noise and the prior are
     learned, an arm with few rewards borrows their scale from the others. Without a `seed`, the
-    randomness comes from the agent's. A choice costs one draw per arm; an update, one update.
+    randomness comes from the agent's. Every arm on offer is chosen with a chance of at least
+    `min_share`. A choice costs one draw per arm; an update, one update.
 
     >>> import fastbandit as fb
     >>> agent = PerArm(fb.LinearTS(2, seed=0), ["tea", "juice"])
@@ -26,7 +33,34 @@ class PerArm(per_arm.PerArm):
     ('tea', 'juice')
     """
 
-    def __init__(self, agent: LinearAgent, arms: Arms, *, seed: Seed = None) -> None:
+    def __init__(
+        self, agent: LinearAgent, arms: Arms, *, min_share: float = 0.0, seed: Seed = None
+    ) -> None:
         if seed is None and isinstance(agent, LinearAgent):
             seed = agent._seed()
-        super().__init__(seed, agent=agent, arms=arms)
+        super().__init__(seed, agent=agent, arms=arms, min_share=min_share)
+
+    def summary(self, context: ArrayLike | None = None) -> Table:
+        """Each arm's pulls and mean reward; in a context, its prediction and chance as well."""
+        now = copy.copy(self)  # other threads may go on updating
+        columns: dict[str, Any] = {"arm": now.arms, "pulls": now.counts, "mean": now.means}
+        if context is not None:
+            chances = now.probabilities(context)
+            columns |= {"prediction": now.predict(context)[0], "probability": chances}
+        return Table(columns)
+
+    def add_arm(self, label: Hashable) -> None:
+        """Add an arm, last in the order. It starts as the others did."""
+        changes.rearrange(self, lambda names: names.plus(label))
+
+    def remove_arm(self, label: Hashable) -> None:
+        """Drop an arm and its data. The others keep their labels, counted arms too."""
+        changes.rearrange(self, lambda names: names.minus(label))
+
+    def merge(self, other: PerArm, since: PerArm | None = None) -> None:
+        """Add what another's arms have learned. Arms match by label, and priors count once.
+
+        If the other began as a copy of an agent that had data, pass that agent as it was then as
+        `since`, so that those data are not counted twice.
+        """
+        changes.merge_arms(self, other, since)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,9 +41,10 @@ def _table(found: dict[str, tuple[float, Floats]], effective: float, level: floa
     return Table(columns, [f"Mean reward per decision, with {100 * level:g}% intervals."])
 
 
-def _choices(agent: Any, log: logs.Log) -> Integers:
+def _choices(log: logs.Log) -> Integers:
     """DRAWS independent choices in each logged context, as positions."""
     assert log.contexts is not None
+    agent = log.agent
     if log.contexts.ndim == 3:
         return np.array([[agent.select(rows) for _ in range(DRAWS)] for rows in log.contexts])
     find = Arms(log.labels).find
@@ -123,7 +123,7 @@ def evaluate(
             raise ValueError(f"predictions must have shape {shape}, got {predictions.shape}")
 
     if data.contexts is None:
-        shares = agent.probabilities()
+        shares = data.agent.probabilities()
         chances = shares[data.arms]
         logged, chosen = (
             _plain_model(data, shares)
@@ -131,9 +131,8 @@ def evaluate(
             else (predictions[rows, data.arms], predictions @ shares)
         )
     else:
-        twin = copy.deepcopy(agent)
-        twin.reseed(seed)
-        choices = _choices(twin, data)
+        data.agent.reseed(seed)
+        choices = _choices(data)
         shares = np.bincount(choices.ravel(), minlength=shape[1]) / choices.size
         chances = (choices == data.arms[:, None]).mean(axis=1)
         expected = _cross_fitted(data) if predictions is None else predictions
@@ -176,7 +175,7 @@ def replay(
     """
     level = checks.real("level", level, 0, 1, "()")
     data = logs.read(agent, log, arms, rewards, probabilities, contexts)
-    rng, twin = np.random.default_rng(seed_key(seed)), copy.deepcopy(agent)
+    rng, twin = np.random.default_rng(seed_key(seed)), data.agent
     twin.reseed(rng)
     kept = rng.random(len(data.rewards)) * data.probabilities < data.probabilities.min()
     earned, choice = [], None

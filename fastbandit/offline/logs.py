@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastbandit.linear import PerArm
 from fastbandit_core import checks
 from fastbandit_core.finite.arms import Arms
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Log:
+    agent: Any  # a private copy
     labels: list[Any]
     arms: Integers  # positions in `labels`
     rewards: Floats
@@ -51,25 +53,40 @@ def _column(log: Any, name: str, value: Any) -> Any:
     return _Columns(names, np.column_stack([checks.reals(n, log[n]) for n in names]))
 
 
+def _options(agent: Any, contexts: Any) -> Any:
+    """Each row's options. Where they are tables, the agent puts their columns in its order."""
+    if isinstance(contexts, np.ndarray) and contexts.dtype != object:
+        return contexts
+    if hasattr(contexts, "columns") or not np.iterable(contexts):
+        raise ValueError("contexts must hold a matrix of options x features for each logged row")
+    contexts = list(contexts)
+    if hasattr(agent, "_ordered"):
+        return [agent._ordered(options) for options in contexts]
+    if any(hasattr(options, "columns") for options in contexts):
+        raise TypeError(f"give {type(agent).__name__} the options as arrays, in its columns' order")
+    return contexts
+
+
 def read(agent: Any, log: Any, arms: Any, rewards: Any, probabilities: Any, contexts: Any) -> Log:
     if not hasattr(agent, "reseed"):
         raise TypeError(f"agent must be one of fastbandit's, got {checks.show(agent)}")
-    contexts = _column(log, "contexts", contexts)
+    agent = copy.deepcopy(agent)  # the caller's may be in use, and must not learn column names
     has_arms = hasattr(agent, "arms")
-    if hasattr(agent, "means"):  # plain arms
+    if has_arms and not isinstance(agent, PerArm):
         contexts = None
     elif contexts is None:
         raise ValueError(f"{type(agent).__name__} chooses by features: give contexts")
+    elif has_arms:
+        contexts = checks.reals("contexts", agent._ordered(_column(log, "contexts", contexts)), 2)
     else:
-        if hasattr(contexts, "columns") and has_arms:
-            contexts = copy.copy(agent)._ordered(contexts)
-        contexts = checks.reals("contexts", contexts, 2 if has_arms else 3)
+        contexts = checks.reals("contexts", _options(agent, _column(log, "options", contexts)), 3)
     labels = agent.arms if has_arms else list(range(contexts.shape[1]))
 
     values = checks.reals("rewards", _column(log, "rewards", rewards))
     chances = _column(log, "probabilities", probabilities)
     chances = chances if np.iterable(chances) else [chances] * len(values)
     found = Log(
+        agent,
         labels,
         Arms(labels).find("arms", _column(log, "arms", arms)),
         values,

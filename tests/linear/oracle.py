@@ -1,6 +1,20 @@
-"""The posterior straight from its formula."""
+"""The posterior straight from its formula, and the kinds of agent to hold against it."""
+
+from functools import partial
 
 import numpy as np
+
+import fastbandit as fb
+
+KINDS = {
+    "LinearTS": fb.LinearTS,
+    "LinUCB": fb.LinUCB,
+    "LinearGreedy": fb.LinearGreedy,
+    "LogisticTS": fb.LogisticTS,
+    "Ensemble++": fb.EnsemblePlusPlus,
+    "cube index": partial(fb.EnsemblePlusPlus, index="cube"),
+    "particle gain": partial(fb.EnsemblePlusPlus, gain="particles"),
+}
 
 
 def posterior(X, y, sigma, prior_covariance, prior_mean=0.0, weights=1.0):

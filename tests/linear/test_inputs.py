@@ -1,7 +1,6 @@
 """Features as people have them, and what is refused."""
 
 import pickle
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -169,30 +168,6 @@ def test_a_seeded_agent_seeds_its_arms_differently():
     first, second = (fb.PerArm(fb.EnsemblePlusPlus(3, seed=5), 2) for _ in range(2))
     assert_array_equal(first.select_many(X), second.select_many(X))
     assert (first.agent(0).factor != first.agent(1).factor).all()
-
-
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
-@pytest.mark.parametrize("options", [{}, {"sigma": 1, "prior_variance": 1}])
-@pytest.mark.parametrize("per_arm", [False, True])
-def test_an_interrupted_batch_leaves_nothing(options, per_arm):
-    rows, y = regression(30_000, 200)
-    agent = fb.PerArm(fb.LinearTS(200, **options), 2) if per_arm else fb.LinearTS(200, **options)
-    before, lead = pickle.dumps(agent), [np.arange(len(y)) % 2] * per_arm
-
-    def interrupt(*_):
-        if 0 < np.sum(agent.counts if per_arm else agent.count) < len(y):
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            raise KeyboardInterrupt
-
-    previous = signal.signal(signal.SIGALRM, interrupt)
-    signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            agent.update_many(*lead, rows, y)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
-    assert pickle.dumps(agent) == before
 
 
 def test_threads_lose_no_row():

@@ -15,6 +15,16 @@ typedef double Pack;
 #define PACKS(i, n) for (ptrdiff_t i = 0; i < (n); i += WIDE)
 #define GROUP 4 /* rows or columns taken together, to share loads and hide latency */
 
+/* The entries of two packs in turn, from entry i on. Compilers make one shuffle of it. */
+#if WIDE == 8
+#define RIFFLE(a, b, i) \
+    (Pack){a[i], b[i], a[i + 1], b[i + 1], a[i + 2], b[i + 2], a[i + 3], b[i + 3]}
+#elif WIDE == 4
+#define RIFFLE(a, b, i) (Pack){a[i], b[i], a[i + 1], b[i + 1]}
+#else
+#define RIFFLE(a, b, i) (Pack){a[i], b[i]}
+#endif
+
 static const Pack no_pack;
 
 static inline Pack get_pack(const double *from) {
@@ -175,6 +185,29 @@ static void factor_draw(const double *columns, const double *diagonal, ptrdiff_t
     }
 }
 
+/* Rows times the gauge, transposed: entry i of every row goes to the pack at out + i * step. */
+static inline void transpose_rows(const double *const rows[WIDE], ptrdiff_t n, const double *gauge,
+                                  double *out, ptrdiff_t step) {
+#if WIDE > 1
+    /* Riffling the two halves of a square log2(WIDE) times transposes it. */
+    for (ptrdiff_t next = 0; n >= WIDE && next < n; next += WIDE) {
+        ptrdiff_t i = next + WIDE <= n ? next : n - WIDE;
+        Pack square[WIDE], riffled[WIDE];
+        EACH(r, WIDE) square[r] = get_pack(rows[r] + i) * get_pack(gauge + i);
+        for (int size = 1; size < WIDE; size *= 2) {
+            EACH(r, WIDE / 2) {
+                riffled[2 * r] = RIFFLE(square[r], square[r + WIDE / 2], 0);
+                riffled[2 * r + 1] = RIFFLE(square[r], square[r + WIDE / 2], WIDE / 2);
+            }
+            EACH(r, WIDE) square[r] = riffled[r];
+        }
+        EACH(r, WIDE) put_pack(out + (i + r) * step, square[r]);
+    }
+    if (n >= WIDE) return;
+#endif
+    EACH(r, WIDE) EACH(i, n) out[i * step + r] = rows[r][i] * gauge[i];
+}
+
 static void factor_variances(const double *columns, const double *diagonal, ptrdiff_t n,
                              ptrdiff_t stride, const double *rows, ptrdiff_t k,
                              const double *gauge, double *work, double *out) {
@@ -194,11 +227,9 @@ static void factor_variances(const double *columns, const double *diagonal, ptrd
     enum { TILE = 2 * WIDE };
     memset(work + n * TILE, 0, (padded - n) * TILE * sizeof(double));
     for (ptrdiff_t first = 0; first < k; first += TILE) {
-        EACH(lane, TILE) {
-            const double *x = rows + (first + lane < k ? first + lane : k - 1) * n;
-            EACH(i, n) work[i * TILE + lane] = x[i];
-        }
-        EACH(i, n) EACH(lane, TILE) work[i * TILE + lane] *= gauge[i];
+        const double *x[TILE];
+        EACH(lane, TILE) x[lane] = rows + (first + lane < k ? first + lane : k - 1) * n;
+        EACH(half, 2) transpose_rows(x + half * WIDE, n, gauge, work + half * WIDE, TILE);
         Pack sums[2] = {no_pack, no_pack};
         for (ptrdiff_t j = 0; j < n; j += GROUP) {
             Pack f[GROUP][2];

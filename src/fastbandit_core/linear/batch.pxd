@@ -3,17 +3,23 @@ cimport cython
 from fastbandit_core.state cimport Part, Snapshot
 
 
-# Lets a long loop answer Ctrl-C, and undo what it did to a part. Make it last before the loop,
-# `spend` inside it, and `undo` on any exception. A short loop is neither saved nor interrupted.
+# Lets a long loop answer Ctrl-C. Make it last before the loop, and `spend` inside it. A loop that
+# changes a part goes in a `with` block, which undoes it on any exception. A short loop is neither
+# saved nor interrupted.
 @cython.final
 cdef class Batch:
     cdef Snapshot before
     cdef bint is_long
     cdef double since_check
+    cdef void **slot
+    cdef object error
 
     cdef int spend(self, double cost) except -1
-    cdef void undo(self) noexcept
+    # `spend` for code that cannot raise: on True it gives up, and the block raises at its end.
+    cdef bint is_cut(self, double cost) noexcept with gil
 
 
-# Costs are rough counts of multiplications. `part` is None for a loop that changes nothing.
-cdef Batch begin_batch(Part part, double cost)
+# Costs are rough counts of multiplications.
+cdef Batch begin_reading(double cost)
+# The caller holds the part's lock. While a long batch lasts, `slot` points to it.
+cdef Batch begin_batch(Part part, double cost, void **slot)

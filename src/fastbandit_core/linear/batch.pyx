@@ -6,21 +6,45 @@ cdef double LONG = 1e8  # some tens of milliseconds
 
 
 cdef class Batch:
+    def __enter__(self):
+        if self.before is not None:
+            self.slot[0] = <void *> self
+
+    def __exit__(self, kind, *_):
+        if self.before is None:
+            return
+        self.slot[0] = NULL
+        if kind is not None or self.error is not None:
+            self.before.restore()
+        if kind is None and self.error is not None:
+            raise self.error
+
     cdef int spend(self, double cost) except -1:
-        self.since_check += cost
-        if self.is_long and self.since_check > LONG / 100:
-            self.since_check = 0
-            PyErr_CheckSignals()
+        if self.is_long and self.is_cut(cost):
+            raise self.error
         return 0
 
-    cdef void undo(self) noexcept:
-        if self.before is not None:
-            self.before.restore()
+    cdef bint is_cut(self, double cost) noexcept with gil:
+        self.since_check += cost
+        if self.since_check > LONG / 100 and self.error is None:
+            self.since_check = 0
+            try:
+                PyErr_CheckSignals()
+            except BaseException as error:
+                self.error = error
+        return self.error is not None
 
 
-cdef Batch begin_batch(Part part, double cost):
+cdef Batch begin_reading(double cost):
     cdef Batch batch = Batch.__new__(Batch)
     batch.is_long = cost > LONG
-    if batch.is_long and part is not None:
-        batch.before = Snapshot(part)
+    return batch
+
+
+cdef Batch begin_batch(Part part, double cost, void **slot):
+    if slot[0] != NULL:
+        raise RuntimeError("an agent cannot be taught from inside one of its own calls")
+    cdef Batch batch = begin_reading(cost)
+    if batch.is_long:
+        batch.before, batch.slot = Snapshot(part), slot
     return batch

@@ -28,6 +28,7 @@ cdef class Cloud(LinearPosterior):
             mean[:self.dim] = self.prior_mean
         if self.prior_variance is not None:
             self.given = np.full(self.dim, self.prior_variance)
+        self.not_additive = 'gain="particles" keeps no record of its rows; use update_many'
         self.keep_real("misfit", &self.misfit)
         self.work = aligned(2 * self.dim)
         self.cost = 4 * (self.dim + 10) * self.particles.width
@@ -168,6 +169,9 @@ cdef class Cloud(LinearPosterior):
 
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
         self.particles.deviate(rng, out)
+
+    cdef double deviation(self, const double *x) noexcept nogil:
+        return self.particles.deviation(self.gauged(x))
 
     cdef double spread(self) noexcept nogil:
         return sqrt(self.prior_guess()) if self.scales.learned else 1

@@ -2,40 +2,60 @@
 
 import numpy as np
 
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.agent cimport LinearAgent
+from fastbandit_core.linear.ballot cimport Ballot
 from fastbandit_core.linear.batch cimport Batch, begin_batch
 from fastbandit_core.linear.cloud cimport Cloud
 from fastbandit_core.linear.features cimport SOME, SparseRows
-from fastbandit_core.linear.particles cimport Particles
+from fastbandit_core.linear.particles cimport Moves, Particles
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.ridge cimport Ridge
 from fastbandit_core.rng cimport Rng
 
 from fastbandit_core import checks
 
+BLAS_SIZE = 50_000  # of A, from which BLAS moves it sooner than the kernels do
+
 
 cdef class Ensemble(Ridge):
     """Particles that follow the exact posterior, by the gain that its own update yields."""
 
     cdef Particles particles
+    cdef Moves moves   # in a large batch; else None
+    cdef int64_t last  # the count at the end of a batch; else 0
 
     def __cinit__(self, settings):
         self.particles = self.adopt("particles", Particles(settings, max(16, 2 * self.dim)))
         self.cost += 2 * (self.dim + 10) * self.particles.width
+        self.refit_cost = <double> self.refits * self.dim * self.cost
 
     cdef void restart(self, Rng *rng) noexcept nogil:
         cdef double *rows = &self.particles.rows[0, 0]
         cdef Py_ssize_t j, width = self.particles.width
         Ridge.restart(self, rng)
+        if self.moves is not None:
+            self.moves.held = 0
         for j in range(self.dim):
             self.particles.draw_start(self.factor.diagonal[j], rng, rows + j * width)
             if self.given is not None:
                 kernels.add_outer(rows, j, width, &self.factor.columns[j, 0], rows + j * width)
 
     cdef void observe(self, double y, double noise, Py_ssize_t first, Rng *rng) noexcept nogil:
+        if self.refits and self.count < self.last and self.fit.due <= self.last:
+            # A refit later in this batch will start afresh. The draw keeps the stream in step.
+            self.particles.perturb(noise, rng)
+            return
         Ridge.observe(self, y, noise, first, rng)
+        if self.moves is not None:
+            memset(&self.particles.move[0], 0, self.particles.width * sizeof(double))
+            self.particles.perturb(noise, rng)
+            self.moves.add(self.particles, &self.row[0], &self.factor.gain[0])
+            return
         self.particles.project(&self.row[0])
         self.particles.perturb(noise, rng)
         kernels.add_outer(
@@ -44,7 +64,23 @@ cdef class Ensemble(Ridge):
         )
 
     cdef prepare(self, Py_ssize_t n_rows):
-        return None  # every row has a perturbation of its own
+        # Every row has a perturbation of its own, so they cannot be folded together.
+        if n_rows < 64 or self.dim * self.particles.width < BLAS_SIZE:
+            return n_rows, None
+        from fastbandit_core.linear.lapack import MoveHopper
+
+        return n_rows, MoveHopper(self.dim, self.particles.width)
+
+    cdef void defer(self, prepared) noexcept:
+        self.last, self.moves = self.count + (<tuple> prepared)[0], (<tuple> prepared)[1]
+
+    cdef void settle(self, Rng *rng) noexcept:
+        if self.moves is not None:
+            self.moves.empty(self.particles)
+        self.last, self.moves = 0, None
+
+    cdef double deviation(self, const double *x) noexcept nogil:
+        return self.particles.deviation(self.gauged(x))
 
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
         self.particles.deviate(rng, out)
@@ -53,6 +89,14 @@ cdef class Ensemble(Ridge):
         self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil:
         LinearPosterior.draw_each(self, spread, rows, n, rng, out)
+
+
+cdef class SparseBallot(Ballot):
+    cdef Cloud cloud
+    cdef SparseRows rows
+
+    cdef void score(self, Rng *rng) noexcept:
+        self.cloud.score_sparse(self.rows, rng, &self.scores[0])
 
 
 cdef class EnsemblePlusPlus(LinearAgent):
@@ -69,30 +113,30 @@ cdef class EnsemblePlusPlus(LinearAgent):
             self.keeps_sparse = True
             self.particles = self.cloud.particles
 
-    cdef Py_ssize_t select_sparse(self, features) except -1:
-        cdef SparseRows rows = SparseRows(self.reader, "features", features, SOME)
-        cdef double *scores = self.room_for(rows.n)
-        cdef Rng before = self.rng
-        self.cloud.score_sparse(rows, &self.rng, scores)
-        cdef Py_ssize_t choice = self.pick(scores, rows.n, &self.rng)
-        if choice < 0:
-            self.rng = before
-            raise ValueError("features and the weights are too large to multiply")
-        return choice
+    cdef Ballot sparse_ballot(self, features, available, k):
+        cdef SparseBallot ballot = SparseBallot()
+        ballot.cloud = self.cloud
+        ballot.rows = SparseRows(self.reader, "features", features, SOME)
+        self.open(ballot, ballot.rows.n, available, k)
+        if ballot.n < ballot.total:
+            chosen = features.tocsr()[ballot.positions]
+            ballot.rows = SparseRows(self.reader, "features", chosen, SOME)
+        ballot.cost = (ballot.rows.starts[ballot.n] + ballot.n + 10.0) * self.particles.width
+        return ballot
 
     cdef update_sparse(self, str name, X, const double[::1] rewards):
         cdef SparseRows rows = SparseRows(self.reader, name, X, rewards.shape[0])
         cdef double[:, ::1] work = np.empty((rows.longest + 1, self.particles.width + 4))
         cdef double cost = 10.0 * self.particles.width
-        cdef Batch batch = begin_batch(self, cost * (rows.starts[rows.n] + rows.n))
+        cdef double total = cost * (rows.starts[rows.n] + rows.n)
         cdef Py_ssize_t i
-        try:
-            for i in range(rows.n):
-                self.cloud.add_sparse(rows, i, rewards[i], &self.rng, &work[0, 0])
-                batch.spend(cost * (rows.starts[i + 1] - rows.starts[i] + 1))
-        except BaseException:
-            batch.undo()
-            raise
+        cdef Batch batch
+        with self.lock:
+            batch = begin_batch(self, total, &self.cloud.own.batch)
+            with batch:
+                for i in range(rows.n):
+                    self.cloud.add_sparse(rows, i, rewards[i], &self.rng, &work[0, 0])
+                    batch.spend(cost * (rows.starts[i + 1] - rows.starts[i] + 1))
 
     @property
     def factor(self):

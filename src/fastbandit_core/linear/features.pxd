@@ -25,6 +25,8 @@ cdef class Reader(Part):
     cdef refuse(self, str name, value)
     cdef check_shape(self, str name, tuple shape, Py_ssize_t n)
     cdef convert(self, str name, value, Py_ssize_t n)
+    cdef list order_in(self, Reader other)  # where the other has each of this one's columns
+    cdef void learn_names(self, Reader other) noexcept  # unless it has some
 
 
 # A checked scipy.sparse input: row i has entries starts[i] .. starts[i + 1] - 1, in column order.

@@ -154,6 +154,18 @@ cdef class Reader(Part):
         known = np.asarray(self.digests).tolist()
         return array if digests == known else array.take(order_of(name, names, digests, known), -1)
 
+    cdef list order_in(self, Reader other):
+        known, found = np.asarray(self.digests).tolist(), np.asarray(other.digests).tolist()
+        if known[0] == 0 or found[0] == 0:
+            return list(range(self.dim))
+        if set(known) != set(found):
+            raise ValueError("the two agents have seen columns of different names")
+        return order_of("other", found, found, known)
+
+    cdef void learn_names(self, Reader other) noexcept:
+        if self.digests[0] == 0:
+            memcpy(&self.digests[0], &other.digests[0], self.dim * sizeof(int64_t))
+
 
 cdef class SparseRows:
     def __cinit__(self, Reader reader not None, str name, matrix, Py_ssize_t n):

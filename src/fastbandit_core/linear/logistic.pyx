@@ -53,6 +53,7 @@ cdef class Logistic(Ridge):
     def __cinit__(self, settings):
         self.low, self.high = 0, 1
         self.cost += 1000
+        self.not_additive = "LogisticTS weighs each reward by what it knew before; use update_many"
 
     cdef void add(self, const double *x, double y, Rng *rng) noexcept nogil:
         cdef double mean, variance, odds, p, mass, total = 0, shift = 0, curvature = 0

@@ -24,4 +24,15 @@ cdef class Particles(Part):
     cdef void project(self, const double *x) noexcept nogil        # move = A^T x
     # move = sqrt(noise) z - move, for a fresh perturbation z. A then gains gain * move^T.
     cdef void perturb(self, double noise, Rng *rng) noexcept nogil
+    # The standard deviation of x . A zeta, or -1 if its law is not normal.
+    cdef double deviation(self, const double *x) noexcept nogil
     cdef void copy_to(self, double[:, ::1] out) noexcept
+
+
+# Holds back a batch's moves of A, to make many at once: see lapack.pyx.
+cdef class Moves:
+    cdef Py_ssize_t held
+
+    # The particles' `move` holds the row's noise alone, with no A^T x taken from it.
+    cdef void add(self, Particles particles, const double *x, const double *gain) noexcept nogil
+    cdef void empty(self, Particles particles) noexcept nogil

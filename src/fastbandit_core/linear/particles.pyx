@@ -79,7 +79,23 @@ cdef class Particles(Part):
         for m in range(self.width):
             move[m] = sigma * z[m] - move[m]
 
+    cdef double deviation(self, const double *x) noexcept nogil:
+        cdef double variance
+        if self.index_law != GAUSSIAN:
+            return -1
+        self.project(x)
+        kernels.row_squares(&self.move[0], 1, self.width, &variance)
+        return sqrt(variance)
+
     cdef void copy_to(self, double[:, ::1] out) noexcept:
         cdef Py_ssize_t j
         for j in range(self.dim):
             memcpy(&out[j, 0], &self.rows[j, 0], self.size * sizeof(double))
+
+
+cdef class Moves:
+    cdef void add(self, Particles particles, const double *x, const double *gain) noexcept nogil:
+        pass
+
+    cdef void empty(self, Particles particles) noexcept nogil:
+        pass

@@ -4,60 +4,127 @@ import copy
 
 import numpy as np
 
-from cpython.object cimport PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
+from libc.math cimport INFINITY, isfinite
+from libc.stdint cimport uint64_t
 
 from fastbandit_core.actor cimport require_built
-from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
-from fastbandit_core.finite.arms cimport Arms
-from fastbandit_core.linear.agent cimport LinearAgent, branch
-from fastbandit_core.linear.batch cimport Batch, begin_batch
-from fastbandit_core.linear.features cimport ANY, Reader, Rows
+from fastbandit_core.agent cimport Outcome, to_number
+from fastbandit_core.finite.quadrature cimport chances_best
+from fastbandit_core.linear.agent cimport branch, with_share
+from fastbandit_core.linear.ballot cimport pick
+from fastbandit_core.linear.batch cimport Batch, begin_reading
+from fastbandit_core.linear.features cimport ANY
 from fastbandit_core.linear.scales cimport (
-    DOUBT, Moments, Pool, has_outgrown, noise_guess, note_reward
+    DOUBT, add_moments, has_outgrown, noise_guess, note_reward
 )
-from fastbandit_core.rng cimport Rng
-from fastbandit_core.state cimport aligned
+from fastbandit_core.linear.teaching cimport (
+    SLOW, check_probabilities, check_probability, stall_of, take_batch
+)
+from fastbandit_core.rng cimport next_bits
+from fastbandit_core.state cimport Part, aligned
 
 from fastbandit_core import checks
 
 cdef Py_ssize_t TILE = 64  # contexts scored together, while an arm's factor is in the cache
 
 
-cdef class PerArm(Agent):
-    cdef Arms names
-    cdef tuple agents
-    cdef PyObject **members   # the same, for use without the GIL
-    cdef LinearAgent first    # lends its rule for picking, and its checks
-    cdef Reader reader
-    cdef Py_ssize_t n_arms, dim
-    cdef Pool pool            # lent to every arm
-    cdef Moments scaled_to    # the rewards when all arms last took their scale from them
-    cdef double[::1] scores
-    cdef double[:, ::1] tile  # arms x contexts
+cdef class ArmBallot(Ballot):
+    cdef PerArm agent
+    cdef Offer offer
+    cdef object context
 
+    cdef void score(self, Rng *rng) noexcept:
+        self.agent.score(&self.offer, rng, &self.scores[0])
+
+    cdef bint integrate(self, double[::1] out) except -1:
+        """The arms' scores are independent. Where they are normal, quadrature gives the chances."""
+        cdef NormalPosterior laws = self.agent.laws
+        cdef LinearAgent member
+        cdef double least = INFINITY, greatest = 0
+        cdef Py_ssize_t i, arm
+        for i in range(self.n):
+            arm = self.offer.available[i]
+            member = <LinearAgent> self.agent.members[arm]
+            member.posterior.predict(self.offer.features, 1, &laws.centres[arm])
+            laws.deviations[arm] = member.posterior.deviation(self.offer.features)
+            laws.deviations[arm] *= member.posterior.spread()
+            if not isfinite(laws.centres[arm] + laws.deviations[arm]):
+                return False
+            least, greatest = min(least, laws.deviations[arm]), max(greatest, laws.deviations[arm])
+        if least == greatest == 0:  # a context of zeros
+            self.draws = False
+            return True
+        if least <= 1e-10 * greatest:  # not normal, or too narrow for the quadrature to see
+            return False
+        chances_best(laws, self.offer.available, self.n, 1, &out[0])
+        return True
+
+
+cdef class PerArm(Agent):
     cdef build(self):
         agent = self.settings["agent"]
         if not isinstance(agent, LinearAgent):
             raise TypeError(f"agent must be one such as LinearTS(dim), got {checks.show(agent)}")
         if agent._overridden:
             raise TypeError(f"PerArm would not call {type(agent).__name__}'s own select and update")
-        cdef LinearAgent model = copy.copy(agent)
-        self.names = Arms(self.settings["arms"])
-        self.n_arms, self.dim = self.names.n, model.dim
-        self.pool.rewards = self.scaled_to = model.posterior.own.rewards
-        self.settings.update(agent=model, arms=self.names.labels or self.n_arms)
-        size = sum([array.size + 100 for array in model.state.values()])
-        checks.cells("the arms' agents", self.n_arms * size)
-        self.agents = tuple([self.adopt(str(i), copy.copy(model)) for i in range(self.n_arms)])
-        self.members, self.first = PySequence_Fast_ITEMS(self.agents), self.agents[0]
-        self.reader = self.first.reader
-        self.form = Offer(self.n_arms, NULL, NULL, self.dim, True, False)
+        self.model = self.settings["agent"] = copy.copy(agent)
+        self.settings["min_share"] = checks.real("min_share", self.settings["min_share"], 0, 1)
+        self.dim = self.model.dim
+        self.reader = self.adopt("reader", Reader(self.dim))
+        self.reader.learn_names(self.model.reader)
         self.keep_fields("rewards", &self.pool.rewards, 3, float)
         self.keep_fields("scaled_to", &self.scaled_to, 3, float)
-        for model in self.agents:
-            model.posterior.pool = &self.pool
-        self.scores, self.tile = aligned(self.n_arms), aligned((self.n_arms, TILE))
+        names = Arms(self.settings["arms"])
+        self.seat(names, [-1] * names.n)
+
+    cdef seat(self, Arms names, sources):
+        cdef Py_ssize_t i, n = names.n
+        cdef Rule rule = self.model.rule
+        with_share(&rule, max(self.settings["min_share"], self.model.min_share), n)
+        size = sum([array.size + 100 for array in self.model.state.values()])
+        checks.cells("the arms' agents", n * size)
+        cdef tuple agents = tuple(
+            [copy.copy(self.model) if old < 0 else self.agents[old] for old in sources]
+        )
+        cdef Part whole = Part()
+        whole.state = {name: array for name, array in self.state.items() if not name[0].isdigit()}
+        for i in range(n):
+            whole.adopt(str(i), agents[i])
+        settings = {**self.settings, "arms": names.labels or n}
+        cdef double[::1] scores = aligned(n)
+        cdef double[:, ::1] tile = aligned((n, TILE))
+        laws, _outgoing = NormalPosterior(n, 1, 0.0, 1.0), (self.names, self.agents, self.settings)
+
+        # No Python code runs from here on, so another thread's step comes before or after it all.
+        self.names, self.n_arms, self.agents, self.rule = names, n, agents, rule
+        self.members = PySequence_Fast_ITEMS(agents)
+        self.state, self.settings = whole.state, settings
+        self.scores, self.tile, self.laws = scores, tile, laws
+        self.form = Offer(n, NULL, NULL, self.dim, True, False)
+        self.pool.rewards = Moments(0, 0, 0)
+        cdef LinearAgent member
+        for i in range(n):
+            member = agents[i]
+            member.posterior.pool = &self.pool
+            add_moments(&self.pool.rewards, member.posterior.own.rewards)
+        if not self.built:
+            self.scaled_to = self.pool.rewards
+            return
+        cdef uint64_t key[4]
+        for i in range(n):
+            if sources[i] < 0:
+                member = agents[i]
+                key[:] = [next_bits(&self.rng), next_bits(&self.rng), 0, 0]
+                member.start(key, 0)
+                if self.pool.rewards.weight > 0:
+                    member.posterior.rescale(&member.rng)
+        self.follow_scale()
+
+    cdef void follow_scale(self) noexcept:
+        cdef Moments *now = &self.pool.rewards
+        if has_outgrown(now, &self.scaled_to) or has_outgrown(&self.scaled_to, now):
+            self.rescale()
 
     cdef int begin(self) except -1 nogil:
         cdef Py_ssize_t arm
@@ -76,71 +143,117 @@ cdef class PerArm(Agent):
             )
 
     cdef bint takes(self, double reward) noexcept nogil:
-        return self.first.takes(reward)
+        return self.model.takes(reward)
 
     cdef void pool_noise(self) noexcept nogil:
-        """Call this before scoring."""
         cdef double freedom = DOUBT, squares = freedom * noise_guess(&self.pool.rewards)
         cdef Py_ssize_t arm
         for arm in range(self.n_arms):
             (<LinearAgent> self.members[arm]).posterior.tally(&squares, &freedom)
         self.pool.noise = squares / freedom
 
-    cdef void score(
-        self, Py_ssize_t arm, const double *contexts, Py_ssize_t n, Rng *rng, double *out
-    ) noexcept nogil:
-        (<LinearAgent> self.members[arm]).score_each(contexts, n, rng, out)
+    cdef void score(self, const Offer *offer, Rng *rng, double *out) noexcept nogil:
+        cdef Py_ssize_t i, arm
+        for i in range(offer.n_options):
+            arm = i if offer.available == NULL else offer.available[i]
+            (<LinearAgent> self.members[arm]).score_each(offer.features, 1, rng, out + i)
 
-    cdef Py_ssize_t pick(self, Py_ssize_t n) except -1 nogil:
-        cdef Py_ssize_t choice = self.first.pick(&self.scores[0], n, &self.rng)
+    cdef Py_ssize_t pick_arm(self, Py_ssize_t n) except -1 nogil:
+        cdef Py_ssize_t choice = pick(&self.rule, &self.scores[0], n, &self.rng)
         if choice < 0:
             raise ValueError("the context and the weights are too large to multiply")
         return choice
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
-        cdef Py_ssize_t i, arm
         self.pool_noise()
-        for i in range(offer.n_options):
-            arm = i if offer.available == NULL else offer.available[i]
-            self.score(arm, offer.features, 1, &self.rng, &self.scores[i])
-        i = self.pick(offer.n_options)
+        self.score(offer, &self.rng, &self.scores[0])
+        cdef Py_ssize_t i = self.pick_arm(offer.n_options)
         return i if offer.available == NULL else offer.available[i]
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
         cdef Py_ssize_t arm
-        self.first.check_reward(outcome.reward, -1)
-        note_reward(&self.pool.rewards, outcome.reward, self.first.posterior.discount)
+        self.model.check_reward(outcome.reward, -1)
+        note_reward(&self.pool.rewards, outcome.reward, self.model.posterior.discount)
         (<LinearAgent> self.members[outcome.arm]).learn(outcome)
-        for arm in range(self.n_arms if self.first.posterior.discount < 1 else 0):
+        for arm in range(self.n_arms if self.model.posterior.discount < 1 else 0):
             if arm != outcome.arm:
                 (<LinearAgent> self.members[arm]).posterior.age(&self.rng)
         if has_outgrown(&self.pool.rewards, &self.scaled_to):
-            self.scaled_to = self.pool.rewards
-            for arm in range(self.n_arms):
-                (<LinearAgent> self.members[arm]).posterior.rescale(&self.rng)
+            self.rescale()
         return 0
 
-    cdef offered(self, available):
-        if available is None:
-            return np.arange(self.n_arms, dtype=np.intp)
-        positions = np.unique(self.names.positions("available", available))
-        if positions.size == 0:
-            raise ValueError("available must hold at least one arm")
-        return positions
+    cdef void rescale(self) noexcept nogil:
+        cdef Py_ssize_t arm
+        self.scaled_to = self.pool.rewards
+        for arm in range(self.n_arms):
+            (<LinearAgent> self.members[arm]).posterior.rescale(&self.rng)
+
+    cdef double shared_stall(self, Py_ssize_t n, const double *rewards) noexcept:
+        """The cost of the refits that n rewards would bring on all arms, if that may be high."""
+        cdef double cost = self.n_arms * self.model.posterior.refit_cost
+        cdef Moments pooled = self.pool.rewards
+        cdef Py_ssize_t i
+        if cost <= SLOW:
+            return 0
+        for i in range(n):
+            note_reward(&pooled, rewards[i], self.model.posterior.discount)
+            if has_outgrown(&pooled, &self.scaled_to):
+                return cost
+        for i in range(self.n_arms if self.model.posterior.discount < 1 else 0):
+            if (<LinearAgent> self.members[i]).posterior.nears_refit(NULL, 0, n):
+                return cost
+        return 0
+
+    cdef take(self, const Py_ssize_t *arms, Rows rows, const double *rewards):
+        posteriors = [(<LinearAgent> agent).posterior for agent in self.agents]
+        stall = self.shared_stall(rows.n, rewards)
+        take_batch(self, &self.pool, posteriors, arms, rows, rewards, stall)
+
+    cdef Ballot ballot(self, context, available, k=1):
+        """It is good for as long as the caller holds the lock."""
+        cdef ArmBallot ballot = ArmBallot()
+        cdef Rows rows
+        ballot.open(self.names, available, k)
+        cdef const Py_ssize_t[::1] arms = ballot.positions
+        ballot.context = self.reader.read("context", context, 1, &rows)
+        ballot.agent, ballot.offer = self, Offer(ballot.n, &arms[0], rows.data, self.dim, 1, 0)
+        ballot.rule, ballot.draws = self.rule, self.model.draws
+        ballot.cost = <double> ballot.n * self.model.posterior.cost
+        self.pool_noise()
+        return ballot
+
+    cdef label(self, Py_ssize_t arm):
+        return arm if self.names.labels is None else self.names.labels[arm]
 
     def select(self, context, available=None):
         """Choose one arm for this context, from `available` if that is given."""
         require_built(self)
-        cdef Offer offer = self.form
-        cdef const Py_ssize_t[::1] arms
         cdef Rows rows
         if available is not None:
-            arms = self.offered(available)
-            offer.n_options, offer.available = arms.shape[0], &arms[0]
+            with self.lock:
+                return self.label(self.ballot(context, available).select(&self.rng))
         _held = self.reader.read("context", context, 1, &rows)
+        cdef Offer offer = self.form
         offer.features = rows.data
-        cdef Py_ssize_t arm = self.choose(&offer)
-        return arm if self.names.labels is None else self.names.labels[arm]
+        return self.label(self.choose(&offer))
+
+    def decide(self, context, available=None, draws=256):
+        """Choose as `select` does. Return the arm and the probability that it had.
+
+        That is exact, but for Ensemble++ with an index that is not Gaussian. There it comes from
+        `draws` samples, and leaves inverse propensity weighting unbiased.
+        """
+        require_built(self)
+        draws = checks.count("draws", draws)
+        with self.lock:
+            arm, probability = self.ballot(context, available).decide(draws, &self.rng)
+            return self.label(arm), probability
+
+    def select_top(self, context, k, available=None):
+        """Choose k distinct arms at once, best first: for a rule that samples, by one draw."""
+        require_built(self)
+        with self.lock:
+            return self.names.named(self.ballot(context, available, k).top(&self.rng))
 
     def select_many(self, contexts):
         """Choose an arm for each row, with no feedback between them. Return them as an array."""
@@ -149,96 +262,86 @@ cdef class PerArm(Agent):
         _held = self.reader.read("contexts", contexts, ANY, &rows)
         cdef Py_ssize_t[::1] out = np.empty(rows.n, np.intp)
         cdef Py_ssize_t arm, i, n, done = 0
-        cdef double cost = self.n_arms * self.first.posterior.cost
-        cdef Batch batch = begin_batch(None, rows.n * cost)
-        self.pool_noise()
-        while done < rows.n:
-            n = min(TILE, rows.n - done)
-            for arm in range(self.n_arms):
-                self.score(arm, rows.data + done * self.dim, n, &self.rng, &self.tile[arm, 0])
-            for i in range(n):
+        cdef double cost
+        cdef Batch batch
+        with self.lock:
+            cost = <double> self.n_arms * self.model.posterior.cost
+            batch = begin_reading(rows.n * cost)
+            self.pool_noise()
+            while done < rows.n:
+                n = min(TILE, rows.n - done)
                 for arm in range(self.n_arms):
-                    self.scores[arm] = self.tile[arm, i]
-                out[done + i] = self.pick(self.n_arms)
-            done += n
-            batch.spend(n * cost)
-        return self.names.named(out.base)
+                    (<LinearAgent> self.members[arm]).score_each(
+                        rows.data + done * self.dim, n, &self.rng, &self.tile[arm, 0]
+                    )
+                for i in range(n):
+                    for arm in range(self.n_arms):
+                        self.scores[arm] = self.tile[arm, i]
+                    out[done + i] = self.pick_arm(self.n_arms)
+                done += n
+                batch.spend(n * cost)
+            return self.names.named(out.base)
 
     def probabilities(self, context, available=None, draws=20_000):
         """The chance that `select(context, available)` returns each arm now.
 
-        For a rule that samples, it is estimated from `draws` samples, with a standard error of at
-        most 0.5 / sqrt(draws). The agent's random stream does not move.
+        Where `decide` is not exact, it is estimated from `draws` samples, with a standard error of
+        at most 0.5 / sqrt(draws). The agent's random stream does not move.
         """
         require_built(self)
-        cdef const Py_ssize_t[::1] arms = self.offered(available)
-        cdef Py_ssize_t _, i, n = arms.shape[0], n_draws = checks.count("draws", draws)
-        cdef Rows rows
-        held = self.reader.read("context", context, 1, &rows)
-        cdef double[::1] chances = np.zeros(n)
+        draws = checks.count("draws", draws)
         cdef Rng rng
         branch(&self.rng, 1, &rng)
-        cdef double cost = n * self.first.posterior.cost
-        n_draws = n_draws if self.first.draws else 1
-        cdef Batch batch = begin_batch(None, n_draws * cost)
-        self.pool_noise()
-        for _ in range(n_draws):
-            for i in range(n):
-                self.score(arms[i], rows.data, 1, &rng, &self.scores[i])
-            if self.first.add_chances(&self.scores[0], n, &chances[0]) < 0:
-                self.reader.refuse("context", held)
-            batch.spend(cost)
-        return np.bincount(arms, chances, self.n_arms) / n_draws
+        with self.lock:
+            return self.ballot(context, available).chances(draws, &rng)
 
-    def update(self, arm, context, reward):
-        """Learn from one reward, for any arm and however late."""
+    def update(self, arm, context, reward, probability=None):
+        """Learn from one reward, for any arm and however late.
+
+        `probability` is the one that `decide` gave. It is checked, and not needed.
+        """
         require_built(self)
-        cdef Outcome outcome
+        cdef Outcome outcome = Outcome(0, to_number("reward", reward), 0, NULL)
+        cdef Arms names = self.names
         cdef Rows rows
-        outcome.arm, outcome.reward = self.names.position(arm), to_number("reward", reward)
-        self.first.check_reward(outcome.reward, -1)
+        self.model.check_reward(outcome.reward, -1)
+        if probability is not None:
+            check_probability(probability)
+        outcome.arm = names.position(arm)
         _held = self.reader.read("context", context, 1, &rows)
-        outcome.features, outcome.probability = rows.data, 0
-        self.learn(&outcome)
+        outcome.features = rows.data
+        # The arms may have changed while the arguments were being read.
+        if names is self.names and self.pool.batch == NULL and not (
+            self.shared_stall(1, &outcome.reward)
+            or stall_of(
+                (<LinearAgent> self.members[outcome.arm]).posterior, rows.data, outcome.reward, 1
+            )
+        ):
+            self.learn(&outcome)
+            return
+        with self.lock:
+            outcome.arm = self.names.position(arm)
+            self.take(&outcome.arm, rows, &outcome.reward)
 
-    def update_many(self, arms, contexts, rewards):
+    def update_many(self, arms, contexts, rewards, probabilities=None):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
         require_built(self)
-        cdef const Py_ssize_t[::1] positions = self.names.positions("arms", arms)
-        cdef const double[::1] values = self.first.check_rewards(rewards)
-        cdef Py_ssize_t i, n = positions.shape[0], cost = self.first.posterior.cost
-        if values.shape[0] != n:
-            raise ValueError(f"there are {n} arms but {values.shape[0]} rewards")
+        cdef const double[::1] values = self.model.check_rewards(rewards)
+        cdef const Py_ssize_t[::1] positions
         cdef Rows rows
-        _held = self.reader.read("contexts", contexts, n, &rows)
-        cdef LinearAgent agent
-        cdef Py_ssize_t[::1] sizes = np.zeros(self.n_arms, np.intp)
-        for i in range(n):
-            sizes[positions[i]] += 1
-        prepared = [agent.posterior.prepare(sizes[i]) for i, agent in enumerate(self.agents)]
-        cdef Batch batch = begin_batch(self, <double> n * cost)
-        for i, agent in enumerate(self.agents):
-            agent.posterior.defer(prepared[i])
-        cdef Outcome outcome = Outcome(0, 0, 0, NULL)
-        try:
-            try:
-                for i in range(n):
-                    outcome.arm, outcome.reward = positions[i], values[i]
-                    outcome.features = rows.data + i * self.dim
-                    self.learn(&outcome)
-                    batch.spend(cost)
-            finally:
-                for agent in self.agents:
-                    agent.posterior.settle(&agent.rng)
-        except BaseException:
-            batch.undo()
-            raise
+        check_probabilities(probabilities, values.shape[0])
+        with self.lock:
+            positions = self.names.positions("arms", arms)
+            if len(positions) != len(values):
+                raise ValueError(f"there are {len(positions)} arms but {len(values)} rewards")
+            _held = self.reader.read("contexts", contexts, len(values), &rows)
+            if rows.n > 0:
+                self.take(&positions[0], rows, &values[0])
 
     def predict(self, contexts):
         """The mean reward that each arm expects: one row per context, one column per arm."""
         require_built(self)
-        cdef Rows rows
-        held = self.reader.read("contexts", contexts, ANY, &rows)
+        held = self._ordered(contexts)
         return np.column_stack([agent.predict(held) for agent in self.agents])
 
     def _ordered(self, contexts):
@@ -250,7 +353,11 @@ cdef class PerArm(Agent):
     def agent(self, arm):
         """A copy of one arm's agent."""
         require_built(self)
-        return copy.copy(self.agents[self.names.position(arm)])
+        cdef LinearAgent member
+        with self.lock:
+            member = copy.copy(self.agents[self.names.position(arm)])
+        member.reader.learn_names(self.reader)
+        return member
 
     @property
     def arms(self):
@@ -263,6 +370,13 @@ cdef class PerArm(Agent):
         """How many rewards each arm has had."""
         require_built(self)
         return np.array([agent.count for agent in self.agents], np.int64)
+
+    @property
+    def means(self):
+        """Each arm's mean reward, over those that it has not forgotten; NaN if there are none."""
+        require_built(self)
+        rewards = [(<LinearAgent> agent).posterior.own.rewards for agent in self.agents]
+        return np.array([seen["mean"] if seen["weight"] else np.nan for seen in rewards])
 
     @property
     def mean(self):

@@ -21,6 +21,8 @@ cdef class LinearPosterior(Part):
     cdef double[::1] mean       # padded
     cdef double[::1] row        # scratch, padded
     cdef Py_ssize_t cost        # of one row, roughly, in multiplications
+    cdef double refit_cost      # 0 if it makes none
+    cdef str not_additive       # why it cannot be merged; None for a Ridge that can
 
     # Draw what is random in a posterior with no data.
     cdef void begin(self, Rng *rng) noexcept nogil
@@ -30,6 +32,9 @@ cdef class LinearPosterior(Part):
     cdef prepare(self, Py_ssize_t n_rows)
     cdef void defer(self, prepared) noexcept
     cdef void settle(self, Rng *rng) noexcept
+    # Whether a refit is likely by the time that n more rows are in, this one among them.
+    # With x NULL, they are other arms' rows.
+    cdef bint nears_refit(self, const double *x, double y, Py_ssize_t n) noexcept
 
     # A padded draw less the mean, to be multiplied by `spread`.
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil
@@ -45,6 +50,9 @@ cdef class LinearPosterior(Part):
     cdef void draw_each(
         self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil
+    # The standard deviation of such a draw, over `spread`; -1 if its law is not normal.
+    cdef double deviation(self, const double *x) noexcept nogil
+    cdef const double *gauged(self, const double *x) noexcept nogil  # as such a draw sees it
     cdef void predict(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil
     # A new matrix whose product with its transpose is the covariance.
     cdef root(self)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from libc.math cimport copysign
+
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.linear.scales cimport is_seen, power_of, row_square
@@ -35,6 +37,8 @@ cdef class LinearPosterior(Part):
         if settings.get("discount") is not None:
             self.discount = checks.real("discount", settings["discount"], 1e-3, 1)
             settings["discount"] = self.discount
+        if self.discount < 1:
+            self.not_additive = "an agent that forgets needs its rewards in order; use update_many"
         if settings.get("prior_variance") is not None:
             self.prior_variance = clean_variance(settings["prior_variance"], self.dim)
             settings["prior_variance"] = self.prior_variance
@@ -65,6 +69,9 @@ cdef class LinearPosterior(Part):
 
     cdef void settle(self, Rng *rng) noexcept:
         pass
+
+    cdef bint nears_refit(self, const double *x, double y, Py_ssize_t n) noexcept:
+        return False
 
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
         pass
@@ -120,6 +127,16 @@ cdef class LinearPosterior(Part):
         for i in range(n):
             self.weights(spread, rows + i * self.dim, 1, rng, &self.row[0])
             kernels.row_dots(rows + i * self.dim, 1, self.dim, &self.row[0], out + i)
+
+    cdef double deviation(self, const double *x) noexcept nogil:
+        return -1
+
+    cdef const double *gauged(self, const double *x) noexcept nogil:
+        cdef const double *gauge = &self.scales.gauge[0]
+        cdef Py_ssize_t j
+        for j in range(self.dim):
+            self.row[j] = x[j] * gauge[j] if gauge[j] != 0 else copysign(is_seen(x[j]), x[j])
+        return &self.row[0]
 
     cdef void predict(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil:
         self.weights(0, NULL, 0, NULL, &self.row[0])

@@ -30,6 +30,7 @@ cdef class Ridge(LinearPosterior):
 
     # The stages of `add`. `note` counts the row in, and says whether a refit is due.
     cdef bint note(self, const double *x, double y) noexcept nogil
+    cdef bint is_due(self, double count, double fade, const Moments *rewards) noexcept nogil
     cdef void refit(self, Rng *rng) noexcept nogil
     cdef void absorb(self, const double *x, double y, double weight, Rng *rng) noexcept nogil
     cdef void choose_prior(self) noexcept nogil

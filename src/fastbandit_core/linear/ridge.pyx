@@ -5,12 +5,14 @@ import numpy as np
 from libc.math cimport floor, sqrt
 from libc.string cimport memcpy
 
+from fastbandit_core.linear.batch cimport Batch
 from fastbandit_core.linear.scales cimport (
     DOUBT, has_outgrown, is_seen, noise_guess, note_reward, row_square
 )
 from fastbandit_core.rng cimport normal
 
 MAX_DIM = 10_000
+LAPACK_DIM = 320  # from which it folds a batch sooner than the kernel does
 cdef double GROWTH = 1.5  # of the count, from one refit to the next
 cdef double FADED = 0.78  # the prior fades with the data, and a refit restores it at this weight
 
@@ -51,6 +53,7 @@ cdef class Ridge(LinearPosterior):
         self.refits = self.sigma == 0 or self.scales.learned or self.discount < 1
         if self.refits:
             self.evidence = self.adopt("evidence", Evidence(self.dim))
+            self.refit_cost = <double> self.dim * self.cost
         self.fit.noise, self.fit.fade, self.breadth = self.sigma**2 or 1, 1, 0.25
         self.keep_fields("fit", &self.fit, sizeof(Fit) // sizeof(double), float)
 
@@ -71,9 +74,20 @@ cdef class Ridge(LinearPosterior):
         note_reward(&self.own.rewards, y, self.discount)
         return self.refits and (
             (self.scales.learned and self.scales.note(x))
-            or self.count >= self.fit.due
-            or self.fit.fade < FADED
-            or has_outgrown(&self.own.rewards, &self.fit.rewards)
+            or self.is_due(self.count, self.fit.fade, &self.own.rewards)
+        )
+
+    cdef bint is_due(self, double count, double fade, const Moments *rewards) noexcept nogil:
+        return count >= self.fit.due or fade < FADED or has_outgrown(rewards, &self.fit.rewards)
+
+    cdef bint nears_refit(self, const double *x, double y, Py_ssize_t n) noexcept:
+        cdef Moments rewards = self.own.rewards
+        cdef double fade = self.fit.fade * self.discount ** <double> n
+        if x == NULL:
+            return fade < FADED
+        note_reward(&rewards, y, self.discount)
+        return self.is_due(self.count + n, fade, &rewards) or (
+            self.scales.learned and self.scales.would_regauge(x, &self.factor.work[0])
         )
 
     cdef void absorb(self, const double *x, double y, double weight, Rng *rng) noexcept nogil:
@@ -120,8 +134,10 @@ cdef class Ridge(LinearPosterior):
         cdef double *row = &self.row[0]
         cdef const double *source
         cdef Py_ssize_t i, j
-        self.fit.misfit = self.evidence.residual() / self.fit.noise
+        self.fit.misfit += self.evidence.residual() / self.fit.noise
         for i in range(self.dim - 1, -1, -1):
+            if self.pool.batch != NULL and (<Batch> self.pool.batch).is_cut(self.cost):
+                return  # the batch will put everything back
             source = &self.evidence.triangle[i, 0]
             if source[i] != 0:
                 for j in range(self.dim):
@@ -130,6 +146,7 @@ cdef class Ridge(LinearPosterior):
 
     cdef void restart(self, Rng *rng) noexcept nogil:
         cdef Py_ssize_t size = self.dim * sizeof(double)
+        self.fit.misfit = 0
         if self.given is None:
             self.factor.restart(self.fit.prior if self.scales.learned else self.given_variance)
             return
@@ -143,17 +160,24 @@ cdef class Ridge(LinearPosterior):
     cdef prepare(self, Py_ssize_t n_rows):
         if n_rows < 64 + 2 * self.dim:
             return None
-        return self.evidence if self.refits else Evidence(self.dim)
+        hopper = None
+        if self.dim >= LAPACK_DIM:
+            from fastbandit_core.linear.lapack import RowHopper
+
+            hopper = RowHopper(self.dim)
+        return self.evidence if self.refits else Evidence(self.dim), hopper
 
     cdef void defer(self, prepared) noexcept:
-        if prepared is not None and not self.deferred:
-            self.evidence, self.deferred = prepared, True
+        if prepared is not None:
+            self.evidence, self.deferred = (<tuple> prepared)[0], True
+            self.evidence.hopper = (<tuple> prepared)[1]
 
     cdef void settle(self, Rng *rng) noexcept:
         if not self.deferred:
             return
         self.deferred = False
         self.evidence.flush()
+        self.evidence.hopper = None
         if self.refits:
             self.restart(rng)
         self.replay(rng)
@@ -210,6 +234,11 @@ cdef class Ridge(LinearPosterior):
             if i % 64 == 0:
                 self.variances(rows + i * self.dim, min(n - i, 64), variances)
             out[i] += spread * sqrt(variances[i % 64]) * normal(rng)
+
+    cdef double deviation(self, const double *x) noexcept nogil:
+        cdef double variance
+        self.variances(x, 1, &variance)
+        return sqrt(variance)
 
     cdef root(self):
         cdef double[:, ::1] root = np.zeros((self.dim, self.dim))

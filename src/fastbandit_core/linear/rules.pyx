@@ -1,11 +1,10 @@
 """Rules over the exact posterior: sample it, be optimistic about it, or trust its mean."""
 
-from libc.math cimport exp, log, sqrt
+from libc.math cimport log, sqrt
 
-from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.ridge cimport Ridge
-from fastbandit_core.rng cimport Rng, below, uniform
+from fastbandit_core.rng cimport Rng
 
 from fastbandit_core import checks
 
@@ -49,48 +48,10 @@ cdef class LinUCB(LinearAgent):
 
 
 cdef class LinearGreedy(LinearAgent):
-    cdef double epsilon, temperature
-
     cdef build(self):
         self.build_on(Ridge(self.settings))
-        self.epsilon = checks.real("epsilon", self.settings["epsilon"], 0, 1)
-        self.temperature = checks.real("temperature", self.settings["temperature"], 0)
-        self.settings.update(epsilon=self.epsilon, temperature=self.temperature)
-        self.draws, self.aims = False, self.epsilon == 0 and self.temperature == 0
-
-    cdef double soften(self, double *scores, Py_ssize_t n) noexcept nogil:
-        """Turn scores into softmax weights, and return their sum; 0 if a score is not finite."""
-        cdef Py_ssize_t i, ties, first = kernels.find_top(scores, n, &ties)
-        if first < 0:
-            return 0
-        cdef double total = 0, top = scores[first]
-        for i in range(n):
-            scores[i] = (
-                exp((scores[i] - top) / self.temperature) if self.temperature > 0
-                else scores[i] == top
-            )
-            total += scores[i]
-        return total
-
-    cdef Py_ssize_t pick(self, double *scores, Py_ssize_t n, Rng *rng) noexcept nogil:
-        cdef Py_ssize_t i, choice = -1
-        cdef double left
-        if self.temperature == 0:
-            choice = LinearAgent.pick(self, scores, n, rng)
-        else:
-            left = self.soften(scores, n) * (1 - uniform(rng))
-            for i in range(n):
-                if left > 0 and scores[i] > 0:
-                    choice, left = i, left - scores[i]
-        if choice >= 0 and self.epsilon > 0 and uniform(rng) < self.epsilon:
-            return below(rng, n)
-        return choice
-
-    cdef int add_chances(self, double *scores, Py_ssize_t n, double *out) noexcept nogil:
-        cdef double total = self.soften(scores, n)
-        cdef Py_ssize_t i
-        if total == 0:
-            return -1
-        for i in range(n):
-            out[i] += self.epsilon / n + (1 - self.epsilon) * scores[i] / total
-        return 0
+        self.rule.explore = checks.real("epsilon", self.settings["epsilon"], 0, 1)
+        self.rule.temperature = checks.real("temperature", self.settings["temperature"], 0)
+        self.settings.update(epsilon=self.rule.explore, temperature=self.rule.temperature)
+        self.draws = False
+        self.aims &= self.rule.explore == 0 and self.rule.temperature == 0

@@ -20,6 +20,7 @@ cdef struct Moments:
 cdef struct Pool:
     Moments rewards
     double noise  # the variance that the arms have on the whole; 0 for an agent alone
+    void *batch   # the long Batch that its owner is in, if any: a refit asks it about Ctrl-C
 
 
 # The unit of each feature: the root mean square of its nonzero values. A posterior works on
@@ -35,7 +36,13 @@ cdef class Scales(Part):
 
     # Count a row in. Return whether it lies so far out that the gauges must be set again.
     cdef bint note(self, const double *x) noexcept nogil
+    # Whether `note` would say so. `work` holds 2 dim numbers.
+    cdef bint would_regauge(self, const double *x, double *work) noexcept nogil
     cdef void regauge(self) noexcept nogil
+    # Count in another's tallies. `regauge` must follow.
+    cdef void add(
+        self, const double *squares, const double *counts, int64_t rows, int64_t entries
+    ) noexcept
 
 
 cdef inline bint is_seen(double value) noexcept nogil:
@@ -56,6 +63,18 @@ cdef inline void note_reward(Moments *moments, double reward, double discount) n
     moments.weight = kept + 1
     moments.mean += gap / moments.weight
     moments.squares = discount * moments.squares + gap * gap * (kept / moments.weight)
+
+
+cdef inline void add_moments(Moments *moments, Moments more) noexcept nogil:
+    """With its weight and squares negated, `more` is taken out."""
+    cdef double gap = more.mean - moments.mean, weight = moments.weight + more.weight
+    if weight <= 0:
+        moments[0] = Moments(0, 0, 0)
+        return
+    cdef double between = gap * gap * (moments.weight * more.weight / weight)
+    moments.squares = max(moments.squares + more.squares + between, 0.0)
+    moments.mean += gap * (more.weight / weight)
+    moments.weight = weight
 
 
 cdef inline double variance_of(const Moments *moments) noexcept nogil:

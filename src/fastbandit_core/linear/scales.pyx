@@ -27,6 +27,22 @@ cdef class Scales(Part):
                 self.unseen -= 1
         return is_far or (entries > 0 and self.rows == 1)
 
+    cdef bint would_regauge(self, const double *x, double *work) noexcept nogil:
+        cdef int is_far
+        kernels.count_row(x, self.dim, &self.gauge[0], work, work + self.dim, &is_far)
+        return is_far or self.rows == 0
+
+    cdef void add(
+        self, const double *squares, const double *counts, int64_t rows, int64_t entries
+    ) noexcept:
+        cdef Py_ssize_t j
+        for j in range(self.dim):
+            self.unseen -= self.counts[j] == 0 and counts[j] > 0
+            self.squares[j] += squares[j]
+            self.counts[j] += counts[j]
+        self.rows += rows
+        self.entries += entries
+
     cdef void regauge(self) noexcept nogil:
         cdef Py_ssize_t j
         for j in range(self.dim):

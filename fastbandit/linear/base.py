@@ -1,0 +1,15 @@
+"""The base of the linear agents: the calls that need not be quick."""
+
+from __future__ import annotations
+
+from fastbandit_core.linear import agent, changes
+
+
+class LinearAgent(agent.LinearAgent):
+    def merge(self, other: LinearAgent, since: LinearAgent | None = None) -> None:
+        """Add what another agent has learned, in O(dim^3). The prior counts once.
+
+        If the other began as a copy of an agent that had data, pass that agent as it was then as
+        `since`, so that those data are not counted twice.
+        """
+        changes.merge(self, other, since)

@@ -1,0 +1,90 @@
+"""Batches that go through LAPACK and BLAS, and refits that are long enough to interrupt."""
+
+import pickle
+import signal
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fastbandit as fb
+from tests.linear.oracle import posterior, regression
+
+GIVEN = {"sigma": 0.5, "prior_variance": 2}
+needs_timer = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
+
+
+@pytest.mark.parametrize("n", [720, 1100, 1300])
+def test_a_wide_batch_gives_the_closed_form(n):
+    X, y = regression(n, 325)
+    agent = fb.LinearTS(325, **GIVEN)
+    agent.update_many(X, y)
+    mean, covariance = posterior(X, y, 0.5, 2 * np.eye(325))
+    assert_allclose(agent.mean, mean, atol=1e-10)
+    assert_allclose(agent.covariance(), covariance, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        fb.LinearTS,
+        partial(fb.LinearTS, discount=0.999),
+        fb.EnsemblePlusPlus,
+        partial(fb.EnsemblePlusPlus, particles=170, **GIVEN),
+    ],
+)
+def test_a_wide_batch_is_a_loop_with_dependent_and_empty_columns(make):
+    X, y = regression(1700, 325)
+    X[:, 100:160], X[:, 7], X[:900, 9] = X[:, :60] + X[:, 200:260], 0, 0
+    batched, stepped = make(325, seed=0), make(325, seed=0)
+    batched.update_many(X[:5], y[:5])
+    batched.update_many(X[5:], y[5:])
+    for x, reward in zip(X, y, strict=True):
+        stepped.update(x, reward)
+    assert batched.sigma == pytest.approx(stepped.sigma, rel=1e-8)  # it depends on the rank
+    assert_allclose(batched.mean, stepped.mean, atol=1e-7)
+    assert_allclose(batched.sample(3), stepped.sample(3), atol=1e-7)
+
+
+@contextmanager
+def interrupted_when(condition):
+    def interrupt(*_):
+        if condition():
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+@needs_timer
+@pytest.mark.parametrize("options", [{}, GIVEN])
+@pytest.mark.parametrize("per_arm", [False, True])
+def test_an_interrupted_batch_leaves_nothing(options, per_arm):
+    rows, y = regression(30_000, 200)
+    agent = fb.PerArm(fb.LinearTS(200, **options), 2) if per_arm else fb.LinearTS(200, **options)
+    before, lead = pickle.dumps(agent), [np.arange(len(y)) % 2] * per_arm
+    with interrupted_when(lambda: 0 < np.sum(agent.counts if per_arm else agent.count) < len(y)):
+        agent.update_many(*lead, rows, y)
+    assert pickle.dumps(agent) == before
+
+
+@needs_timer
+@pytest.mark.parametrize(("dim", "arms"), [(1010, None), (400, 16)])
+def test_an_interrupted_refit_leaves_nothing(dim, arms):
+    """A huge reward brings a refit, on every arm."""
+    rows, y = regression(300 * (arms or 1), dim)
+    agent = fb.PerArm(fb.LinearTS(dim), arms) if arms else fb.LinearTS(dim)
+    agent.update_many(*[np.arange(len(y)) % arms] if arms else [], rows, y)
+    before = pickle.dumps(agent)
+    with interrupted_when(lambda: np.sum(agent.counts if arms else agent.count) > len(y)):
+        agent.update(*[0] if arms else [], rows[0], 1e6)
+    assert pickle.dumps(agent) == before
