@@ -1,5 +1,7 @@
 """Random starts and indices. All come from a NumPy generator, never from PyTorch's global one."""
 
+import math
+
 import numpy as np
 import torch
 
@@ -12,8 +14,18 @@ Shape = tuple[int, ...]
 def sphere(rng: np.random.Generator, shape: Shape, radius: float = 1.0) -> Floats:
     """Uniform on a sphere, along the last axis."""
     points = rng.standard_normal(shape)
-    points *= radius / np.sqrt((points * points).sum(-1, keepdims=True))
+    if points.size == shape[-1]:  # every round draws single vectors, and scalars are quicker
+        points *= radius / math.sqrt(np.vdot(points, points))
+    else:
+        points *= radius / np.sqrt(np.vecdot(points, points))[..., None]
     return points
+
+
+def indices(rng: np.random.Generator, shape: Shape, radius: float = 1.0) -> Floats:
+    """Points on a sphere, each after a 1, so that their product with terms gives outputs."""
+    found = np.empty((*shape[:-1], 1 + shape[-1]))
+    found[..., 0], found[..., 1:] = 1, sphere(rng, shape, radius)
+    return found
 
 
 def axes(dim: int) -> Floats:

@@ -97,11 +97,10 @@ class EnsemblePlusPlus(HeadedBandit):
         return super()._arrays() | {"samples": self._samples}
 
     def _indices(self, rng: np.random.Generator, n: int) -> Floats:
-        return draws.sphere(rng, (n, self._head.index_dim), self._head.radius)
+        return draws.indices(rng, (n, self._head.index_dim), self._head.radius)
 
     def _outputs(self, x: Tensor, indices: Tensor) -> Tensor:
-        terms = self._terms(x).squeeze(2)
-        return torch.addmm(terms[:, :1], terms[:, 1:], indices.T)
+        return nn.functional.linear(self._terms(x).squeeze(2), indices)
 
     def _mean_outputs(self, x: Tensor) -> Tensor:
         return self._terms(x)[:, 0, 0]
@@ -156,4 +155,4 @@ class EnsemblePlusPlus(HeadedBandit):
             checks.cells("the sample", n * max(layer.shape))
             self._samples += 1
             indices = self._indices(self._side_stream(1 + int(self._samples)), n)
-            return layer[:, 0] + indices @ layer[:, 1:].T
+            return indices @ layer.T

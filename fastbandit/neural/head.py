@@ -118,8 +118,8 @@ class IndexHead(nn.Module):
         return self.weight if self.scale == 1 else self.gains * self.weight
 
     def _product(self, features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        terms = functional.linear(features, weight, bias)
-        return terms.view(*terms.shape[:-1], 1 + self.index_dim, self.outputs)
+        shape = *features.shape[:-1], 1 + self.index_dim, self.outputs
+        return functional.linear(features, weight, bias).view(shape)
 
     def trained_terms(self, features: Tensor) -> Tensor:
         """The trained part of `terms`."""

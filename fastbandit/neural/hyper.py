@@ -66,10 +66,7 @@ class IndexedQLearner(QLearner):
         return super()._arrays() | frozen | {"prior": self._head.prior, "acting": self._acting}
 
     def _indices(self, *shape: int) -> Floats:
-        """Unit vectors, each after a 1, so that their product with terms gives values."""
-        indices = np.ones((*shape, 1 + self._head.index_dim))
-        indices[..., 1:] = draws.sphere(self._rng, (*shape, self._head.index_dim))
-        return indices
+        return draws.indices(self._rng, (*shape, self._head.index_dim))
 
     def _perturbation(self) -> Floats:
         return draws.sphere(self._rng, (self._head.index_dim,), self._settings["sigma"])
