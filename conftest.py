@@ -6,7 +6,9 @@ import pytest
 
 NEEDS = {
     "torch": ["fastbandit/neural", "tests/neural", "bench/test_neural.py", "docs/neural.md"],
-    "gymnasium": ["docs/neural.md"],
+    "gymnasium": ["fastbandit/integrations/gymnasium.py", "docs/neural.md", "docs/embedding.md"],
+    "numba": ["fastbandit/integrations/numba.py", "docs/embedding.md"],
+    "river": ["fastbandit/integrations/river.py", "docs/embedding.md"],
 }
 collect_ignore = [path for name, paths in NEEDS.items() if not find_spec(name) for path in paths]
 EXPERIMENTS_WITH_TORCH = ("deep-sea", "digits", "network", "quadratic")
