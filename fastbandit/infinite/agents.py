@@ -81,7 +81,7 @@ class HTTTS(top_two.HTTTS):
 class ISHA(SequentialHalving):
     """Sequential Halving on as many arms as fit: the largest K with K ceil(log2 K) <= budget.
 
-    A pull costs O(arms left). Reference: Aziz (2019).
+    A pull costs what it does in `SequentialHalving`. Reference: Aziz (2019).
 
     >>> len(ISHA(384).arms), len(ISHA(896).arms)
     (64, 128)

@@ -1,5 +1,6 @@
 """D-TTTS and its rivals on four reservoirs of infinitely many arms."""
 
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,12 @@ BUDGETS = (96, 160, 384, 896)
 TABLED = 384
 
 
+def pulls(max_resource: int) -> int:
+    """Hyperband's in all: an arm that goes up a rung keeps the pulls that it has had."""
+    steps = (pairwise([(0, 0), *rungs]) for rungs in fb.Hyperband(max_resource).brackets)
+    return sum(n * (now - before) for (_, before), (n, now) in chain.from_iterable(steps))
+
+
 def agents(budget: int, tail: float) -> dict[str, Any]:
     halving = fb.ISHA(budget)
     return {
@@ -23,7 +30,7 @@ def agents(budget: int, tail: float) -> dict[str, Any]:
         "D-TTTS, bounded pool": fb.DTTTS(rule="prob_best", pool=len(halving.arms)),
         "ISHA": halving,
         "H-TTTS": fb.HTTTS(budget),
-        "Hyperband": fb.Hyperband(budget // 14),  # its four brackets cost about 14 times that
+        "Hyperband": fb.Hyperband(max(r for r in range(1, budget // 4) if pulls(r) <= budget)),
         "SiRI": fb.SiRI(budget, tail),
     }
 

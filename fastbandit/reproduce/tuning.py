@@ -13,9 +13,9 @@ from fastbandit.reproduce import Options, Report
 
 # Data, budget, Hyperband's largest resource in pulls, and runs.
 TASKS = {
-    "SVM, wine": ("wine", 24, 6, 30),
-    "SVM, breast cancer": ("breast_cancer", 81, 9, 10),
-    "MLP, digits": ("digits", 108, 12, 3),
+    "SVM, wine": ("wine", 24, 6, 20),
+    "SVM, breast cancer": ("breast_cancer", 81, 9, 5),
+    "MLP, digits": ("digits", 108, 12, 2),
 }
 METHODS = ("default", "random", "D-TTTS", "H-TTTS", "Hyperband")
 

@@ -63,7 +63,8 @@ cdef class ReservoirAgent(Agent):
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         if self.done:
             return self.verdict
-        if (self.form.n_options or self.opened + 1) >= self.pool.room:
+        # A loop, since other threads may open more arms while room is made.
+        while (self.form.n_options or self.opened + 1) >= self.pool.room:
             with gil:
                 self.make_room(self.form.n_options or self.opened + 1)
         cdef Py_ssize_t arm = self.pick()

@@ -48,7 +48,7 @@ cdef class TopTwo(ReservoirAgent):
                 return winner
         if pool.upset is None:
             with gil:
-                return self.rare_challenger(pool, n, leader)
+                return self.rare_challenger(n, leader)
         winner = pool.upset.draw(&pool.slots[first], n, leader - first, &self.rng)
         winner = first + winner if winner >= 0 else leader
         while winner == leader:
@@ -63,9 +63,8 @@ cdef class TopTwo(ReservoirAgent):
         pool.posterior.n_arms = n
         return pool.screen.best(&self.rng)
 
-    cdef Py_ssize_t rare_challenger(
-        self, BeliefPool pool, Py_ssize_t n, Py_ssize_t leader
-    ) except -1:
+    cdef Py_ssize_t rare_challenger(self, Py_ssize_t n, Py_ssize_t leader) except -1:
+        cdef BeliefPool pool = <BeliefPool> self.pool  # held, in case another thread replaces it
         cdef double point = uniform(&self.rng)
         logs = log_chances_of_rivals(pool.posterior, &pool.slots[0], n, leader, 1)
         masses = np.exp(logs - logs.max()).cumsum()
@@ -89,18 +88,21 @@ cdef class TopTwo(ReservoirAgent):
             return self.highest(&self.pool.peaks[0], NULL)
         if self.rule == PROB_BEST:
             with gil:
-                return self.likeliest(<BeliefPool> self.pool)
+                return self.likeliest()
         for arm in range(self.opened):
             merits[arm] = 1 + (<BeliefPool> self.pool).posterior.totals[arm + self.shift]
             merits[arm] /= 2 + self.pool.pulls[arm]
         return self.highest(merits, NULL)
 
-    cdef Py_ssize_t likeliest(self, BeliefPool pool) except -1:
+    cdef Py_ssize_t likeliest(self) except -1:
+        cdef BeliefPool pool = <BeliefPool> self.pool
         played = np.flatnonzero(pool.pulls[:self.opened])
         cdef const Py_ssize_t[::1] slots = played + self.shift
         cdef double[::1] chances = np.empty(slots.shape[0])
         cdef Py_ssize_t i
         chances_best(pool.posterior, &slots[0], slots.shape[0], 1, &chances[0])
+        if pool is not self.pool:  # another thread made it grow, or reset it
+            return self.likeliest() if self.rounds > 0 else 0
         for i in range(slots.shape[0]):
             self.pool.merits[slots[i] - self.shift] = chances[i]
         return self.highest(&self.pool.merits[0], NULL)
