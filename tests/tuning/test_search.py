@@ -38,8 +38,9 @@ def test_scores_at_any_scale(change):
 
 
 def test_a_long_search_keeps_improving():
-    space = {name: stats.uniform(-1, 2) for name in "abcd"}
-    found = tune(lambda params: -sum((x - 0.3) ** 2 for x in params.values()), 400, space=space)
+    best = {"a": 0.3, "b": -0.17, "c": 0.52, "d": 0.09}  # unequal, or corners would tie
+    space = dict.fromkeys(best, stats.uniform(-1, 2))
+    found = tune(lambda p: -sum((p[name] - best[name]) ** 2 for name in p), 400, space=space)
     assert found.best_value > -1e-4
     assert len({tuple(trial.params.values()) for trial in found.trials}) == 399
 
