@@ -57,7 +57,8 @@ class FiniteAgent(agent.FiniteAgent):
         """Learn from past data given as each arm's number of rewards and their sum.
 
         `variances` are sample variances, as pandas' `var` gives them. `Gaussian()` needs them, and
-        without them `Bounded` assumes the largest possible.
+        without them `Bounded` assumes the largest possible. Nothing here can be clipped: give the
+        totals of clipped rewards.
         """
         low, high = changes.reward_range(self)
         sizes = checks.reals("counts", counts, 1, 0, MAX_PULLS)
@@ -75,10 +76,16 @@ class FiniteAgent(agent.FiniteAgent):
                 spreads = (sizes - 1) * checks.reals("variances", known, 1, 0)
             elif isinstance(self.model, Gaussian) and self.model.sigma is None:
                 raise ValueError("Gaussian() learns the noise, so it needs the variances too")
-            elif high < checks.LARGEST:
-                spreads = (sums - sizes * low) * (sizes * high - sums) / np.maximum(sizes, 1)
             else:
                 spreads = np.zeros(len(sizes))
+            if high < checks.LARGEST:
+                widest = (sums - sizes * low) * (sizes * high - sums) / np.maximum(sizes, 1)
+                # The slack is for variances that a report has rounded.
+                if spare is None:
+                    spreads = widest
+                elif (bad := (spreads > 1.05 * widest + 1e-9) & (widest >= 0)).any():
+                    place = checks.place("variances", (int(bad.argmax()),))
+                    raise ValueError(f"{place} is too large for rewards in [{low:g}, {high:g}]")
             self._absorb(positions, sizes.astype(np.int64), sums, spreads)
 
     def merge(self, other: FiniteAgent, since: FiniteAgent | None = None) -> None:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+__all__ = ["Table"]
+
 MAX_SHOWN = 40  # rows; a longer table shows its two ends
 
 

@@ -195,6 +195,7 @@ def test_a_search_can_stop_on_totals():
         (fb.UCB(2), ([0, 1], [5, 2.5], [2, 1]), "whole number"),
         (fb.UCB(2), ([0, 1], [5], [2, 1]), "2 arms but 1 counts"),
         (fb.UCB(2), ([0], [5], [2], [-1]), "variances"),
+        (fb.T3C(2, fb.Bounded(0, 10, clip=True)), ([0], [50], [100], [900]), "too large"),
         (fb.UCB(2, fb.Gaussian()), ([0], [5], [2]), "variances"),
         (fb.UCB(2, window=9), ([0], [5], [2]), "in order"),
         (fb.EXP3(2), ([0], [5], [2]), "probability"),

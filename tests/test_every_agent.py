@@ -29,9 +29,19 @@ def future(case, agent):
     return case.play(agent, case.env(2), 300)
 
 
+def is_core(cls):
+    return cls.__module__.startswith("fastbandit_core")
+
+
+def c_bases(cls):
+    return [cls, *c_bases(cls.__base__)] if cls else []
+
+
 @pytest.mark.parametrize("cls", AGENTS)
 def test_it_is_covered_and_documented(cls):
     assert cases_of(cls)
+    # Python takes one base as the C base. If that is not the core class, its rule is skipped.
+    assert all(base in c_bases(cls) for base in cls.__mro__ if is_core(base))
     assert ">>>" in cls.__doc__
 
 

@@ -1,4 +1,4 @@
-"""Every public call, given wrong shapes, types and values: errors, never crashes or half-changes."""
+"""Every public call, given wrong shapes, types and values: errors, never crashes."""
 
 import inspect
 import pickle
@@ -16,7 +16,7 @@ from scipy import sparse
 import fastbandit as fb
 from tests.families import all_cases
 
-ERRORS = ValueError, TypeError
+ERRORS = ValueError, TypeError, RuntimeError  # the last for a call out of turn
 NUMBERS = [0, 1, 2, 3, -1, 10**30, 0.5, 1e-300, 1e100, -1e100, 1e300, np.nan, np.inf, True, 1j]
 OTHERS = [None, "", "red", b"x", object(), len, {}, {"a": 1}, {1, 2}, (), slice(2), np.float32(2)]
 SEQUENCES = [
@@ -97,7 +97,8 @@ def test_methods(case, seed):
 def test_studies(study, rng):
     sound = {
         "agent": fb.T3C(3), "agents": {"a": fb.UCB(3)}, "env": fb.BernoulliBandit([0.1, 0.2, 0.9]),
-        "horizon": 5, "runs": 2, "log": {"arm": [0, 1, 2], "reward": [0, 1, 1]}, "probabilities": 0.3,
+        "horizon": 5, "runs": 2, "probabilities": 0.3,
+        "log": {"arm": [0, 1, 2], "reward": [0, 1, 1]},
     }  # fmt: skip
     names = [name for name in inspect.signature(study).parameters if name != "n_jobs"]
     arguments = {name: sound[name] for name in names if name in sound}

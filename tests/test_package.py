@@ -1,8 +1,10 @@
 """The package as a whole: its import, its command and its saved agents."""
 
 import pickle
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -11,9 +13,20 @@ from fastbandit import cli, reproduce
 
 
 def test_import_leaves_the_heavy_libraries_until_they_are_needed():
-    code = "import sys, fastbandit; print(*sys.modules)"
+    code = "import sys; from fastbandit import *; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"scipy", "joblib", "tqdm", "matplotlib", "pandas", "numpy.random"}
+
+
+def test_type_checkers_see_the_parts_that_are_imported():
+    typed = re.findall(r"from fastbandit\.(\w+) import \*", Path(fb.__file__).read_text())
+    assert typed == sorted(fb._PARTS)
+    assert not hasattr(fb, "nothing")
+
+
+def test_the_reference_lists_every_public_name():
+    reference = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
+    assert [name for name in fb.__all__ if not re.search(rf"`{name}\b", reference)] == []
 
 
 def test_a_missing_extra_is_named(monkeypatch):

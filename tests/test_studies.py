@@ -153,6 +153,30 @@ def test_a_users_environment():
     assert_array_equal(result.reward, theirs.reward)
 
 
+def test_without_means_no_answer_is_called_right_or_wrong():
+    blind = Coins()
+    blind.means = None
+    result = fb.identify(fb.T3C(3), blind, seed=0)
+    assert result.stopped.all()
+    assert "correct" not in repr(result)
+    with pytest.raises(ValueError, match="means"):
+        _ = result.correct
+
+
+def test_a_subclass_that_only_passes_calls_on_acts_as_its_base():
+    class Logged(fb.EXP3):
+        __slots__ = ("calls",)
+
+        def select(self, *args, **kwargs):
+            self.calls += 1
+            return super().select(*args, **kwargs)
+
+    agent = Logged(3, 0.5)
+    agent.calls = 0
+    ours, theirs = (fb.simulate(a, COINS, 400, 150, 0, delay=100) for a in (fb.EXP3(3, 0.5), agent))
+    assert_mean(theirs.regret - ours.regret, 0)
+
+
 def test_overrides_are_honoured():
     class Stubborn(fb.ThompsonSampling):
         def select(self, available=None):

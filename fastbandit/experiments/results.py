@@ -69,15 +69,23 @@ class Identification(_Result):
     samples: Integers
     stopped: Flags  # False where max_steps came first
     recommended: Integers
-    correct: Flags  # the arm named is the best, or within the agent's epsilon of it
-    simple_regret: Floats
+    simple_regret: Floats  # NaN if the environment does not give its means
     counts: Integers
+    _correct: Flags
+
+    @property
+    def correct(self) -> Flags:
+        """Whether the arm named is the best, or within the agent's epsilon of it."""
+        if np.isnan(self.simple_regret).any():
+            raise ValueError("the environment has no `means`, so the right answer is not known")
+        return self._correct
 
     def summary(self) -> Table:
         note = f"{len(self.samples):,} runs."
         if not self.stopped.all():
             note += f" {np.sum(~self.stopped):,} reached max_steps and did not stop."
-        names = ("samples", "stopped", "correct", "simple_regret")
+        names = ["samples", "stopped"]
+        names += [] if np.isnan(self.simple_regret).any() else ["correct", "simple_regret"]
         return _describe({name: getattr(self, name) for name in names}, note)
 
     def plot(self, ax: Any = None) -> Any:

@@ -134,4 +134,4 @@ def identify(
     )
     found = run_all(player, compiled_environment(env), plan, runs, n_jobs, progress)
     del found["curve"], found["reward"]
-    return Identification(**found)
+    return Identification(_correct=found.pop("correct"), **found)

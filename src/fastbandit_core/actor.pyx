@@ -115,12 +115,14 @@ cdef class Actor(Part):
 
     def __getstate__(self):
         require_built(self)
+        names = copyreg._slotnames(type(self))
+        slots = {name: getattr(self, name) for name in names if hasattr(self, name)}
         with self.lock:
             return {
                 "format": FORMAT,
                 "settings": dict(self.settings),
                 "state": Snapshot(self).arrays,
-                "attributes": getattr(self, "__dict__", {}),
+                "attributes": {**slots, **getattr(self, "__dict__", {})},
             }
 
     def __setstate__(self, dict saved not None):
@@ -128,8 +130,8 @@ cdef class Actor(Part):
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
         Actor.__init__(self, 0, **saved["settings"])
         load(self, saved["state"])
-        if saved["attributes"]:
-            vars(self).update(saved["attributes"])
+        for name, value in saved["attributes"].items():
+            setattr(self, name, value)
 
     def __repr__(self):
         require_built(self)

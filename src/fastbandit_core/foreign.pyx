@@ -59,10 +59,21 @@ cdef write_direction(direction, Py_ssize_t dim, double *out):
     memcpy(out, &values[0], dim * sizeof(double))
 
 
+cdef bint can_call(method, int n_arguments) except -1:
+    from inspect import signature
+
+    try:
+        signature(method).bind(*range(n_arguments))
+    except TypeError:
+        return False
+    return True
+
+
 cdef class ForeignAgent(Agent):
     cdef object agent
     cdef Arms names
     cdef bint sees_features, shared
+    cdef bint weighs  # it is a subclass of ours that can take a choice's probability back
     cdef Py_ssize_t dim
 
     cdef build(self):
@@ -75,8 +86,6 @@ cdef class ForeignAgent(Agent):
         self.keep_count("done", &self.done)
 
     cdef accept(self, const Offer *offer):
-        import inspect
-
         agent = self.settings["agent"]
         if isinstance(agent, Agent):
             (<Agent> agent).accept(offer)
@@ -88,9 +97,11 @@ cdef class ForeignAgent(Agent):
             raise ValueError(
                 f"the agent has {self.names.n} arms, but the environment has {offer.n_options}"
             )
-        needs = [p.default is p.empty for p in inspect.signature(agent.select).parameters.values()]
-        self.sees_features, self.shared, self.dim = any(needs), offer.shared, offer.dim
-        self.sees_features |= offer.sphere
+        self.shared, self.dim = offer.shared, offer.dim
+        self.sees_features = offer.sphere or not can_call(agent.select, 0)
+        if isinstance(agent, Agent):
+            self.sees_features |= (<Agent> agent).form.dim > 0
+            self.weighs = can_call(agent.update, 3)
         if self.sees_features and offer.features == NULL:
             raise ValueError("the agent's select() takes features, but the environment has none")
 
@@ -106,7 +117,9 @@ cdef class ForeignAgent(Agent):
                 write_direction(self.agent.direction(), offer.dim, <double *> offer.features)
                 return 0
             if not self.sees_features:
-                return self.names.position(self.agent.select())
+                arm = self.agent.select()
+                self.probability = (<Agent> self.agent).probability if self.weighs else 0
+                return self.names.position(arm)
             features = copy_of(offer.features, offer.dim * (1 if offer.shared else offer.n_options))
             if not offer.shared:
                 features = features.reshape(offer.n_options, offer.dim)
@@ -115,7 +128,9 @@ cdef class ForeignAgent(Agent):
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
         with gil:
             arm = outcome.arm if self.names.labels is None else self.names.labels[outcome.arm]
-            if not self.sees_features:
+            if outcome.probability > 0:
+                self.agent.update(arm, outcome.reward, outcome.probability)
+            elif not self.sees_features:
                 self.agent.update(arm, outcome.reward)
             elif self.shared:
                 self.agent.update(arm, copy_of(outcome.features, self.dim), outcome.reward)

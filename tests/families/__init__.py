@@ -44,7 +44,11 @@ class Case:
         return arms
 
 
-AGENTS = [item for item in vars(fb).values() if isinstance(item, type) and issubclass(item, Agent)]
+AGENTS = [
+    item
+    for item in [getattr(fb, name) for name in fb.__all__]
+    if isinstance(item, type) and issubclass(item, Agent)
+]
 if find_spec("torch"):
     from fastbandit import neural
     from fastbandit.neural.bandit import NeuralBandit
