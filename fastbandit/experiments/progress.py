@@ -5,14 +5,14 @@ import time
 from typing import Any, Self
 
 QUIET_SECONDS = 1.0  # a study shorter than this shows no bar
-FORMAT = "{l_bar}{bar}| {n:.0f}/{total} runs [{elapsed}<{remaining}]"
+FORMAT = "{l_bar}{bar}| {n:.0f}/{total} {unit} [{elapsed}<{remaining}]"
 
 
 class Progress:
     """Collects reports from the chunks of a study. `show=None` shows a bar only to a person."""
 
-    def __init__(self, runs: int, show: bool | None, title: str = "") -> None:
-        self._runs, self._show, self._title = runs, show, title
+    def __init__(self, runs: int, show: bool | None, title: str = "", unit: str = "runs") -> None:
+        self._runs, self._show, self._title, self._unit = runs, show, title, unit
         self._done: dict[int, float] = {}
         self._lock = threading.Lock()
         self._started = time.monotonic()
@@ -32,6 +32,7 @@ class Progress:
 
                 self._bar = tqdm(
                     desc=self._title,
+                    unit=self._unit,
                     total=self._runs,
                     initial=done,
                     disable=False if self._show else None,

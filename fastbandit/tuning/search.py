@@ -182,7 +182,7 @@ def _run(
     workers, cost = joblib.effective_n_jobs(parallel.n_jobs), tuner._method.cost
     spent = math.fsum(cost(trial.resource) for trial in tuner.trials if trial.value is not None)
     batch = [trial for trial in tuner.trials if trial.value is None]
-    with Progress(budget, show, "tuning") as progress, parallel:
+    with Progress(budget, show, "tuning", "trials") as progress, parallel:
         # Whole batches: what is asked next never depends on which worker finished first.
         while batch := batch or tuner._ask_batch(workers, budget):
             resources = {trial.number: trial.resource for trial in batch}
