@@ -1,13 +1,12 @@
 from cpython.object cimport PyObject
 
-from fastbandit_core.agent cimport Agent, Offer
+from fastbandit_core.agent cimport Agent
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.ballot cimport Ballot, Rule
 from fastbandit_core.linear.features cimport Reader, Rows
 from fastbandit_core.linear.scales cimport Moments, Pool
 from fastbandit_core.models.normal cimport NormalPosterior
-from fastbandit_core.rng cimport Rng
 
 
 # The lock rule of Actor holds here: `seat` replaces the second group of fields.
@@ -32,7 +31,6 @@ cdef class PerArm(Agent):
     cdef void follow_scale(self) noexcept      # after many rewards have come or gone
     cdef void rescale(self) noexcept nogil
     cdef void pool_noise(self) noexcept nogil    # before scoring
-    cdef void score(self, const Offer *offer, Rng *rng, double *out) noexcept nogil
     cdef Py_ssize_t pick_arm(self, Py_ssize_t n) except -1 nogil
     cdef Ballot ballot(self, context, available, k=*)
     cdef double shared_stall(self, Py_ssize_t n, const double *rewards) noexcept

@@ -5,13 +5,12 @@ import copy
 import numpy as np
 
 from cpython.sequence cimport PySequence_Fast_ITEMS
-from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport uint64_t
 
 from fastbandit_core.actor cimport require_built
-from fastbandit_core.agent cimport Outcome, to_number
-from fastbandit_core.finite.quadrature cimport chances_best
+from fastbandit_core.agent cimport Offer, Outcome, to_number
 from fastbandit_core.linear.agent cimport branch, with_share
+from fastbandit_core.linear.arm_ballot cimport ArmBallot, score_arms
 from fastbandit_core.linear.ballot cimport pick
 from fastbandit_core.linear.batch cimport Batch, begin_reading
 from fastbandit_core.linear.features cimport ANY
@@ -21,44 +20,12 @@ from fastbandit_core.linear.scales cimport (
 from fastbandit_core.linear.teaching cimport (
     SLOW, check_probabilities, check_probability, stall_of, take_batch
 )
-from fastbandit_core.rng cimport next_bits
+from fastbandit_core.rng cimport Rng, next_bits
 from fastbandit_core.state cimport Part, aligned
 
 from fastbandit_core import checks
 
 cdef Py_ssize_t TILE = 64  # contexts scored together, while an arm's factor is in the cache
-
-
-cdef class ArmBallot(Ballot):
-    cdef PerArm agent
-    cdef Offer offer
-    cdef object context
-
-    cdef void score(self, Rng *rng) noexcept:
-        self.agent.score(&self.offer, rng, &self.scores[0])
-
-    cdef bint integrate(self, double[::1] out) except -1:
-        """The arms' scores are independent. Where they are normal, quadrature gives the chances."""
-        cdef NormalPosterior laws = self.agent.laws
-        cdef LinearAgent member
-        cdef double least = INFINITY, greatest = 0
-        cdef Py_ssize_t i, arm
-        for i in range(self.n):
-            arm = self.offer.available[i]
-            member = <LinearAgent> self.agent.members[arm]
-            member.posterior.predict(self.offer.features, 1, &laws.centres[arm])
-            laws.deviations[arm] = member.posterior.deviation(self.offer.features)
-            laws.deviations[arm] *= member.posterior.spread()
-            if not isfinite(laws.centres[arm] + laws.deviations[arm]):
-                return False
-            least, greatest = min(least, laws.deviations[arm]), max(greatest, laws.deviations[arm])
-        if least == greatest == 0:  # a context of zeros
-            self.draws = False
-            return True
-        if least <= 1e-10 * greatest:  # not normal, or too narrow for the quadrature to see
-            return False
-        chances_best(laws, self.offer.available, self.n, 1, &out[0])
-        return True
 
 
 cdef class PerArm(Agent):
@@ -152,12 +119,6 @@ cdef class PerArm(Agent):
             (<LinearAgent> self.members[arm]).posterior.tally(&squares, &freedom)
         self.pool.noise = squares / freedom
 
-    cdef void score(self, const Offer *offer, Rng *rng, double *out) noexcept nogil:
-        cdef Py_ssize_t i, arm
-        for i in range(offer.n_options):
-            arm = i if offer.available == NULL else offer.available[i]
-            (<LinearAgent> self.members[arm]).score_each(offer.features, 1, rng, out + i)
-
     cdef Py_ssize_t pick_arm(self, Py_ssize_t n) except -1 nogil:
         cdef Py_ssize_t choice = pick(&self.rule, &self.scores[0], n, &self.rng)
         if choice < 0:
@@ -166,7 +127,7 @@ cdef class PerArm(Agent):
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         self.pool_noise()
-        self.score(offer, &self.rng, &self.scores[0])
+        score_arms(self.members, offer, &self.rng, &self.scores[0])
         cdef Py_ssize_t i = self.pick_arm(offer.n_options)
         return i if offer.available == NULL else offer.available[i]
 
@@ -210,13 +171,13 @@ cdef class PerArm(Agent):
         take_batch(self, &self.pool, posteriors, arms, rows, rewards, stall)
 
     cdef Ballot ballot(self, context, available, k=1):
-        """It is good for as long as the caller holds the lock."""
         cdef ArmBallot ballot = ArmBallot()
         cdef Rows rows
         ballot.open(self.names, available, k)
         cdef const Py_ssize_t[::1] arms = ballot.positions
         ballot.context = self.reader.read("context", context, 1, &rows)
-        ballot.agent, ballot.offer = self, Offer(ballot.n, &arms[0], rows.data, self.dim, 1, 0)
+        ballot.offer = Offer(ballot.n, &arms[0], rows.data, self.dim, True, False)
+        ballot.members, ballot.laws = self.members, self.laws
         ballot.rule, ballot.draws = self.rule, self.model.draws
         ballot.cost = <double> ballot.n * self.model.posterior.cost
         self.pool_noise()
