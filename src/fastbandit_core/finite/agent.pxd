@@ -31,7 +31,6 @@ cdef class FiniteAgent(Agent):
     cdef double accepted(self, double reward, Py_ssize_t row) except? -1 nogil
     cdef void note_change(self, Py_ssize_t arm) noexcept nogil
     cdef double held(self, Py_ssize_t arm) noexcept nogil
-    cdef offered(self, available)
     cdef chances_of_offer(self, const Py_ssize_t[::1] arms)
     cdef label(self, Py_ssize_t arm)
     cdef Py_ssize_t choose_from(self, const Py_ssize_t[::1] arms) except -1

@@ -190,20 +190,6 @@ cdef class FiniteAgent(Agent):
     cdef label(self, Py_ssize_t arm):
         return arm if self.names.labels is None else self.names.labels[arm]
 
-    cdef offered(self, available):
-        """The distinct positions of the available arms, in order."""
-        if available is None:
-            return np.arange(self.n_arms, dtype=np.intp)
-        positions = self.names.positions("available", available)
-        cdef const Py_ssize_t[::1] arms = positions
-        cdef Py_ssize_t i
-        if arms.shape[0] == 0:
-            raise ValueError("available must hold at least one arm")
-        for i in range(1, arms.shape[0]):
-            if arms[i] <= arms[i - 1]:  # sorting also frees the choice from a set's hash order
-                return np.unique(positions)
-        return positions
-
     cdef chances_of_offer(self, const Py_ssize_t[::1] arms):
         cdef Py_ssize_t i, n = arms.shape[0], waiting = 0
         cdef double[::1] ruled = np.empty(n), out = np.zeros(self.n_arms)
@@ -262,7 +248,7 @@ cdef class FiniteAgent(Agent):
         if available is None:
             return self.label(self.choose(&self.form))
         with self.lock:
-            return self.label(self.choose_from(self.offered(available)))
+            return self.label(self.choose_from(self.names.offered(available)))
 
     def decide(self, available=None):
         """Choose as `select` does. Return the arm and the probability that it had."""
@@ -270,7 +256,7 @@ cdef class FiniteAgent(Agent):
         cdef const Py_ssize_t[::1] arms
         cdef Py_ssize_t arm
         with self.lock:
-            arms = self.offered(available)
+            arms = self.names.offered(available)
             chances = self.chances_of_offer(arms)
             arm = self.choose_from(arms)
             # Quadrature may round a very small chance to 0, which no weight could be divided by.
@@ -296,7 +282,7 @@ cdef class FiniteAgent(Agent):
         if not self.separable:
             raise ValueError(f"{type(self).__name__} chooses one arm at a time")
         with self.lock:
-            arms = self.offered(available)
+            arms = self.names.offered(available)
             k = checks.count("k", k, 0, len(arms))
             return self.names.named(self.ranked(arms)[:k])
 
@@ -304,7 +290,7 @@ cdef class FiniteAgent(Agent):
         """The chance that `select(available)` returns each arm now."""
         require_built(self)
         with self.lock:
-            return self.chances_of_offer(self.offered(available))
+            return self.chances_of_offer(self.names.offered(available))
 
     def update(self, arm, reward, probability=None):
         """Learn from one reward, for any arm and however late.

@@ -12,5 +12,6 @@ cdef class Arms:
     cdef Py_ssize_t position(self, arm) except -1
     cdef Py_ssize_t search(self, arm, str place) except -1
     cdef positions(self, str name, arms)  # a new intp array, checked
+    cdef offered(self, available)
     cdef named(self, positions)           # an array of labels, or the positions themselves
     cdef list listed(self)

@@ -110,6 +110,20 @@ cdef class Arms:
         self.search(items[row], checks.place(name, (row,)))
         raise ValueError(f"{name} changed while it was being read")
 
+    cdef offered(self, available):
+        """The distinct positions of the available arms, in order."""
+        if available is None:
+            return np.arange(self.n, dtype=np.intp)
+        positions = self.positions("available", available)
+        cdef const Py_ssize_t[::1] arms = positions
+        cdef Py_ssize_t i
+        if arms.shape[0] == 0:
+            raise ValueError("available must hold at least one arm")
+        for i in range(1, arms.shape[0]):
+            if arms[i] <= arms[i - 1]:  # sorting also frees the choice from a set's hash order
+                return np.unique(positions)
+        return positions
+
     cdef named(self, positions):
         if self.labels is None:
             return positions

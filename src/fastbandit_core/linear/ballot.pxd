@@ -10,7 +10,6 @@ cdef struct Rule:
 
 # The position chosen, or -1 if a score is not finite. It may overwrite the scores.
 cdef Py_ssize_t pick(const Rule *rule, double *scores, Py_ssize_t n, Rng *rng) noexcept nogil
-cdef offered(Arms names, available)  # the distinct positions on offer, in order
 
 
 # One offer, for the calls that need more than a plain choice. A subclass fills in the first group.

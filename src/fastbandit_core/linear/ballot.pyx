@@ -55,15 +55,6 @@ cdef Py_ssize_t pick(const Rule *rule, double *scores, Py_ssize_t n, Rng *rng) n
     return choice
 
 
-cdef offered(Arms names, available):
-    if available is None:
-        return np.arange(names.n, dtype=np.intp)
-    positions = np.bincount(names.positions("available", available)).nonzero()[0]
-    if positions.size == 0:
-        raise ValueError("available must hold at least one arm")
-    return positions
-
-
 cdef int refuse_overflow() except -1:
     raise ValueError("the features and the weights are too large to multiply")
 
@@ -76,7 +67,7 @@ cdef class Ballot:
         return False
 
     cdef open(self, Arms names, available, k):
-        self.positions = offered(names, available)
+        self.positions = names.offered(available)
         self.n, self.total = len(self.positions), names.n
         self.wanted = checks.count("k", k, 0, self.n)
         self.scores = np.empty(self.n)
