@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from fractions import Fraction
+from inspect import signature
 from itertools import repeat
 
 import numpy as np
@@ -24,7 +25,9 @@ REQUIRED = {
     "SequentialHalving": {"budget": 10_000, "model": fb.Bernoulli()},
     "TTEI": {"model": fb.Gaussian(1)},
 }
-PLAIN = [cls for cls in AGENTS if issubclass(cls, FiniteAgent) and not hasattr(cls, "features")]
+PLAIN = [
+    cls for cls in AGENTS if issubclass(cls, FiniteAgent) and "arms" in signature(cls).parameters
+]
 
 
 @pytest.fixture(params=PLAIN)
