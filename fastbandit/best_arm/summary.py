@@ -14,6 +14,7 @@ from fastbandit_core.best_arm.intervals import intervals
 if TYPE_CHECKING:
     from collections.abc import Hashable
 
+    from fastbandit._typing import Floats
     from fastbandit_core.best_arm.agent import BestArmAgent
     from fastbandit_core.linear_best_arm.agent import LinearSearch
 
@@ -54,13 +55,8 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
     if base is not None:
         columns["lift"] = means - means[base]
         columns["lift_low"], columns["lift_high"] = bounds = intervals(agent, delta, base)
-        if leader != base and not objection and np.isfinite(lift := means[leader] - means[base]):
-            percent = f" ({lift / means[base]:+.1%})" if means[base] > 0 else ""
-            least, most = map(_signed, bounds[:, leader])
-            notes.append(
-                f"The lift of arm {names[leader]} over the control, arm {names[base]}, is "
-                f"{_signed(lift)}{percent}; it lies between {least} and {most}."
-            )
+        if leader != base and not objection and np.isfinite(means[leader] - means[base]):
+            notes.append(lift_note(names, means, leader, base, bounds[:, leader]))
     if objection:
         notes.append("The model does not fit, so do not trust the intervals or the chances.")
     else:
@@ -70,6 +66,15 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
             f"confidence, however often you look{lifts}."
         )
     return Table(columns, notes)
+
+
+def lift_note(names: list[str], means: Floats, leader: int, base: int, bounds: Floats) -> str:
+    lift, (least, most) = means[leader] - means[base], map(_signed, bounds)
+    percent = f" ({lift / means[base]:+.1%})" if means[base] > 0 else ""
+    return (
+        f"The lift of arm {names[leader]} over the control, arm {names[base]}, is "
+        f"{_signed(lift)}{percent}; it lies between {least} and {most}."
+    )
 
 
 def as_confidence(delta: float) -> str:

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastbandit as fb
 from tests.embedding import callers
-from tests.linear_best_arm.support import EVERY, feed, fit, scattered
+from tests.linear_best_arm.support import EVERY, distances, feed, fit, scattered
 from tests.stats import assert_frequencies
 from tests.test_finite_agents import refused
 
@@ -242,3 +242,25 @@ def test_the_summary_gives_the_fit_and_says_when_it_is_poor():
     assert "'blue' is the best" in table.notes[0]
     assert "does not fit" not in str(table)
     assert "does not fit" in str(feed(fb.LinGame(features), counts, [0, 2, 1]).summary())
+
+
+@pytest.mark.parametrize("direction", ["maximize", "minimize"])
+def test_the_summary_gives_fitted_lifts_over_a_control(direction):
+    features, counts = np.array([[1, 0], [1, 1], [1, 2]]), np.array([50, 100, 150])
+    agent = fb.LinearT3C(features, sigma=2, arms=LABELS, direction=direction)
+    assert np.isnan(agent.summary(control=LABELS[1])["lift_high"]).all()
+    means = np.array([1, 2.1, 3])
+    frame = pd.DataFrame(table := feed(agent, counts, means).summary(control=LABELS[1]))
+    fitted, covariance = fit(features, counts, means)
+    level = 4.7439 + np.log(np.linalg.det(features.T * counts @ features) / 6) / 2
+    reach = 2 * np.sqrt(2 * level * distances(covariance, 1))
+    assert_allclose(frame.lift, fitted - fitted[1])
+    assert_allclose([frame.lift_high - frame.lift, frame.lift - frame.lift_low], [reach] * 2, 1e-5)
+    assert f"over the control, arm {LABELS[1]!r}" in str(table)
+
+
+def test_the_summary_claims_no_confidence_for_a_model_that_does_not_fit():
+    agent = feed(fb.LinearT3C([[1, 0], [1, 1], [1, 2]]), [100] * 3, [0, 5, 4])
+    assert agent.done
+    assert "does not fit" in str(agent.summary())
+    assert "95%" not in str(agent.summary())

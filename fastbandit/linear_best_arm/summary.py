@@ -1,0 +1,85 @@
+"""Where a search over linear arms stands, and whether its model fits."""
+
+from __future__ import annotations
+
+import copy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastbandit.best_arm.summary import as_confidence, lift_note, verdict
+from fastbandit.table import Table
+from fastbandit_core import checks
+from fastbandit_core.finite.arms import Arms
+from fastbandit_core.linear_best_arm.geometry import geometry
+from fastbandit_core.linear_best_arm.stopping import mixture_constant
+
+if TYPE_CHECKING:
+    from collections.abc import Hashable
+
+    from fastbandit._typing import Floats, Integers
+    from fastbandit_core.linear_best_arm.agent import LinearSearch
+
+MISFIT = 1e-6  # a lack of fit is reported when noise alone would show it this seldom
+
+
+def summarize(search: LinearSearch, control: Hashable) -> Table:
+    search = copy.copy(search)  # other threads may update the original between the columns
+    base = None if control is None else Arms(search.arms).find("control", [control])[0]
+    settings, counts, chances = search._settings, search.counts, search.probability_best()
+    estimates, errors, log_det = search._fitted()
+    names, leader = [checks.show(arm) for arm in search.arms], search.arms.index(search.recommend())
+    notes = verdict(search, names, leader, chances[leader])
+    reach = lift_reach = np.full(len(counts), np.nan)
+    if counts.all() and not settings["ridge"] and settings["stopping"] != "theorem":
+        rows, delta = geometry(settings["features"]).rows, settings["delta"]
+        dim, sigma = rows.shape[1], settings["model"].sigma
+        width = np.sqrt(2 * mixture_constant(delta, dim, settings["sub_gaussian"]) + log_det)
+        reach = width * errors
+        if base is not None:
+            lift_reach = width * sigma * _distances(rows, counts, base)
+        if _misfit((search.means - estimates) * np.sqrt(counts), dim, sigma):
+            stopped = " The search has stopped, with no confidence to state." * search.done
+            notes = [
+                f"Arm {names[leader]} leads.{stopped}",
+                "The model does not fit: the arms' own means are too far from their estimates. "
+                "A feature is missing, such as a column of ones, or sigma is too small.",
+                "Do not trust the estimates, the intervals or the chances.",
+            ]
+        else:
+            if base is not None and base != leader:
+                bounds = (
+                    estimates[leader] - estimates[base] + lift_reach[leader] * np.array([-1, 1])
+                )
+                notes.append(lift_note(names, estimates, leader, base, bounds))
+            notes.append(
+                f"If the model fits, the intervals hold with {as_confidence(delta)} confidence, "
+                "all together and however often you look."
+            )
+    columns: dict[str, Any] = {
+        "arm": search.arms,
+        "pulls": counts,
+        "mean": search.means,
+        "estimate": estimates,
+        "low": estimates - reach,
+        "high": estimates + reach,
+        "probability_best": chances,
+    }
+    if base is not None:
+        lifts = estimates - estimates[base]
+        columns.update(lift=lifts, lift_low=lifts - lift_reach, lift_high=lifts + lift_reach)
+    return Table(columns, notes)
+
+
+def _distances(rows: Floats, counts: Integers, base: int) -> Floats:
+    """The standard error of each arm's fitted lift over `base`, for noise of variance 1."""
+    root = np.linalg.cholesky(rows.T * counts @ rows)
+    return np.asarray(np.linalg.norm(np.linalg.solve(root, (rows - rows[base]).T), axis=0))
+
+
+def _misfit(misses: Floats, dim: int, sigma: float) -> bool:
+    from scipy.special import gammainccinv
+
+    spare = len(misses) - dim
+    allowed = np.sqrt(2 * gammainccinv(spare / 2, MISFIT)) if spare else np.inf
+    return bool(np.linalg.norm(misses) > allowed * sigma)
