@@ -5,9 +5,10 @@ from __future__ import annotations
 import copy
 import math
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -98,6 +99,8 @@ def tune(
     options = {"direction": direction, "method": method, "noisy": noisy}
     limits = {"max_resource": max_resource, "min_resource": min_resource, "eta": eta}
     given: dict[str, Any] = {k: v for k, v in (options | limits).items() if v is not None}
+    if isinstance(space, str | os.PathLike):
+        raise TypeError(f"space is a path: to resume, give load({os.fspath(space)!r}) instead")
     if isinstance(space, Tuner):
         tuner = space
         if seed is not None:
@@ -154,17 +157,28 @@ def _outline(tuner: Tuner) -> dict[str, str]:
     }
 
 
-def _call(objective: Objective, trial: Trial) -> tuple[int, float, str | None, str | None]:
+class _Report(NamedTuple):
+    number: int
+    value: float
+    error: str | None
+    traceback: str | None = None
+    several: bool = False  # the objective gave a collection, which is no fault of the params
+
+
+def _call(objective: Objective, trial: Trial) -> _Report:
     """Errors come back as text, since not every exception survives the trip from a process."""
     import traceback
 
     resource = () if trial.resource is None else (trial.resource,)
     # An objective that changes a list among its parameters must not change the space.
     params = {k: copy.copy(v) if type(v) in (list, dict) else v for k, v in trial.params.items()}
+    result: object = None
     try:
-        return trial.number, *outcome(objective(params, *resource)), None
+        result = objective(params, *resource)
+        return _Report(trial.number, *outcome(result))
     except Exception as error:
-        return trial.number, *outcome(error), traceback.format_exc()
+        several = isinstance(result, list | tuple | dict) or getattr(result, "ndim", 0) > 0
+        return _Report(trial.number, *outcome(error), traceback.format_exc(), several)
 
 
 def _run(
@@ -181,13 +195,21 @@ def _run(
     parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
     workers, cost = joblib.effective_n_jobs(parallel.n_jobs), tuner._method.cost
     spent = math.fsum(cost(trial.resource) for trial in tuner.trials if trial.value is not None)
+    if round(spent) > budget:
+        warnings.warn(
+            f"budget={budget} includes the earlier trials, which have already spent {spent:,.0f}: "
+            f"for {budget} more, give budget={round(spent) + budget}",
+            stacklevel=3,
+        )
     batch = [trial for trial in tuner.trials if trial.value is None]
     with Progress(budget, show, "tuning", "trials") as progress, parallel:
         # Whole batches: what is asked next never depends on which worker finished first.
         while batch := batch or tuner._ask_batch(workers, budget):
             resources = {trial.number: trial.resource for trial in batch}
             jobs = [joblib.delayed(_call)(objective, trial) for trial in batch]
-            for number, value, error, traceback in parallel(jobs):
+            misuse = None
+            for number, value, error, traceback, several in parallel(jobs):
+                misuse = error if several else misuse
                 tuner._tell(number, value, error)
                 if traceback is not None:
                     tracebacks[number] = traceback
@@ -195,4 +217,6 @@ def _run(
                     save(tuner, checkpoint)
                 spent += cost(resources[number])
                 progress.report(0, min(spent, budget))
+            if misuse and len(tuner._history.succeeded) == 0:
+                raise TypeError(f"objective must return one number, such as a mean ({misuse})")
             batch = []

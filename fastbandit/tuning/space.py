@@ -156,7 +156,7 @@ def _options(name: str, given: Any) -> list[Any]:
     if not listed or isinstance(given, str | bytes | Set | Mapping):
         raise TypeError(
             f"{name!r} must map to a list or a frozen scipy.stats distribution, "
-            f"got {checks.show(given)}"
+            f"such as [3], [1, 2] or stats.uniform(0, 1); got {checks.show(given)}"
         )
     if isinstance(given, tuple) and len(given) == 2 and all(type(x) in (int, float) for x in given):
         raise TypeError(

@@ -215,3 +215,22 @@ def test_a_score_at_a_low_resource_does_not_win(method, seed):
     found = tune(lambda p, r: scores[p["name"], r], 4, method, space, max_resource=3, seed=seed)
     assert (found.best_params, found.best_value) == ({"name": "Y"}, 0.8)
     assert list(dict.fromkeys(found.summary()["value"]))[:3] == [0.8, 0.6, 0.95]
+
+
+@pytest.mark.parametrize("scores", [np.ones(3), (1, 2), {"accuracy": 1}])
+def test_an_objective_that_returns_several_numbers_costs_one_trial(scores):
+    calls = []
+    with pytest.raises(TypeError, match="must return one number"):
+        tune(lambda params: calls.append(params) or scores, 20)
+    assert len(calls) == 1
+    results = itertools.chain([1.0], itertools.repeat(scores))
+    assert tune(lambda _: next(results), 5).best_value == 1
+
+
+def test_mistakes_in_resuming_are_named(tmp_path):
+    tuner = tune(score, 8).tuner
+    assert len(fb.tune(score, tuner, 8).trials) == 8
+    with pytest.warns(UserWarning, match="for 5 more, give budget=13"):
+        assert len(fb.tune(score, tuner, 5).trials) == 8
+    with pytest.raises(TypeError, match="give load"):
+        fb.tune(score, tmp_path / "search.fb", 5)
