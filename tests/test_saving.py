@@ -161,3 +161,14 @@ def test_a_process_ended_while_saving_leaves_a_whole_file(tmp_path):
             moved_on += counts[0] > 1
     # The ends did meet later saves. One that falls during the renaming leaves no draft.
     assert moved_on + len(list(tmp_path.glob(".*.tmp"))) > 10
+
+
+def test_a_failed_save_names_what_was_given(tmp_path):
+    path = tmp_path / "missing" / "agent.fb"
+    with pytest.raises(FileNotFoundError) as caught:
+        fb.save(trained(), path)
+    assert caught.value.filename == str(path)
+    with pytest.raises(TypeError, match=r"save\(item, path\).* a str"):
+        fb.save(str(path), trained())
+    with pytest.raises(TypeError, match=r"\.tuner.* a Search"):
+        fb.save(fb.tune(lambda _: 0, {"x": [1]}, 1), tmp_path / "search.fb")

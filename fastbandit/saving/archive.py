@@ -36,6 +36,12 @@ def write(path: str | os.PathLike[str], description: Any, arrays: list[NDArray[A
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
+    except OSError as error:
+        if error.filename != os.fspath(draft):
+            raise
+        raise OSError(
+            error.errno, error.strerror, os.fspath(path)
+        ) from None  # not the draft's name
     finally:
         draft.unlink(missing_ok=True)
 

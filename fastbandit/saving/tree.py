@@ -44,7 +44,10 @@ def _scipy_family(name: str) -> Any:
 
 def encode(item: object) -> tuple[Any, Arrays]:
     if _our_name(type(item)) is None:
-        raise TypeError(f"save takes fastbandit's own classes; use pickle for {checks.show(item)}")
+        raise TypeError(
+            "save(item, path) takes one of fastbandit's own agents, environments or tuners, such "
+            f"as a search's .tuner; use pickle for a {type(item).__name__}"
+        )
     arrays: Arrays = []
     return _encode(item, arrays), arrays
 
