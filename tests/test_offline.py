@@ -143,3 +143,19 @@ def test_a_bad_log_is_refused(change, match):
         fb.evaluate(fb.Uniform(2), log)
     with pytest.raises(ValueError, match="no column 'clicks'"):
         fb.evaluate(fb.Uniform(2), log, rewards="clicks")
+
+
+def test_a_log_may_be_a_dict_for_each_decision():
+    rng = np.random.default_rng(0)
+    columns = {"arm": rng.choice(["a", "b"], 50), "reward": rng.random(50), "age": rng.random(50)}
+    frame = pd.DataFrame(columns).assign(probability=0.5)
+    records, agent = frame.to_dict("records"), fb.PerArm(fb.LinearTS(1, seed=0), ["a", "b"])
+    found, expected = (
+        fb.evaluate(agent, log, contexts=["age"], seed=0) for log in (records, frame)
+    )
+    assert_allclose(found["estimate"], expected["estimate"])
+    del records[7]["reward"]
+    with pytest.raises(TypeError, match="row 7 of rewards"):
+        fb.evaluate(agent, records, contexts=["age"])
+    with pytest.raises(ValueError, match="name another with arms="):
+        fb.evaluate(agent, frame.rename(columns={"arm": "shown"}), contexts=["age"])

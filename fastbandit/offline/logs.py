@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -47,10 +48,23 @@ def _column(log: Any, name: str, value: Any) -> Any:
     if name == "arms" and names is value:
         return value  # the arms' own labels, one for each row
     if missing := [column for column in names if column not in log]:
-        raise ValueError(f"the log has no column {missing[0]!r} for {name}, only {list(log)}")
+        keyword = "contexts" if name == "options" else name
+        raise ValueError(
+            f"the log has no column {missing[0]!r} for {name}, only {list(log)}: "
+            f"name another with {keyword}="
+        )
     if name != "contexts":
         return log[value]
     return _Columns(names, np.column_stack([checks.reals(n, log[n]) for n in names]))
+
+
+def _from_records(records: Sequence[Any]) -> dict[Any, list[Any]]:
+    """A dict for each decision, as columns. A missing entry is None, and is refused if read."""
+    for i, record in enumerate(records):
+        if not isinstance(record, Mapping):
+            raise TypeError(f"row {i} of the log must be a dict, got {checks.show(record)}")
+    checks.count("the number of logged rows", len(records), 2)
+    return {name: [record.get(name) for record in records] for name in records[0]}
 
 
 def _options(agent: Any, contexts: Any) -> Any:
@@ -71,6 +85,8 @@ def read(agent: Any, log: Any, arms: Any, rewards: Any, probabilities: Any, cont
     if not hasattr(agent, "reseed"):
         raise TypeError(f"agent must be one of fastbandit's, got {checks.show(agent)}")
     agent = copy.deepcopy(agent)  # the caller's may be in use, and must not learn column names
+    if isinstance(log, list | tuple):
+        log = _from_records(log)
     has_arms = hasattr(agent, "arms")
     if has_arms and not isinstance(agent, PerArm):
         contexts = None
