@@ -64,3 +64,10 @@ def test_demo(capsys):
     thompson = [float(row[1]) for row in rows if row and ("Thompson" in row[0] or "++" in row[0])]
     assert len(regrets) == len(thompson) == 3
     assert max(thompson) < min(regrets)
+
+
+def test_an_adapter_is_an_attribute_without_an_import():
+    pytest.importorskip("optuna")
+    code = "import fastbandit as fb; fb.integrations.optuna.TopTwoSampler"
+    subprocess.run([sys.executable, "-c", code], check=True)
+    assert not hasattr(fb.integrations, "nothing")
