@@ -6,7 +6,7 @@ import copy
 import math
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -181,6 +181,25 @@ def _call(objective: Objective, trial: Trial) -> _Report:
         return _Report(trial.number, *outcome(error), traceback.format_exc(), several)
 
 
+def _reports(parallel: Any, objective: Objective, batch: list[Trial]) -> Iterator[_Report]:
+    """If a worker dies, the trials left are run singly, so that only the one at fault fails."""
+    import joblib
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+    left = {trial.number: trial for trial in batch}
+    try:
+        for report in parallel([joblib.delayed(_call)(objective, trial) for trial in batch]):
+            del left[report.number]
+            yield report
+    except TerminatedWorkerError as error:
+        for trial in left.values():
+            if len(batch) > 1:
+                yield from _reports(parallel, objective, [trial])
+            else:
+                why = "its worker process died, as from a crash or a lack of memory"
+                yield _Report(trial.number, math.nan, why, str(error))
+
+
 def _run(
     tuner: Tuner,
     objective: Objective,
@@ -206,9 +225,8 @@ def _run(
         # Whole batches: what is asked next never depends on which worker finished first.
         while batch := batch or tuner._ask_batch(workers, budget):
             resources = {trial.number: trial.resource for trial in batch}
-            jobs = [joblib.delayed(_call)(objective, trial) for trial in batch]
             misuse = None
-            for number, value, error, traceback, several in parallel(jobs):
+            for number, value, error, traceback, several in _reports(parallel, objective, batch):
                 misuse = error if several else misuse
                 tuner._tell(number, value, error)
                 if traceback is not None:

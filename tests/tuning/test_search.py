@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import random
 import time
 from collections import Counter
@@ -234,3 +235,15 @@ def test_mistakes_in_resuming_are_named(tmp_path):
         assert len(fb.tune(score, tuner, 5).trials) == 8
     with pytest.raises(TypeError, match="give load"):
         fb.tune(score, tmp_path / "search.fb", 5)
+
+
+def test_a_trial_that_kills_its_worker_loses_no_other():
+    def objective(params):
+        return os._exit(1) if params["x"] == 2 else params["x"]
+
+    tuner = fb.Tuner({"x": range(4)})
+    for x in range(4):
+        tuner.add({"x": x})
+    found = fb.tune(objective, tuner, 4, n_jobs=2)
+    np.testing.assert_array_equal([trial.value for trial in found.trials], [0, 1, math.nan, 3])
+    assert "died" in found.trials[2].error
