@@ -1,8 +1,12 @@
 """Leaves out the modules, tests and pages that need an extra which is not installed."""
 
+import signal
 from importlib.util import find_spec
 
 import pytest
+
+# A shell's background job ignores SIGINT, and the tests of Ctrl-C would then never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 NEEDS = {
     "torch": ["fastbandit/neural", "tests/neural", "bench/test_neural.py", "docs/neural.md"],

@@ -21,6 +21,10 @@ def standard_error(values: Any) -> Any:
     return np.std(values, axis=0, ddof=1) / np.sqrt(len(values))
 
 
+def _runs(n: int) -> str:
+    return f"{n:,} runs" if n > 1 else "1 run"
+
+
 def _describe(measures: dict[str, Any], note: str) -> Table:
     columns = {
         "measure": list(measures),
@@ -54,7 +58,7 @@ class Simulation(_Result):
     rewards: Floats | None = None
 
     def summary(self) -> Table:
-        note = f"{len(self.regret):,} runs of {self.times[-1]:,} rounds."
+        note = f"{_runs(len(self.regret))} of {self.times[-1]:,} rounds."
         return _describe({"regret": self.regret, "reward": self.reward}, note)
 
     def plot(self, ax: Any = None, label: str | None = None) -> Any:
@@ -81,7 +85,7 @@ class Identification(_Result):
         return self._correct
 
     def summary(self) -> Table:
-        note = f"{len(self.samples):,} runs."
+        note = f"{_runs(len(self.samples))}."
         if not self.stopped.all():
             note += f" {np.sum(~self.stopped):,} reached max_steps and did not stop."
         names = ["samples", "stopped"]

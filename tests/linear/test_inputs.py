@@ -182,3 +182,12 @@ def test_threads_lose_no_row():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, np.split(np.arange(8000), 40)))
     assert_allclose(agent.mean, posterior(rows, y, 1, np.eye(5))[0])
+
+
+def test_named_tuples_are_matched_by_name():
+    table = pd.DataFrame({"a": [1.0, 0, 2], "b": [0.0, 1, 5]})
+    agent = fb.LinearTS(2)
+    agent.update_many(table, [1, -1, 0])
+    rows = list(table[["b", "a"]].itertuples(index=False))
+    np.testing.assert_array_equal(agent.predict(rows), agent.predict(table))
+    np.testing.assert_array_equal(agent.predict(rows[2]), agent.predict(table[2:]))

@@ -49,6 +49,8 @@ cdef bint point_at(value, Py_ssize_t dim, Rows *rows) except -1:
 
 cdef names_of(value):
     """A table's column names, a labelled row's labels, or None."""
+    if isinstance(value, tuple) and hasattr(value, "_fields"):  # as DataFrame.itertuples gives
+        return list(value._fields)
     names = getattr(value, "columns", None) if getattr(value, "ndim", 2) == 2 else None
     if getattr(value, "ndim", 2) == 1:
         names = getattr(value, "index", None)
