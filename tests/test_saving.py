@@ -58,10 +58,30 @@ def test_another_process_continues_alike(path):
 
 @pytest.mark.parametrize("file", sorted(saved.FOLDER.glob("*/*.fb")), ids=lambda file: file.stem)
 def test_files_of_every_format_load_and_go_on_learning(file):
+    if file.stem.startswith("neural"):
+        pytest.importorskip("torch")
     agent, case = fb.load(file), saved.CASES[file.stem]
     assert_allclose(case.beliefs(agent), agent.believed, rtol=1e-12)
     case.play(agent, case.env(1), 20)
     assert not np.array_equal(case.beliefs(agent), agent.believed, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    "file", sorted(saved.FOLDER.glob("*/others/*.fb")), ids=lambda file: file.stem
+)
+def test_tuners_and_episodic_agents_of_every_format_load_and_go_on(file):
+    if not file.stem.startswith(("Tabular", "Tuner")):
+        pytest.importorskip("torch")
+    item, expected = (
+        fb.load(file),
+        json.loads(file.with_name("expected.json").read_text())[file.stem],
+    )
+    if isinstance(item, fb.Tuner):
+        assert [trial.value for trial in item.trials] + [item.best_value] == expected
+        assert item.ask().number == len(expected) - 1
+    else:
+        assert_allclose(np.ravel(item.values(0)), expected, rtol=1e-4, atol=1e-5)
+        assert len(fb.play_episodes(item, fb.DeepSea(3), 5).returns) == 5
 
 
 def test_a_truncated_file_says_so(path):
