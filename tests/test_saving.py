@@ -80,7 +80,8 @@ def test_tuners_and_episodic_agents_of_every_format_load_and_go_on(file):
         assert [trial.value for trial in item.trials] + [item.best_value] == expected
         assert item.ask().number == len(expected) - 1
     else:
-        assert_allclose(np.ravel(item.values(0)), expected, rtol=1e-4, atol=1e-5)
+        values = item.values() if isinstance(item, fb.TabularHyperAgent) else item.values(0)
+        assert_allclose(np.ravel(values), expected, rtol=1e-4, atol=1e-5)
         assert len(fb.play_episodes(item, fb.DeepSea(3), 5).returns) == 5
 
 
