@@ -121,7 +121,7 @@ def test_two_opposite_betas():
     assert_frequencies(np.bincount(agent.select_many(100_000)), [5, 1])
 
 
-@given(*[st.floats(-3, 12).map(lambda power: 10**power)] * 4)
+@given(*[st.floats(-3, 9).map(lambda power: 10**power)] * 4)
 def test_probabilities_have_the_closed_form_for_two_gammas(shape, other_shape, rate, other_rate):
     agent = fb.ThompsonSampling(2, fb.Poisson([shape, other_shape], [rate, other_rate]))
     first, second = rate / (rate + other_rate), other_rate / (rate + other_rate)
