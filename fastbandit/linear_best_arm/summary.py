@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from fastbandit._typing import Floats, Integers
     from fastbandit_core.linear_best_arm.agent import LinearSearch
 
-MISFIT = 1e-6  # a lack of fit is reported when noise alone would show it this seldom
-
 
 def summarize(search: LinearSearch, control: Hashable) -> Table:
     search = copy.copy(search)  # other threads may update the original between the columns
@@ -38,12 +36,11 @@ def summarize(search: LinearSearch, control: Hashable) -> Table:
         reach = width * errors
         if base is not None:
             lift_reach = width * sigma * _distances(rows, counts, base)
-        if _misfit((search.means - estimates) * np.sqrt(counts), dim, sigma):
+        if reason := search._misfit():
             stopped = " The search has stopped, with no confidence to state." * search.done
             notes = [
                 f"Arm {names[leader]} leads.{stopped}",
-                "The model does not fit: the arms' own means are too far from their estimates. "
-                "A feature is missing, such as a column of ones, or sigma is too small.",
+                reason,
                 "Do not trust the estimates, the intervals or the chances.",
             ]
         else:
@@ -75,11 +72,3 @@ def _distances(rows: Floats, counts: Integers, base: int) -> Floats:
     """The standard error of each arm's fitted lift over `base`, for noise of variance 1."""
     root = np.linalg.cholesky(rows.T * counts @ rows)
     return np.asarray(np.linalg.norm(np.linalg.solve(root, (rows - rows[base]).T), axis=0))
-
-
-def _misfit(misses: Floats, dim: int, sigma: float) -> bool:
-    from scipy.special import gammainccinv
-
-    spare = len(misses) - dim
-    allowed = np.sqrt(2 * gammainccinv(spare / 2, MISFIT)) if spare else np.inf
-    return bool(np.linalg.norm(misses) > allowed * sigma)

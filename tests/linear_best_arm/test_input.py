@@ -241,7 +241,8 @@ def test_the_summary_gives_the_fit_and_says_when_it_is_poor():
     assert_allclose(frame.high - frame.estimate, reach, rtol=1e-5)
     assert "'blue' is the best" in table.notes[0]
     assert "does not fit" not in str(table)
-    assert "does not fit" in str(feed(fb.LinGame(features), counts, [0, 2, 1]).summary())
+    poor = feed(fb.LinGame(features, stopping=None), counts, [0, 2, 1])
+    assert "does not fit" in str(poor.summary())
 
 
 @pytest.mark.parametrize("direction", ["maximize", "minimize"])
@@ -259,8 +260,16 @@ def test_the_summary_gives_fitted_lifts_over_a_control(direction):
     assert f"over the control, arm {LABELS[1]!r}" in str(table)
 
 
-def test_the_summary_claims_no_confidence_for_a_model_that_does_not_fit():
-    agent = feed(fb.LinearT3C([[1, 0], [1, 1], [1, 2]]), [100] * 3, [0, 5, 4])
-    assert agent.done
+def test_noise_far_above_sigma_gets_no_verdict():
+    agent = fb.LinearT3C(np.eye(2))
+    with pytest.warns(UserWarning, match="sigma is too small"):
+        agent.update_many([0, 1] * 20, np.random.default_rng(0).normal([0, 30] * 20, 20))
+    assert not agent.done
+
+
+def test_a_model_that_does_not_fit_gets_no_verdict():
+    with pytest.warns(UserWarning, match="does not fit"):
+        agent = feed(fb.LinearT3C([[1, 0], [1, 1], [1, 2]]), [100] * 3, [0, 5, 4])
+    assert not agent.done
     assert "does not fit" in str(agent.summary())
     assert "95%" not in str(agent.summary())

@@ -23,12 +23,14 @@ cdef class LinearSearch(FiniteAgent):
     cdef int64_t n_pending
     cdef Design plan             # of the planned pulls if the rule is adaptive; else the fit's own
     cdef bint adaptive
+    cdef bint guarded, warned    # a verdict waits for the model to fit; the user has been told
     cdef const Py_ssize_t[::1] every_arm
     cdef double[::1] scores, work, spans  # scratch, padded
 
     # From `build`, first. An adaptive rule gets a plan, and is steered.
     cdef build_search(self, bint adaptive)
     cdef Stopping make_stopping(self, double delta, double ridge)
+    cdef bint misfits(self) noexcept nogil  # once every arm has a reward, and with no ridge
     # Whether something other than the rule decides; if so, set the chance of each arm listed.
     cdef bint forced(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil
     # The plan's distances from an arm. They last until the next call.

@@ -1,5 +1,7 @@
 """What every search over linear arms does besides choosing: fit, stop and recommend."""
 
+import warnings
+
 import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
@@ -20,6 +22,17 @@ from fastbandit_core.linear_best_arm.geometry import geometry, read_features
 from fastbandit_core.linear_best_arm.stopping import LinearTheorem
 
 cdef double OPEN = 1e8  # a variance this many times what one pull of each arm leaves is the prior's
+cdef double SURPRISE = 14  # noise alone looks like a misfit with a chance under exp(-14)
+cdef double LEEWAY = 1.5  # by which the noise's variance may exceed sigma squared unremarked
+MISFIT = (
+    "The model does not fit, so no verdict is safe: the rewards lie too far from their estimates. "
+    "A feature is missing, such as a column of ones, or sigma is too small."
+)
+
+
+cdef inline double most_squares(double freedom) noexcept nogil:
+    """Laurent and Massart's bound on a chi-squared variable."""
+    return freedom + 2 * sqrt(freedom * SURPRISE) + 2 * SURPRISE
 
 
 cdef double read_ridge(dict settings) except -1:
@@ -68,7 +81,7 @@ cdef class LinearSearch(FiniteAgent):
         self.keep_count("verdict", &self.verdict)
         self.planned = self.keep("planned", self.n_arms)
         self.keep_count("n_pending", &self.n_pending)
-        self.adaptive = adaptive
+        self.adaptive, self.guarded = adaptive, settings["stopping"] == "mixture"
         self.plan = self.adopt("plan", Design(self.geometry)) if adaptive else self.fit.design
         if adaptive and settings["stopping"] == "mixture":
             self.steering = self.stopping
@@ -129,8 +142,24 @@ cdef class LinearSearch(FiniteAgent):
         if self.fit.update() and self.adaptive:
             self.plan.refit(&self.planned[0], self.fit.floor(), NULL, NULL)
         if self.can_stop and not self.done and self.fit.unseen == 0 and self.stopping.holds():
-            self.done, self.verdict = True, self.fit.leader
+            if not (self.guarded and self.misfits()):
+                self.done, self.verdict = True, self.fit.leader
+            elif not self.warned:
+                self.warned = True
+                with gil:
+                    warnings.warn(MISFIT, UserWarning)
         return 0
+
+    cdef bint misfits(self) noexcept nogil:
+        cdef Py_ssize_t arm
+        cdef double between = 0, within = 0, miss, sigma = self.fit.sigma
+        for arm in range(self.n_arms):
+            miss = (self.posterior.means[arm] - self.sign * self.fit.merits[arm]) / sigma
+            between += self.pulls[arm] * miss * miss
+            within += self.posterior.spreads[arm] / sigma / sigma
+        return between > most_squares(self.n_arms - self.fit.design.dim) or (
+            within > LEEWAY * most_squares(self.rounds - self.n_arms)
+        )
 
     cdef Py_ssize_t answer(self) except -1 nogil:
         return self.verdict if self.done else self.fit.leader
@@ -244,6 +273,11 @@ cdef class LinearSearch(FiniteAgent):
     def estimates(self):
         """Each arm's mean as fitted from all the rewards; NaN while they leave it open."""
         return self._fitted()[0]
+
+    def _misfit(self):
+        """Why the model cannot be trusted, or None."""
+        require_built(self)
+        return MISFIT if self.misfits() else None
 
     def _fitted(self):
         """The fitted means, their standard errors, and ln(det V / det V0)."""
