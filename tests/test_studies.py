@@ -274,3 +274,15 @@ def test_a_long_table_is_cut_and_offsets_stay_readable():
     text = repr(fb.Table({"x": 1e6 + np.arange(1000) / 1000}))
     assert len(text.splitlines()) == 42
     assert "1000000.001" in text
+
+
+def test_an_agent_for_rows_is_told_that_a_context_is_not_rows():
+    class Rows:
+        def select(self, features):
+            return 0
+
+        def update(self, x, reward):
+            pass
+
+    with pytest.raises(ValueError, match="one context for all arms"):
+        fb.simulate(Rows(), fb.ClassificationBandit(np.eye(2), [0, 1]), 2)

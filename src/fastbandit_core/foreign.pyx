@@ -104,6 +104,11 @@ cdef class ForeignAgent(Agent):
             self.weighs = can_call(agent.update, 3)
         if self.sees_features and offer.features == NULL:
             raise ValueError("the agent's select() takes features, but the environment has none")
+        if self.sees_features and offer.shared and not can_call(agent.update, 3):
+            raise ValueError(
+                "the environment has one context for all arms, so it needs an agent with "
+                "update(arm, context, reward); this one takes a row of features for each option"
+            )
 
     cdef int begin(self) except -1 nogil:
         with gil:
