@@ -45,6 +45,9 @@ cdef class Agent(Actor):
 
 
 cdef double convert_number(str name, value) except? -1
+# The probabilities that `decide` gave, as users hand them back. A batch's may be None.
+cdef double check_probability(probability) except -1
+cdef check_probabilities(probabilities, Py_ssize_t n)
 
 
 cdef inline double to_number(str name, value) except? -1:

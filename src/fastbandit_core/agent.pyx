@@ -15,6 +15,20 @@ cdef double convert_number(str name, value) except? -1:
     return checks.number(name, value)
 
 
+cdef double check_probability(probability) except -1:
+    cdef double value = to_number("probability", probability)
+    return value if 0 < value <= 1 else checks.real("probability", value, 0, 1, "(]")
+
+
+cdef check_probabilities(probabilities, Py_ssize_t n):
+    if probabilities is None:
+        return None
+    array = checks.reals("probabilities", probabilities, 1, 1e-300, 1)
+    if len(array) != n:
+        raise ValueError(f"there are {n} rewards but {len(array)} probabilities")
+    return array
+
+
 cdef class Agent(Actor):
     def __cinit__(self):
         self.sign = 1

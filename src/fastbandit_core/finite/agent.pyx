@@ -6,7 +6,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, isfinite
 
 from fastbandit_core.actor cimport require_built
-from fastbandit_core.agent cimport Outcome, to_number
+from fastbandit_core.agent cimport Outcome, check_probabilities, check_probability, to_number
 from fastbandit_core.finite.drift cimport copy_arms, make_drift
 from fastbandit_core.models.student cimport StudentPosterior
 from fastbandit_core.rng cimport below, uniform
@@ -222,14 +222,11 @@ cdef class FiniteAgent(Agent):
         return np.take(arms, np.lexsort(keys))
 
     cdef take_batch(self, const Py_ssize_t[::1] arms, rewards, probabilities):
-        cdef const double[::1] values = checks.numbers("rewards", rewards, 1), chances = None
+        cdef const double[::1] values = checks.numbers("rewards", rewards, 1)
         cdef Py_ssize_t row, n = arms.shape[0]
         if values.shape[0] != n:
             raise ValueError(f"there are {n} arms but {values.shape[0]} rewards")
-        if probabilities is not None:
-            chances = checks.reals("probabilities", probabilities, 1, 1e-300, 1)
-            if chances.shape[0] != n:
-                raise ValueError(f"there are {n} arms but {chances.shape[0]} probabilities")
+        cdef const double[::1] chances = check_probabilities(probabilities, n)
         for row in range(n):
             if not self.posterior.low <= values[row] <= self.posterior.high:
                 self.accepted(values[row], row)
@@ -301,9 +298,7 @@ cdef class FiniteAgent(Agent):
         cdef Outcome outcome = Outcome(0, to_number("reward", reward), 0, NULL)
         cdef Arms names = None
         if probability is not None:
-            outcome.probability = to_number("probability", probability)
-            if not 0 < outcome.probability <= 1:
-                checks.real("probability", probability, 0, 1, "(]")
+            outcome.probability = check_probability(probability)
         while names is not self.names:  # the arms may change while a label is being hashed
             names = self.names
             outcome.arm = names.position(arm)

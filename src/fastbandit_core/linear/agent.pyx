@@ -7,16 +7,14 @@ from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
 from fastbandit_core.actor cimport require_built
-from fastbandit_core.agent cimport Offer, Outcome, to_number
+from fastbandit_core.agent cimport Offer, Outcome, check_probabilities, check_probability, to_number
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.ballot cimport pick
 from fastbandit_core.linear.batch cimport Batch, begin_reading
 from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.linear.features cimport ANY, SOME, Rows, is_sparse
-from fastbandit_core.linear.teaching cimport (
-    check_probabilities, check_probability, stall_of, take_batch
-)
+from fastbandit_core.linear.teaching cimport stall_of, take_batch
 from fastbandit_core.rng cimport next_bits, normal, seed_stream
 from fastbandit_core.state cimport aligned
 

@@ -5,6 +5,7 @@ import numpy as np
 from libc.math cimport exp, log
 
 from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.kernels.top cimport greatest
 from fastbandit_core.linear.batch cimport Batch, begin_reading
 from fastbandit_core.rng cimport below, exponential, uniform
 
@@ -36,18 +37,9 @@ cdef Py_ssize_t by_weight(
     return choice
 
 
-cdef inline Py_ssize_t highest(const double *scores, Py_ssize_t n, Rng *rng) noexcept nogil:
-    cdef Py_ssize_t ties = 0, choice = kernels.find_top(scores, n, &ties)
-    cdef Py_ssize_t first = choice, skip = below(rng, ties) if ties > 1 else 0
-    while skip > 0:
-        choice += 1
-        skip -= scores[choice] == scores[first]
-    return choice
-
-
 cdef Py_ssize_t pick(const Rule *rule, double *scores, Py_ssize_t n, Rng *rng) noexcept nogil:
     cdef Py_ssize_t choice = (
-        highest(scores, n, rng) if rule.temperature == 0
+        greatest(scores, n, rng) if rule.temperature == 0
         else by_weight(scores, n, soften(rule.temperature, scores, n), rng)
     )
     if choice >= 0 and rule.explore > 0 and uniform(rng) < rule.explore:

@@ -8,7 +8,7 @@ from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.stdint cimport uint64_t
 
 from fastbandit_core.actor cimport require_built
-from fastbandit_core.agent cimport Offer, Outcome, to_number
+from fastbandit_core.agent cimport Offer, Outcome, check_probabilities, check_probability, to_number
 from fastbandit_core.linear.agent cimport branch, with_share
 from fastbandit_core.linear.arm_ballot cimport ArmBallot, score_arms
 from fastbandit_core.linear.ballot cimport pick
@@ -17,9 +17,7 @@ from fastbandit_core.linear.features cimport ANY
 from fastbandit_core.linear.scales cimport (
     DOUBT, add_moments, has_outgrown, noise_guess, note_reward
 )
-from fastbandit_core.linear.teaching cimport (
-    SLOW, check_probabilities, check_probability, stall_of, take_batch
-)
+from fastbandit_core.linear.teaching cimport SLOW, stall_of, take_batch
 from fastbandit_core.rng cimport Rng, next_bits
 from fastbandit_core.state cimport Part, aligned
 

@@ -8,8 +8,6 @@ cdef enum:
     SLOW = 1000000000  # a cost from which refits are foreseen, so that Ctrl-C can undo them
 
 
-cdef check_probability(probability)
-cdef check_probabilities(probabilities, Py_ssize_t n)
 # Teach an agent checked rows, under its lock. Row i is for posteriors[arms[i]], or with `arms` NULL
 # for the only one. `stall` is the cost of refits that no one posterior can foresee.
 cdef take_batch(

@@ -5,19 +5,6 @@ import numpy as np
 from fastbandit_core.agent cimport Outcome
 from fastbandit_core.linear.batch cimport Batch, begin_batch
 
-from fastbandit_core import checks
-
-
-cdef check_probability(probability):
-    checks.real("probability", probability, 0, 1, "(]")
-
-
-cdef check_probabilities(probabilities, Py_ssize_t n):
-    if probabilities is not None:
-        found = len(checks.reals("probabilities", probabilities, 1, 1e-300, 1))
-        if found != n:
-            raise ValueError(f"there are {n} rewards but {found} probabilities")
-
 
 cdef take_batch(
     Agent agent, Pool *pool, list posteriors, const Py_ssize_t *arms, Rows rows,
