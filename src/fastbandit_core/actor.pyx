@@ -9,8 +9,8 @@ from cpython.buffer cimport PyBUF_WRITE
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from cpython.object cimport Py_TPFLAGS_HEAPTYPE, Py_TYPE, PyObject, PyTypeObject
 
-from fastbandit_core.rng cimport seed_stream
-from fastbandit_core.state cimport Snapshot, address
+from fastbandit_core.rng cimport is_sound, seed_stream
+from fastbandit_core.state cimport Snapshot, address, vet_all
 
 from fastbandit_core.rng import seed_key
 
@@ -46,6 +46,9 @@ cdef class Actor(Part):
     cdef int start(self, const uint64_t *key, uint64_t run) except -1 nogil:
         seed_stream(&self.rng, key, 2 * run + self.role)
         return self.begin()
+
+    cdef int vet(self) except -1:
+        return self.require("rng", is_sound(&self.rng))
 
     cdef alone(self):
         if self.lock._is_owned():
@@ -129,7 +132,10 @@ cdef class Actor(Part):
         if saved["format"] != FORMAT:
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
         Actor.__init__(self, 0, **saved["settings"])
+        self.built = False  # and so unusable, if the state is refused
         load(self, saved["state"])
+        vet_all(self)
+        self.built = True
         for name, value in saved["attributes"].items():
             setattr(self, name, value)
 

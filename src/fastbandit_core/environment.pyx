@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport uint64_t
 
 from fastbandit_core.actor cimport require_built
-from fastbandit_core.rng cimport seed_stream
+from fastbandit_core.rng cimport is_sound, seed_stream
 
 from fastbandit_core import checks
 
@@ -20,6 +20,10 @@ cdef class Environment(Actor):
         self.keep_real("highest", &self.highest)
         self.keep_real("lowest", &self.lowest)
         self.keep_rng("noise", &self.noise)
+
+    cdef int vet(self) except -1:
+        Actor.vet(self)
+        return self.require("noise", is_sound(&self.noise))
 
     cdef reserve(self, Py_ssize_t n_options):
         pass

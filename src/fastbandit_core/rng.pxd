@@ -27,6 +27,7 @@ cdef struct Shape:
 
 
 cdef void seed_stream(Rng *rng, const uint64_t *key, uint64_t stream) noexcept nogil
+cdef bint is_sound(const Rng *rng) noexcept nogil  # whether one read from a file is safe to use
 cdef void restock(Rng *rng, int law) noexcept nogil
 cdef double gamma_after_squeeze(Rng *rng, const Shape *shape) noexcept nogil
 

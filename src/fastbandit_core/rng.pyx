@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from libc.math cimport fabs
+
 from fastbandit_core.kernels.table cimport STREAMS, kernels
 
 from fastbandit_core import checks
@@ -47,6 +49,23 @@ cdef void seed_stream(Rng *rng, const uint64_t *key, uint64_t stream) noexcept n
             rng.generators.words[i][lane] = scramble((key[i] ^ word) + lane * GOLDEN)
     for i in range(N_LAWS):
         rng.left[i] = 0
+
+
+cdef bint is_sound(const Rng *rng) noexcept nogil:
+    cdef int i, law
+    cdef const Generators *streams = &rng.generators
+    cdef bint sound = True
+    for law in range(N_LAWS):
+        sound &= 0 <= rng.left[law] <= BLOCK
+    for i in range(STREAMS):  # a generator that is all zeros stays so
+        sound &= 0 != (
+            streams.words[0][i] | streams.words[1][i] | streams.words[2][i] | streams.words[3][i]
+        )
+    for i in range(BLOCK):
+        sound &= 0 <= rng.stocks[<int> UNIFORM][i] < 1 and 0 <= rng.trials.uniforms[i] < 1
+        sound &= 0 <= rng.stocks[<int> EXPONENTIAL][i] < 40 and not rng.trials.sure_offsets[i] < 0
+        sound &= fabs(rng.stocks[<int> NORMAL][i]) < 10 and fabs(rng.trials.normals[i]) < 10
+    return sound
 
 
 def seed_key(seed):

@@ -32,7 +32,7 @@ cdef aligned(shape, dtype=float):
 
 cdef class Part:
     def __cinit__(self):
-        self.state = {}
+        self.state, self.parts = {}, []
 
     cdef keep(self, str name, shape, dtype=float, fill=None):
         array = self.state[name] = aligned(shape, dtype)
@@ -56,7 +56,34 @@ cdef class Part:
     cdef Part adopt(self, str name, Part part):
         for key, array in part.state.items():
             self.state[f"{name}.{key}"] = array
+        self.parts.append(part)
         return part
+
+    cdef int vet(self) except -1:
+        return 0
+
+    cdef int within(self, str name, double low, double high) except -1:
+        array = self.state[name]
+        cdef const double *reals = <double *> address(array)
+        cdef const int64_t *counts = <int64_t *> reals
+        cdef Py_ssize_t i, n = array.size
+        cdef bint whole = array.dtype.kind == "i", sound = True
+        if array.itemsize != 8:
+            return self.require(name, n == 0 or low <= array.min() and array.max() <= high)
+        for i in range(n):
+            sound &= low <= (counts[i] if whole else reals[i]) <= high
+        return self.require(name, sound)
+
+    cdef int require(self, str name, bint sound) except -1:
+        if not sound:
+            raise ValueError(f"the saved state is damaged: {name} holds an impossible value")
+        return 0
+
+
+cdef int vet_all(Part part) except -1:
+    for inner in part.parts:
+        vet_all(inner)
+    return part.vet()
 
 
 cdef class Snapshot:

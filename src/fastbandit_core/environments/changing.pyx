@@ -29,6 +29,11 @@ cdef class ChangingBandit(Environment):
         self.keep_count("elapsed", &self.elapsed)
         self.changes = True
 
+    cdef int vet(self) except -1:
+        Environment.vet(self)
+        self.within("phase", 0, self.phases.shape[0] - 1)
+        return self.within("elapsed", 0, self.period - 1)
+
     cdef int begin(self) except -1 nogil:
         self.phase = self.elapsed = 0
         self.set_means()

@@ -44,6 +44,11 @@ cdef class FiniteAgent(Agent):
         if self.drift is not None:
             self.adopt("drift", self.drift)
 
+    cdef int vet(self) except -1:
+        Agent.vet(self)
+        self.within("pulls", 0, 1e18)
+        return self.within("rounds", 0, 1e18)
+
     cdef accept(self, const Offer *offer):
         if offer.n_options != self.n_arms:
             raise ValueError(

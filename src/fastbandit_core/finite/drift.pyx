@@ -54,6 +54,11 @@ cdef class Discount(Drift):
         self.keep_count("clock", &self.clock)
         self.aged_at = self.keep("aged_at", posterior.n_arms, np.int64)
 
+    cdef int vet(self) except -1:
+        self.within("clock", 0, 1e18)
+        self.within("aged_at", 0, self.clock)
+        return self.within("weight", 0, 1e18)
+
     cdef inline void age(self, Py_ssize_t arm) noexcept nogil:
         cdef int64_t steps = self.clock - self.aged_at[arm]
         cdef double held = self.posterior.weights[arm], factor
@@ -96,6 +101,15 @@ cdef class Window(Drift):
         self.earlier = self.keep("earlier", length, np.intp)
         self.latest = self.keep("latest", posterior.n_arms, np.intp)
         self.widest = self.keep("widest", posterior.n_arms)
+
+    cdef int vet(self) except -1:
+        cdef Py_ssize_t length = self.arms.shape[0]
+        for name in ("slot", "earlier", "latest"):
+            self.within(name, 0, length - 1)
+        self.within("weight", 0, length)
+        self.within("arms", 0, self.posterior.n_arms - 1)
+        self.within("rewards", -checks.LARGEST, checks.LARGEST)
+        return self.posterior.within("weights", 0, length)
 
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil:
         cdef Py_ssize_t slot = self.slot, dropped = self.arms[slot]

@@ -61,6 +61,14 @@ cdef class Screen(Part):
         self.stretch.margin = 2 + 0.25 * log(posterior.n_arms)
         self.keep_fields("stretch", &self.stretch, sizeof(Stretch) // sizeof(double), float)
 
+    cdef int vet(self) except -1:
+        cdef Py_ssize_t i, arm
+        cdef bint rare = self.rates.total() <= self.rates.n_arms
+        for i in range(self.hot.size, self.posterior.n_arms):
+            arm = self.hot.order[i]
+            rare &= not self.plain and self.posterior.tail_mass(arm, self.threshold) < 0.9
+        return self.require("threshold", rare)
+
     cdef Py_ssize_t best(self, Rng *rng) noexcept nogil:
         cdef Py_ssize_t arm, winner = 0
         cdef double best = -INFINITY, value, point, offset, rate

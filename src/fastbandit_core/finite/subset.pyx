@@ -9,3 +9,12 @@ cdef class Subset(Part):
         self.keep_count("size", &self.size)
         self.order = self.keep("order", n_arms, np.intp, np.arange(n_arms))
         self.places = self.keep("places", n_arms, np.intp, np.arange(n_arms))
+
+    cdef int vet(self) except -1:
+        cdef Py_ssize_t place, n_arms = self.order.shape[0]
+        self.within("size", 0, n_arms)
+        self.within("order", 0, n_arms - 1)
+        for place in range(n_arms):
+            if self.places[self.order[place]] != place:
+                self.require("places", False)
+        return 0

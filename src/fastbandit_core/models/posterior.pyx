@@ -15,6 +15,16 @@ cdef class Posterior(Part):
         self.means = self.keep("means", n_arms)
         self.spreads = self.keep("spreads", n_arms)
 
+    cdef int vet(self) except -1:
+        self.within("weights", 0, 1e18)
+        self.within("means", -2 * checks.LARGEST, 2 * checks.LARGEST)
+        self.within("totals", -1e18 * checks.LARGEST, 1e18 * checks.LARGEST)
+        self.within("carries", -1e18 * checks.LARGEST, 1e18 * checks.LARGEST)
+        self.within("spreads", 0, 1e19 * checks.LARGEST**2)
+        if not self.idle:
+            self.refresh_all()  # simpler than checking the caches, and it gives the same ones
+        return 0
+
     cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
         """Count a reward in (weight 1) or out again (weight -1)."""
         cdef double before = self.totals[arm], term = weight * reward, total = before + term

@@ -35,6 +35,10 @@ cdef class StudentPosterior(Posterior):
         self.keep_real("borrowed", &self.borrowed)
         self.refresh_all()
 
+    cdef int vet(self) except -1:
+        self.within("borrowed", 0, 1e10 * checks.LARGEST)
+        return Posterior.vet(self)
+
     cdef void widen(self, double reward) noexcept nogil:
         self.least, self.greatest = min(self.least, reward), max(self.greatest, reward)
         # Following the range only as it doubles keeps changes to all arms rare.

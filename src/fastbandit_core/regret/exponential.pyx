@@ -98,6 +98,10 @@ cdef class EXP3(ExponentialWeights):
             raise ValueError("EXP3 needs rewards in a known range: use Bernoulli() or Bounded()")
         self.build_weights(self.explore / self.n_arms, self.keep("scores", self.n_arms))
 
+    cdef int vet(self) except -1:
+        ExponentialWeights.vet(self)
+        return self.within("scores", 0, 1e300)
+
     cdef inline double chance(self, Py_ssize_t arm) noexcept nogil:
         cdef double total = self.total()
         return self.explore / self.n_arms + (1 - self.explore) * self.weights.masses()[arm] / total

@@ -33,6 +33,10 @@ cdef class EpsilonGreedy(Greedy):
         self.keep_real("explore", &self.explore)
         Greedy.build(self)
 
+    cdef int vet(self) except -1:
+        Greedy.vet(self)
+        return self.within("explore", 0, 1)
+
     cdef int conclude(self) except -1 nogil:
         if self.decay > 0:
             self.explore = self.epsilon / (1 + self.decay * self.rounds)

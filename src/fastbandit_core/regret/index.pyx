@@ -30,6 +30,16 @@ cdef class IndexPolicy(FiniteAgent):
         self.separable = True
         self.scans = self.drift is not None and not self.drift.drops
 
+    cdef int vet(self) except -1:
+        cdef Py_ssize_t i, n = self.n_arms
+        cdef bint sound = True
+        FiniteAgent.vet(self)
+        for i in range(n):
+            sound &= 0 <= self.nodes[i].winner < n and 0 <= self.nodes[i].ties <= n
+            sound &= self.nodes[n + i].winner == i and self.nodes[n + i].ties == 1
+        self.require("nodes", sound)
+        return self.within("level", 0, 50)
+
     cdef double level_after(self, double rounds) noexcept nogil:
         return log(max(rounds, 1.0))
 

@@ -1,0 +1,87 @@
+"""Wrong numbers in a saved state, under a valid checksum: an error or a working object."""
+
+import faulthandler
+import inspect
+import random
+import warnings
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+import fastbandit as fb
+from fastbandit_core.actor import Actor
+from tests.families import all_cases
+
+CASES = [case for case in all_cases() if isinstance(case.agent(0), Actor)]
+REALS = [np.nan, np.inf, -np.inf, 0, -1, 1, 0.5, 3, 1e-300, 1e18, -1e18, 1e300, -1e300]
+COUNTS = [0, 1, 2, 3, 4, 64, 10**6, 2**31, 2**62, -1, -2, -(2**62)]
+
+
+def damaged(item, rng):
+    """The item's saved form with one entry of one array changed, or all of them."""
+    saved = item.__getstate__()
+    name = rng.choice([name for name, array in saved["state"].items() if array.size])
+    entries = saved["state"][name].reshape(-1)
+    place = slice(None) if rng.random() < 0.3 else rng.randrange(entries.size)
+    if name.endswith(("rng", "noise", "sampler")) and rng.random() < 0.7:
+        entries = entries.view(float)  # most of a random stream is variates in stock
+    elif entries.itemsize == 8 and rng.random() < 0.15:
+        entries = entries.view(np.int64)  # some arrays of reals hold structs
+    value = rng.choice(REALS if entries.dtype.kind == "f" else COUNTS)
+    entries[place] = np.array(value).astype(entries.dtype)
+    return saved, f"{name}[{place}] = {value} as {entries.dtype}"
+
+
+def use(case, agent, env):
+    """Every call that needs no argument, between some rounds by hand and in the simulator."""
+    for item in (agent, env):
+        for name in dir(item):
+            with suppress(ValueError, TypeError, RuntimeError):
+                member = None if name[0] == "_" or name == "reset" else getattr(item, name)
+                if inspect.isroutine(member):
+                    member()
+    with suppress(ValueError, RuntimeError):
+        fb.simulate(agent, env, 150, seed=0)
+    with suppress(ValueError, RuntimeError):
+        case.play(agent, env, 10)
+    with suppress(ValueError, AttributeError):
+        agent.add_arm("another")
+
+
+def trial(case, agent, env, rng, tell):
+    pair = [agent, env]
+    which = rng.random() < 0.15
+    saved, change = damaged(pair[which], rng)
+    tell(f"{type(pair[which]).__name__}: {change}")
+    for i, item in enumerate(pair):
+        pair[i] = type(item).__new__(type(item))
+        try:
+            pair[i].__setstate__(saved if i == which else item.__getstate__())
+        except ValueError as error:
+            assert i == which and "damaged" in str(error)
+            return
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        use(case, *pair)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_it_neither_crashes_nor_hangs(case):
+    rng, agent, env = random.Random(case.name), case.agent(0), case.env(0)
+    faulthandler.dump_traceback_later(120, exit=True)  # a compiled loop hears no other signal
+    try:
+        for rounds in (0, 7, 250):
+            case.play(agent, env, rounds)
+            for _ in range(8):
+                trial(case, agent, env, rng, print)
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def test_a_refused_state_leaves_nothing_usable():
+    saved, agent = fb.UCB(3).__getstate__(), fb.UCB.__new__(fb.UCB)
+    saved["state"]["rng"][:] = 0
+    with pytest.raises(ValueError, match="damaged: rng"):
+        agent.__setstate__(saved)
+    with pytest.raises(RuntimeError, match="not set up"):
+        agent.select()
