@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from fastbandit.extras import require
-from fastbandit.tuning import Tuner
+from fastbandit.tuning import Tuner, conditions
+from fastbandit.tuning.axes import Axis, Interval, Options, Steps, Uneven
 from fastbandit.tuning.history import Proposal
-from fastbandit.tuning.space import Axis, Interval, Options, Space, Steps, Uneven
+from fastbandit.tuning.space import Space
 from fastbandit.tuning.tuner import METHODS, outcome
 from fastbandit_core import checks
 from fastbandit_core.rng import seed_key
@@ -27,7 +28,7 @@ from optuna.trial import FrozenTrial, TrialState  # noqa: E402
 if TYPE_CHECKING:
     from optuna import Study
 
-    from fastbandit._typing import Floats, Seed
+    from fastbandit._typing import Flags, Floats, Seed
 
 __all__ = ["TopTwoSampler"]
 
@@ -38,8 +39,8 @@ class TopTwoSampler(BaseSampler):
     """Lets `Tuner` choose a study's parameters. `method` and `noisy` are as for `tune`.
 
     All that it knows comes from the study's trials, so a study can be resumed from storage or
-    shared between processes. Failed and pruned trials count as the worst result so far. A
-    parameter that only some trials use is modelled too. Studies must have a single objective.
+    shared between processes. Failed, pruned and infeasible trials count as the worst result so
+    far. It learns which choices leave a parameter unused. Studies must have a single objective.
 
     >>> import optuna
     >>> study = optuna.create_study(sampler=TopTwoSampler(seed=0))
@@ -65,27 +66,27 @@ class TopTwoSampler(BaseSampler):
         self.__setstate__({"_key": seed_key(seed).tolist(), "_options": options})
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_lock", "_mirror", "_union")}
+        return {k: v for k, v in vars(self).items() if k not in ("_lock", "_logs")}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         self.__dict__ = dict(saved)
-        self._lock, self._union = threading.Lock(), _Union()
-        self._mirror: _Mirror | None = None
+        self._lock = threading.Lock()
+        self._logs: dict[int, _Log] = {}
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Distributions:
         self._raise_error_if_multi_objective(study)
         with self._lock:
-            return self._union.of(study.get_trials(deepcopy=False))
+            return dict(self._read(study).space)
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: Distributions
     ) -> dict[str, Any]:
         if not search_space:
             return {}
-        trials = study.get_trials(deepcopy=False)
         with self._lock:
-            mirror = self._mirror = self._reflect(study, trials, search_space, self._mirror)
-            return mirror.suggest(trial.number, trials, self._stream(trial, ""))
+            log = self._read(study)
+            mirror = self._reflect(study, log, search_space)
+            return mirror.suggest(trial.number, log.running, self._stream(trial, ""))
 
     def sample_independent(
         self,
@@ -101,52 +102,77 @@ class TopTwoSampler(BaseSampler):
     def recommend(self, study: Study) -> FrozenTrial:
         """The trial whose parameters to use. Under noise, `study.best_trial` is the luckiest."""
         self._raise_error_if_multi_objective(study)
-        trials = study.get_trials(deepcopy=False)
-        if not (space := _Union().of(trials)):
+        log = _Log(study.study_name)
+        log.read(study.get_trials(deepcopy=False))
+        if not log.space:
             return study.best_trial
-        mirror = self._reflect(study, trials, space, None)
-        number = list(mirror.seen)[mirror.tuner._best()[0].number]
-        return copy.deepcopy(next(trial for trial in trials if trial.number == number))
+        best, _ = self._reflect(study, log, log.space).tuner._best()
+        return copy.deepcopy(log.ended[best.number])
 
     def _stream(self, trial: FrozenTrial, name: str) -> np.random.Generator:
         """Workers with one seed still differ, as no two trials of a study share a number."""
         return np.random.default_rng([*self._key, trial.number, zlib.crc32(name.encode())])
 
-    def _reflect(
-        self, study: Study, trials: list[FrozenTrial], space: Distributions, old: _Mirror | None
-    ) -> _Mirror:
+    def _read(self, study: Study) -> _Log:
+        """HyperbandPruner shows each of its brackets as a study, known here by its first trial."""
+        trials = study.get_trials(deepcopy=False)
+        first = trials[0].number if trials else 0
+        log = self._logs.pop(first, None)  # so that Ctrl-C leaves none half read
+        if log is None or not log.leads_to(study.study_name, trials):
+            log = _Log(study.study_name)
+        log.read(trials)
+        self._logs[first] = log
+        return log
+
+    def _reflect(self, study: Study, log: _Log, space: Distributions) -> _Mirror:
         direction = study.direction.name.lower()
-        ended = _ended(trials)
-        if old is None or old.about != (direction, space) or not old.seen.items() <= ended.items():
-            old = _Mirror(direction, space, np.random.SeedSequence(self._key), self._options)
-        new = ended.keys() - old.seen.keys()
-        old.catch_up([trial for trial in trials if trial.number in new])
-        return old
+        mirror, log.mirror = log.mirror, None  # likewise
+        if mirror is None or mirror.about != (direction, space):
+            mirror = _Mirror(direction, space, np.random.SeedSequence(self._key), self._options)
+        mirror.catch_up(log.ended)
+        log.mirror = mirror
+        return mirror
 
 
-def _ended(trials: list[FrozenTrial]) -> dict[int, Any]:
-    """The time tells a trial from another study's with the same number."""
-    return {t.number: t.datetime_complete for t in trials if t.params and t.state.is_finished()}
+class _Log:
+    """What has been read of a study. A finished trial never changes, so each is read once."""
 
+    def __init__(self, name: str) -> None:
+        self.name, self.length = name, 0
+        self.ended: list[FrozenTrial] = []  # in the order that they were seen to
+        self.running: list[FrozenTrial] = []
+        self.space: Distributions = {}  # each parameter that varies, with its widest range
+        self.mirror: _Mirror | None = None
+        self._widest: Distributions = {}
+        self._open: list[int] = []  # the positions of the unfinished
+        self._last = 0  # the position of the last to end
 
-class _Union:
-    """Every parameter that a finished trial has used, with the widest range that it was given."""
+    def leads_to(self, name: str, trials: list[FrozenTrial]) -> bool:
+        if name != self.name or len(trials) < self.length:
+            return False
+        # The time tells a trial from that of another study with the same name.
+        return all(
+            t.datetime_complete == trials[self._last].datetime_complete for t in self.ended[-1:]
+        )
 
-    def __init__(self) -> None:
-        self.seen: dict[int, Any] = {}
-        self.space: Distributions = {}
+    def read(self, trials: list[FrozenTrial]) -> None:
+        positions = [*self._open, *range(self.length, len(trials))]
+        self._open, self.length = [], len(trials)
+        for position in positions:
+            trial = trials[position]
+            if not trial.state.is_finished():
+                self._open.append(position)
+            elif trial.params:
+                self.ended.append(trial)
+                self._last = position
+                self._widen(trial.distributions)
+        self.running = [trials[i] for i in self._open if trials[i].state == TrialState.RUNNING]
 
-    def of(self, trials: list[FrozenTrial]) -> Distributions:
-        ended = _ended(trials)
-        if not self.seen.items() <= ended.items():
-            self.seen, self.space = {}, {}
-        new = ended.keys() - self.seen.keys()
-        for trial in trials:
-            if trial.number in new:
-                for name, law in trial.distributions.items():
-                    self.space[name] = _hull(self.space.get(name, law), law)
-        self.seen = ended
-        return {name: law for name, law in sorted(self.space.items()) if not law.single()}
+    def _widen(self, laws: Distributions) -> None:
+        odd = {name: law for name, law in laws.items() if self._widest.get(name) != law}
+        if odd:
+            self._widest |= {n: _hull(self._widest.get(n, law), law) for n, law in odd.items()}
+            self.space = {n: law for n, law in sorted(self._widest.items()) if not law.single()}
 
 
 def _hull(old: Any, new: Any) -> Any:
@@ -164,37 +190,63 @@ class _Mirror:
         self.about = direction, dict(space)
         axes = {name: _axis(law) for name, law in space.items()}
         self.tuner = Tuner(axes, direction, seed=seed, **options)
-        self.seen: dict[int, Any] = {}
+        self.points: list[Floats] = []  # before any unused parameter is moved to the middle
+        self.used: list[Flags] = []
         self.suggested: dict[int, dict[str, Any]] = {}  # to trials that are still running
 
-    def open(self, params: dict[str, Any]) -> int:
-        """A parameter that the trial did not use stands in the middle of its range."""
-        space = self.tuner._space
-        places = [a.place(params[n]) if n in params else math.nan for n, a in space.axes.items()]
-        point = space.snap(np.array([[0.5 if math.isnan(x) else x for x in places]]))[0]
-        return self.tuner._history.open(Proposal(point), params).number
+    def locate(self, trial: FrozenTrial) -> Floats:
+        """Where a trial has no value that fits, it takes the one suggested, or else any.
 
-    def catch_up(self, trials: list[FrozenTrial]) -> None:
-        for trial in trials:
-            value = trial.value if trial.state == TrialState.COMPLETE else math.nan
-            self.tuner._history.close(self.open(trial.params), *outcome(value))
-            self.seen[trial.number] = trial.datetime_complete
+        Were it always the same, the model would never stop wondering about the others.
+        """
+        space, params = self.tuner._space, self.suggested.get(trial.number, {}) | trial.params
+        point = np.array(
+            [a.place(params[n]) if n in params else math.nan for n, a in space.axes.items()]
+        )
+        if (gaps := np.isnan(point)).any():
+            point[gaps] = self.tuner._method.stream(trial.number).random(gaps.sum())
+        return np.array(space.centres(point[None])[0])
+
+    def catch_up(self, ended: list[FrozenTrial]) -> None:
+        space, history = self.tuner._space, self.tuner._history
+        for trial in ended[len(history) :]:
+            self.points.append(self.locate(trial))
+            self.used.append(np.array([name in trial.params for name in space.axes]))
             self.suggested.pop(trial.number, None)
+        if len(history) == len(ended):
+            return
+        points, used = np.array(self.points[len(history) :]), np.array(self.used[len(history) :])
+        if (conditions.unused(space.conditions, points) == used).any():
+            sizes = [axis.size for axis in space.axes.values()]
+            found = conditions.infer(np.array(self.points), np.array(self.used), sizes)
+            if found != space.conditions:
+                space.conditions, points = found, np.array(self.points)
+                history.truncate(0)
+        for trial, point in zip(ended[len(history) :], space.snap(points), strict=True):
+            history.close(history.open(Proposal(point), trial.params).number, *_outcome(trial))
 
     def suggest(
-        self, number: int, trials: list[FrozenTrial], rng: np.random.Generator
+        self, number: int, running: list[FrozenTrial], rng: np.random.Generator
     ) -> dict[str, Any]:
+        space, history = self.tuner._space, self.tuner._history
         try:
-            for trial in trials:
-                running = trial.state == TrialState.RUNNING and trial.number != number
-                if running and (params := self.suggested.get(trial.number, {}) | trial.params):
-                    self.open(params)
+            for trial in running:
+                if trial.number != number and (trial.params or trial.number in self.suggested):
+                    history.open(Proposal(space.snap(self.locate(trial)[None])[0]), {})
             point = self.tuner._method.choose(rng)
         finally:
             # Running trials may end up with other parameters, so they are entered anew each time.
-            self.tuner._history.truncate(len(self.seen))
-        self.suggested[number] = self.tuner._space.params(point)
+            history.truncate(len(self.points))
+        self.suggested[number] = self.tuner._params(point)
         return dict(self.suggested[number])
+
+
+def _outcome(trial: FrozenTrial) -> tuple[float, str | None]:
+    if trial.state != TrialState.COMPLETE:
+        return math.nan, f"its state is {trial.state.name}"
+    if any(excess > 0 for excess in trial.constraints.values()):
+        return math.nan, "it broke a constraint"
+    return outcome(trial.value)
 
 
 class _LogIntegers(Uneven):

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import copy
+import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from fastbandit.extras import require
 from fastbandit.tuning import Trial, Tuner
+from fastbandit.tuning.conditions import Condition
+from fastbandit.tuning.space import Space
 from fastbandit.tuning.tuner import MethodName
 from fastbandit_core import checks
 
 require("sklearn", "sklearn")
 
 from sklearn.exceptions import FitFailedWarning  # noqa: E402
+from sklearn.model_selection import TimeSeriesSplit  # noqa: E402
 from sklearn.model_selection._search import BaseSearchCV  # noqa: E402
 from sklearn.utils import get_tags  # noqa: E402
 
@@ -24,6 +29,7 @@ __all__ = ["BanditSearchCV"]
 
 Rows = list[dict[str, Any]]  # scikit-learn's record of each fit of one candidate
 BRANCH = "param_distributions"
+DRAWS = 1000  # that stand for a distribution with no quantiles
 
 
 class BanditSearchCV(BaseSearchCV):
@@ -89,36 +95,45 @@ class BanditSearchCV(BaseSearchCV):
         tags.target_tags.multi_output = get_tags(self.estimator).target_tags.multi_output
         return tags
 
-    def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]]) -> None:
+    def _run_search(self, evaluate_candidates: Callable[..., Any], *, callback_ctx: Any) -> None:
         budget, size = checks.count("budget", self.budget), checks.count("batch", self.batch)
         seed: Any = self.random_state
         rng = np.random.default_rng(seed.randint(2**31) if hasattr(seed, "randint") else seed)
-        space, decode = _flatten(self.param_distributions, self.resource)
+        branches = _Branches(self.param_distributions, self.resource, rng)
         limits: Any = {
             name: getattr(self, name) for name in ("max_resource", "min_resource", "eta")
         }
         noisy = checks.flag("reshuffle", self.reshuffle) or None
-        tuner = Tuner(space, "maximize", self.method, rng, noisy=noisy, **limits)
+        tuner = Tuner(branches.space, "maximize", self.method, rng, noisy=noisy, **limits)
+        branches.restrict(tuner._space)
         if (self.resource is None) != (self.max_resource is None):
             raise ValueError("resource and max_resource go together, for Hyperband and halving")
 
         fits: dict[int, Rows] = {}
         errors: list[ValueError] = []
-        results = None
-        while trials := tuner._ask_batch(size, budget):
-            try:
-                results = evaluate_candidates(map(decode, trials), self._folds(rng))
-            except ValueError as error:
-                # scikit-learn gives up when every fit of one call fails, but there are other calls.
-                if "fits failed" not in str(error) or self.error_score == "raise":
-                    raise
-                errors.append(error)
-                for trial in trials:
-                    tuner.tell(trial, error)
-                continue
-            for i, trial in enumerate(trials, -len(trials)):
-                fits[trial.number] = rows = results["fits"][i * self.n_splits_ :][: self.n_splits_]
-                tuner.tell(trial, np.mean([self._score(row["test_scores"]) for row in rows]))
+        results, same_folds = None, _SameFolds(self._checked_cv_orig)
+        most = None if self.resource else -(-budget // size)
+        with self._task(callback_ctx, "search", most) as search:
+            while trials := tuner._ask_batch(size, budget):
+                folds = self._new_folds(rng) if self.reshuffle else same_folds
+                with self._task(search, "batch", len(trials) * self.n_splits_, False) as batch:
+                    try:
+                        results = evaluate_candidates(
+                            map(branches.params, trials), folds, None, batch
+                        )
+                    except ValueError as error:
+                        # scikit-learn gives up when all the fits of one call fail; we have more.
+                        if "fits failed" not in str(error) or self.error_score == "raise":
+                            raise
+                        errors.append(error)
+                        for trial in trials:
+                            tuner.tell(trial, error)
+                        continue
+                for i, trial in enumerate(trials, -len(trials)):
+                    fits[trial.number] = rows = results["fits"][i * self.n_splits_ :][
+                        : self.n_splits_
+                    ]
+                    tuner.tell(trial, np.mean([self._score(row["test_scores"]) for row in rows]))
         if results is None:
             raise errors[0]
         if errors:
@@ -126,17 +141,25 @@ class BanditSearchCV(BaseSearchCV):
             warnings.warn(f"{failed}{errors[0]}", FitFailedWarning, stacklevel=2)
         # `fit` goes on to read the dict that the last call returned.
         results.clear()
-        results.update(self._tabulate(tuner, decode, fits))
+        results.update(self._tabulate(tuner, branches.params, fits))
+
+    @contextmanager
+    def _task(
+        self, parent: Any, name: str, most: int | None, in_turn: bool = True
+    ) -> Iterator[Any]:
+        """Tell scikit-learn's callbacks, such as its progress bar, of a part of the work."""
+        task = parent.subcontext(name, max_subtasks=most, sequential_subtasks=in_turn)
+        yield task.call_on_fit_task_begin(estimator=self)
+        task.call_on_fit_task_end(estimator=self)
 
     def _format_results(self, params: Any, n_splits: int, out: Rows, more: Any = None) -> Any:
         """Put the table off until the end: making it after every trial takes quadratic time."""
         return {"fits": out}
 
-    def _folds(self, rng: np.random.Generator) -> Any:
-        if not self.reshuffle:
-            return None
+    def _new_folds(self, rng: np.random.Generator) -> Any:
         folds = copy.copy(self._checked_cv_orig)
-        if not hasattr(folds, "random_state"):
+        # TimeSeriesSplit has a random_state, but ignores it.
+        if not hasattr(folds, "random_state") or isinstance(folds, TimeSeriesSplit):
             raise ValueError(f"reshuffle needs a cv that can shuffle, got {checks.show(self.cv)}")
         folds.shuffle, folds.random_state = True, int(rng.integers(2**31))
         return folds
@@ -167,25 +190,57 @@ class BanditSearchCV(BaseSearchCV):
         return results
 
 
-def _flatten(
-    given: Any, resource: str | None
-) -> tuple[dict[str, Any], Callable[[Trial], dict[str, Any]]]:
-    """One space for a dict or a list of them, and the way from a trial to an estimator's params."""
-    branches = list(given) if isinstance(given, list | tuple) else [given]
-    if not branches or not all(isinstance(branch, Mapping) for branch in branches):
-        raise TypeError(f"{BRANCH} must be a dict or a list of dicts, got {checks.show(given)}")
-    if any(resource in branch for branch in branches):
-        raise ValueError(f"{resource!r} is the resource, so it cannot be searched over too")
-    alone = len(branches) == 1 and len(branches[0]) > 0
-    keys = [{n: n if alone else f"{n} in dict {i}" for n in b} for i, b in enumerate(branches)]
-    space: dict[str, Any] = {} if alone else {BRANCH: [str(i) for i in range(len(branches))]}
-    for branch, names in zip(branches, keys, strict=True):
-        for name, law in branch.items():
-            space[names[name]] = list(law) if isinstance(law, tuple) else law
+class _SameFolds:
+    """A splitter that shuffles gives new folds at each call, but candidates must share theirs."""
 
-    def decode(trial: Trial) -> dict[str, Any]:
-        names = keys[0 if alone else int(trial.params[BRANCH])]
-        params = {name: trial.params[key] for name, key in names.items()}
-        return params if resource is None else params | {resource: trial.resource}
+    def __init__(self, cv: Any) -> None:
+        self.cv = cv
+        self.folds: list[Any] = []
 
-    return space, decode
+    def split(self, *data: Any, **params: Any) -> list[Any]:
+        self.folds = self.folds or list(self.cv.split(*data, **params))
+        return self.folds
+
+
+class _Branches:
+    """A dict or a list of dicts as one space, whose first parameter then says which dict."""
+
+    def __init__(self, given: Any, resource: str | None, rng: np.random.Generator) -> None:
+        dicts = list(given) if isinstance(given, list | tuple) else [given]
+        if not dicts or not all(isinstance(branch, Mapping) for branch in dicts):
+            raise TypeError(f"{BRANCH} must be a dict or a list of dicts, got {checks.show(given)}")
+        if any(resource in branch for branch in dicts):
+            raise ValueError(f"{resource!r} is the resource, so it cannot be searched over too")
+        self.resource, self.alone = resource, len(dicts) == 1 and len(dicts[0]) > 0
+        self.keys = [
+            {name: name if self.alone else f"{name} in dict {i}" for name in branch}
+            for i, branch in enumerate(dicts)
+        ]
+        self.space = {} if self.alone else {BRANCH: [str(i) for i in range(len(dicts))]}
+        for branch, keys in zip(dicts, self.keys, strict=True):
+            self.space |= {keys[name]: _law(law, rng) for name, law in branch.items()}
+
+    def restrict(self, space: Space) -> None:
+        """Have the space ignore the parameters of the dicts that a point does not choose."""
+        if self.alone:
+            return
+        names, n = list(space.axes), len(self.keys)
+        for i, keys in enumerate(self.keys):
+            others = [space.axes[BRANCH].place(str(j)) for j in range(n) if j != i]
+            space.conditions.append(Condition(0, others, [names.index(k) for k in keys.values()]))
+        space.size = sum(
+            math.prod(float(space.axes[k].size) for k in ks.values()) for ks in self.keys
+        )
+
+    def params(self, trial: Trial) -> dict[str, Any]:
+        keys = self.keys[0 if self.alone else int(trial.params[BRANCH])]
+        params = {name: trial.params[key] for name, key in keys.items()}
+        return params if self.resource is None else params | {self.resource: trial.resource}
+
+
+def _law(given: Any, rng: np.random.Generator) -> Any:
+    """scikit-learn also takes a tuple of options, and any object with `rvs`."""
+    if hasattr(given, "rvs") and not hasattr(given, "ppf"):
+        state = np.random.RandomState(rng.integers(2**31))
+        return [given.rvs(random_state=state) for _ in range(DRAWS)]
+    return list(given) if isinstance(given, tuple) else given

@@ -7,12 +7,14 @@ unless the objective is noisy and less is known about the leader.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastbandit.tuning.method import Method
 from fastbandit.tuning.scales import fit_scales, warp
+from fastbandit_core import checks
 from fastbandit_core.tuning.moves import Mover
 from fastbandit_core.tuning.surrogate import Surrogate
 
@@ -31,6 +33,8 @@ REACHES = (0.5, 0.3, 0.18)  # of the rounds that refine the best candidates, in 
 BOLDNESS = 1.4  # widens the posterior: fitted scales are overconfident on so few results
 EDGE_COST = 0.5  # in nats; uncertainty alone would draw the search to the faces of the cube
 PROBE_PERIOD = 4
+LOG_LIMIT = 20  # of a saved scale; a fit stays well inside it
+TAIL = 0.01  # of a distribution: the search goes beyond it only as the leader does
 
 
 class Guided(Method):
@@ -120,11 +124,12 @@ class Guided(Method):
         self, model: Surrogate, mover: Mover, starts: Floats, noisy: bool, rng: np.random.Generator
     ) -> Floats:
         fresh = rng.random((CANDIDATES, self.space.dim))
-        rivals = self.space.snap(np.vstack([fresh, mover.near(starts, 2 * CANDIDATES, 0.01, 1)]))
+        rivals = np.vstack([fresh, mover.near(starts, 2 * CANDIDATES, 0.01, 1)])
+        rivals = self._plausible(rivals, starts[0])
         promise = model.challenge(rivals, starts[0], BOLDNESS, EDGE_COST)
         for reach in REACHES:
             best = rivals[np.argsort(-promise)[:2]]
-            more = self.space.snap(mover.near(best, CANDIDATES, 0.01, reach))
+            more = self._plausible(mover.near(best, CANDIDATES, 0.01, reach), starts[0])
             rivals = np.concatenate([rivals, more])
             promise = np.concatenate(
                 [promise, model.challenge(more, starts[0], BOLDNESS, EDGE_COST)]
@@ -135,6 +140,25 @@ class Guided(Method):
         allowed = (rivals[i] for i in np.argsort(-promise) if self._allowed(rivals[i], False))
         point = next(allowed, None)
         return self.space.draw_new(rng, self.history.firsts) if point is None else np.array(point)
+
+    def _plausible(self, points: Floats, leader: Floats) -> Floats:
+        if self.space.tailed.any():
+            low, high = np.minimum(leader / 10, TAIL), 1 - np.minimum((1 - leader) / 10, TAIL)
+            points = np.where(self.space.tailed, points.clip(low, high), points)
+        return self.space.snap(points)
+
+    def restore(self, memory: Mapping[str, Any]) -> None:
+        if memory:
+            scales = checks.reals("scales", memory["scales"], 1, -LOG_LIMIT, LOG_LIMIT)
+            queue = [checks.reals("a point", x, 1, 0, 1) for x in memory.get("queue", [])]
+            if any(len(x) != self.space.dim for x in [scales[2:], *queue]):
+                raise ValueError("the saved model does not fit the space")
+            self.memory = {
+                "fitted": checks.count("fitted", memory["fitted"]),
+                "noisy": checks.flag("noisy", memory["noisy"]),
+                "scales": scales,
+                "queue": queue,
+            }
 
     def ranking(self) -> Integers:
         """Under noise, by posterior mean: the best single result is mostly the luckiest."""

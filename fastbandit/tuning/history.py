@@ -74,6 +74,11 @@ class History:
         self._columns[number] = self.sign * value, self.configs[number], True
         self.trials[number] = replace(self.trials[number], value=value, error=error)
 
+    def first_params(self, point: Floats) -> dict[str, Any]:
+        """Those of the first trial at this point, which a repeat must match to the last digit."""
+        first = self.firsts.get(point.tobytes())
+        return {} if first is None else self.trials[first].params
+
     def truncate(self, length: int) -> None:
         """Forget the trials from this number on."""
         for number in range(length, len(self)):

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import bisect
 from collections import defaultdict
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastbandit.tuning.history import History, Proposal
 from fastbandit.tuning.method import Method
 from fastbandit.tuning.space import Space
+from fastbandit_core import checks
 from fastbandit_core.infinite.brackets import Brackets
 
 if TYPE_CHECKING:
@@ -36,6 +38,16 @@ class Halvings(Method):
         super().__init__(space, history, key)
         self.plan, self.cycle = plan, cycle
         self._forget()
+
+    def restore(self, memory: Mapping[str, Any]) -> None:
+        opened = 0
+        for tag in filter(None, self.history.tags.values()):
+            index, height, size, rung = tag
+            opened += checks.count("a bracket's number", index, 0, opened) == opened
+            checks.count("a bracket's height", height, 0, self.plan.height)
+            checks.count("a bracket's size", size, self.plan.eta**height, self.plan.size(height))
+            checks.count("a rung", rung, 0, height)
+        self._catch_up()
 
     def _forget(self) -> None:
         self.seen = self.opened = self.committed = 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,9 @@ class Method:
     def __init__(self, space: Space, history: History, key: list[int]) -> None:
         self.space, self.history, self.key = space, history, key
         self.memory: dict[str, Any] = {}  # plain data that is costly to work out again
+
+    def restore(self, memory: Mapping[str, Any]) -> None:
+        """Take a saved memory. Refuse it, or the history, if the method cannot go on from it."""
 
     def stream(self, *path: int) -> np.random.Generator:
         return np.random.default_rng([*self.key, len(path), *path])

@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from fastbandit.experiments.progress import Progress
 from fastbandit.experiments.runner import MAX_JOBS
-from fastbandit.saving import load, save
 from fastbandit.table import Table
+from fastbandit.tuning.checkpoint import Checkpoint, Path
 from fastbandit.tuning.history import Trial
-from fastbandit.tuning.tuner import Direction, MethodName, Tuner, outcome
+from fastbandit.tuning.tuner import Direction, MethodName, Tuner
+from fastbandit.tuning.workers import Objective, Report, Workers
 from fastbandit_core import checks
 
 if TYPE_CHECKING:
     from fastbandit._typing import Seed
 
-Objective = Callable[..., float]
-Path = str | os.PathLike[str]
+PATIENCE = 20  # trials that fail by mistakes in the code, before a search with no success ends
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -84,7 +81,8 @@ def tune(
     Trials run `n_jobs` at a time through joblib; a seed fixes the search for a given `n_jobs`.
     With `checkpoint`, the search is saved to that file after each trial, and resumed from it.
 
-    A trial that raises or returns NaN is recorded and never wins. Ctrl-C returns what finished.
+    A trial that raises or returns NaN is recorded and never wins. If the first 20 all fail as
+    faulty code does, such as by a NameError, the search ends. Ctrl-C returns what finished.
 
     >>> from scipy import stats
     >>> space = {"depth": stats.randint(1, 12), "kind": ["gini", "entropy"]}
@@ -105,99 +103,62 @@ def tune(
         tuner = space
         if seed is not None:
             raise ValueError("seed cannot be given with a Tuner, which has its own")
-        _require_settings(tuner, given, "the Tuner")
+        tuner._require(given, "the Tuner")
     else:
         tuner = Tuner(space, seed=seed, **given)
+    keeper = None
     if checkpoint is not None:
-        if os.path.exists(checkpoint):
-            tuner = _resume(checkpoint, tuner)
-        save(tuner, checkpoint)  # a bad path or space should fail before any trial is paid for
+        keeper = Checkpoint(checkpoint, tuner, seeded=isinstance(seed, int))
+        tuner = keeper.tuner
 
-    tracebacks: dict[int, str] = {}
-    interrupted = False
+    failures, interrupted = _Failures(tuner), False
     try:
-        _run(tuner, objective, budget, n_jobs, checkpoint, progress, tracebacks)
+        _run(tuner, objective, budget, n_jobs, keeper, progress, failures)
     except KeyboardInterrupt:
         if len(tuner._history.succeeded) == 0:
             raise
         interrupted = True
+    finally:
+        if keeper:
+            keeper.close(take_back=failures.are_mistakes)
     try:
         best, value = tuner._best()
     except RuntimeError as error:
-        if tracebacks:
-            error.add_note(tracebacks[min(tracebacks)])
+        if failures.reports:
+            error.add_note(failures.reports[0].traceback)
+        if keeper and not failures.are_mistakes:
+            error.add_note(f"{keeper.name} keeps these failures: remove it to start afresh")
         raise
     ended = [trial for trial in tuner.trials if trial.value is not None]
     return Search(dict(best.params), value, ended, interrupted, tuner)
 
 
-def _require_settings(tuner: Tuner, settings: dict[str, Any], owner: str) -> None:
-    for name, value in settings.items():
-        if (own := tuner._settings.get(name)) != value:
-            raise ValueError(f"{owner} has {name}={own!r}, not {value!r}")
+class _Failures:
+    """What went wrong in this call while no trial had succeeded."""
 
+    def __init__(self, tuner: Tuner) -> None:
+        self.none_succeeded = len(tuner._history.succeeded) == 0
+        self.reports: list[Report] = []
+        self.all_mistakes = True
 
-def _resume(path: Path, fresh: Tuner) -> Tuner:
-    saved, name = load(path), f"the checkpoint {os.fspath(path)}"
-    if not isinstance(saved, Tuner):
-        raise ValueError(f"{name} holds a {type(saved).__name__}, not a Tuner")
-    _require_settings(saved, fresh._settings, name)
-    if _outline(saved) != _outline(fresh):
-        raise ValueError(f"{name} is of a search over another space")
-    if len(fresh.trials) > len(saved.trials):
-        raise ValueError(f"{name} has fewer trials than the Tuner given: remove one of the two")
-    return saved
+    def note(self, report: Report) -> None:
+        self.none_succeeded &= report.error is not None
+        if not self.none_succeeded:
+            return
+        if not self.reports:
+            import logging  # not a warning, which a filter could turn into the end of the search
 
+            message = "Trial %d failed, and none has succeeded yet: %s\n%s"
+            logging.getLogger("fastbandit").warning(
+                message, report.number, report.error, report.traceback
+            )
+        self.reports.append(report)
+        self.all_mistakes &= report.mistake
 
-def _outline(tuner: Tuner) -> dict[str, str]:
-    """Each parameter's options, or some quantiles: distributions cannot be compared themselves."""
-    return {
-        name: repr(law if isinstance(law, list) else law.ppf(np.linspace(0, 1, 9)).tolist())
-        for name, law in tuner._space.given.items()
-    }
-
-
-class _Report(NamedTuple):
-    number: int
-    value: float
-    error: str | None
-    traceback: str | None = None
-    several: bool = False  # the objective gave a collection, which is no fault of the params
-
-
-def _call(objective: Objective, trial: Trial) -> _Report:
-    """Errors come back as text, since not every exception survives the trip from a process."""
-    import traceback
-
-    resource = () if trial.resource is None else (trial.resource,)
-    # An objective that changes a list among its parameters must not change the space.
-    params = {k: copy.copy(v) if type(v) in (list, dict) else v for k, v in trial.params.items()}
-    result: object = None
-    try:
-        result = objective(params, *resource)
-        return _Report(trial.number, *outcome(result))
-    except Exception as error:
-        several = isinstance(result, list | tuple | dict) or getattr(result, "ndim", 0) > 0
-        return _Report(trial.number, *outcome(error), traceback.format_exc(), several)
-
-
-def _reports(parallel: Any, objective: Objective, batch: list[Trial]) -> Iterator[_Report]:
-    """If a worker dies, the trials left are run singly, so that only the one at fault fails."""
-    import joblib
-    from joblib.externals.loky.process_executor import TerminatedWorkerError
-
-    left = {trial.number: trial for trial in batch}
-    try:
-        for report in parallel([joblib.delayed(_call)(objective, trial) for trial in batch]):
-            del left[report.number]
-            yield report
-    except TerminatedWorkerError as error:
-        for trial in left.values():
-            if len(batch) > 1:
-                yield from _reports(parallel, objective, [trial])
-            else:
-                why = "its worker process died, as from a crash or a lack of memory"
-                yield _Report(trial.number, math.nan, why, str(error))
+    @property
+    def are_mistakes(self) -> bool:
+        """Whether they all point to the objective's code, and not to its parameters."""
+        return self.none_succeeded and self.all_mistakes and bool(self.reports)
 
 
 def _run(
@@ -205,14 +166,11 @@ def _run(
     objective: Objective,
     budget: int,
     n_jobs: int | None,
-    checkpoint: Path | None,
+    keeper: Checkpoint | None,
     show: bool | None,
-    tracebacks: dict[int, str],
+    failures: _Failures,
 ) -> None:
-    import joblib
-
-    parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
-    workers, cost = joblib.effective_n_jobs(parallel.n_jobs), tuner._method.cost
+    cost = tuner._method.cost
     spent = math.fsum(cost(trial.resource) for trial in tuner.trials if trial.value is not None)
     if round(spent) > budget:
         warnings.warn(
@@ -220,21 +178,23 @@ def _run(
             f"for {budget} more, give budget={round(spent) + budget}",
             stacklevel=3,
         )
-    batch = [trial for trial in tuner.trials if trial.value is None]
-    with Progress(budget, show, "tuning", "trials") as progress, parallel:
+    batch, workers = [trial for trial in tuner.trials if trial.value is None], Workers(n_jobs)
+    with Progress(budget, show, "tuning", "trials") as progress, workers.parallel:
         # Whole batches: what is asked next never depends on which worker finished first.
-        while batch := batch or tuner._ask_batch(workers, budget):
+        while batch := batch or tuner._ask_batch(workers.count, budget):
             resources = {trial.number: trial.resource for trial in batch}
-            misuse = None
-            for number, value, error, traceback, several in _reports(parallel, objective, batch):
-                misuse = error if several else misuse
-                tuner._tell(number, value, error)
-                if traceback is not None:
-                    tracebacks[number] = traceback
-                if checkpoint is not None:
-                    save(tuner, checkpoint)
-                spent += cost(resources[number])
+            for report in workers.run(objective, batch):
+                tuner._tell(report.number, report.value, report.error)
+                failures.note(report)
+                if keeper:
+                    keeper.keep()
+                spent += cost(resources[report.number])
                 progress.report(0, min(spent, budget))
-            if misuse and len(tuner._history.succeeded) == 0:
-                raise TypeError(f"objective must return one number, such as a mean ({misuse})")
+            if failures.none_succeeded:
+                if misuse := [r.error for r in failures.reports[-len(batch) :] if r.several]:
+                    raise TypeError(
+                        f"objective must return one number, such as a mean ({misuse[0]})"
+                    )
+                if len(failures.reports) >= PATIENCE and failures.are_mistakes:
+                    return
             batch = []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from fastbandit.table import Table
@@ -21,13 +22,14 @@ from fastbandit_core.infinite.brackets import Brackets
 from fastbandit_core.rng import seed_key
 
 if TYPE_CHECKING:
-    from fastbandit._typing import Seed
+    from fastbandit._typing import Floats, Seed
 
 Direction = Literal["maximize", "minimize"]
 MethodName = Literal["model", "dttts", "hyperband", "halving", "random"]
 SIGNS = {"maximize": 1, "minimize": -1}
 METHODS = {"model": Guided, "dttts": DynamicTopTwo, "random": Method}
 WITH_RESOURCE = ("hyperband", "halving")
+OWN = frozenset(["_lock", "_space", "_settings", "_plan", "_history", "_method"])
 
 
 def outcome(value: Any) -> tuple[float, str | None]:
@@ -86,18 +88,26 @@ class Tuner:
             )
         self.reset(seed)
 
+    @cached_property
+    def _lock(self) -> Any:
+        """Every call takes the lock first, so this runs only if __init__ has not."""
+        raise RuntimeError(f"this {type(self).__name__} was not set up: call super().__init__()")
+
     def reset(self, seed: Seed = None) -> None:
         """Forget all trials, and start the random stream that `seed` gives a new tuner."""
-        key, name = seed_key(seed).tolist(), self._settings["method"]
-        sign = SIGNS[self._settings["direction"]]
-        parts = self._space, History(self._space.dim, sign, self._settings["noisy"]), key
         with self._lock:
-            self._history, self._method = (
-                parts[1],
-                Halvings(*parts, self._plan, name == "hyperband")
-                if self._plan
-                else METHODS[name](*parts),
-            )
+            settings, name = self._settings, self._settings["method"]
+            history = History(self._space.dim, SIGNS[settings["direction"]], settings["noisy"])
+            parts = self._space, history, seed_key(seed).tolist()
+            plan = self._plan
+            method = Halvings(*parts, plan, name == "hyperband") if plan else METHODS[name](*parts)
+            self._history, self._method = history, method
+
+    def _require(self, settings: Mapping[str, Any], owner: str) -> None:
+        with self._lock:
+            for name, value in settings.items():
+                if (own := self._settings.get(name)) != value:
+                    raise ValueError(f"{owner} has {name}={own!r}, not {value!r}")
 
     def ask(self) -> Trial:
         """The next trial to run."""
@@ -108,8 +118,11 @@ class Tuner:
         trials: list[Trial] = []
         with self._lock:
             while len(trials) < size and (proposal := self._method.propose(budget)):
-                trials.append(self._history.open(proposal, self._space.params(proposal.point)))
+                trials.append(self._history.open(proposal, self._params(proposal.point)))
         return trials
+
+    def _params(self, point: Floats) -> dict[str, Any]:
+        return self._space.params(point, self._history.first_params(point))
 
     def tell(self, trial: Trial | int, value: float | BaseException) -> None:
         """Record the result of a trial, given itself or by number.
@@ -122,7 +135,7 @@ class Tuner:
         number = trial.number if isinstance(trial, Trial) else checks.count("trial", trial, 0)
         with self._lock:
             asked = self._history.trials[number : number + 1]
-            if not asked or (isinstance(trial, Trial) and not _same(trial, asked[0])):
+            if not asked or (isinstance(trial, Trial) and not same_trial(trial, asked[0])):
                 raise ValueError(f"trial {number} did not come from this tuner")
             if asked[0].value is not None:
                 raise ValueError(f"trial {number} was already told: its value is {asked[0].value}")
@@ -130,10 +143,10 @@ class Tuner:
 
     def add(self, params: Mapping[str, Any], value: float | BaseException | None = None) -> Trial:
         """Record a trial of your own choosing, at full resource. Without a value, tell it later."""
-        point, result = self._space.point(params), None if value is None else outcome(value)
         with self._lock:
+            point, result = self._space.point(params), None if value is None else outcome(value)
             proposal = Proposal(point, self._settings.get("max_resource"))
-            params = self._space.params(point) | self._space.exact(params)
+            params = self._space.params(point, self._space.exact(params))
             number = self._history.open(proposal, params).number
             if result:
                 self._history.close(number, *result)
@@ -181,7 +194,8 @@ class Tuner:
             return report.plot(self.trials, self._history.sign, self._method.cost, ax)
 
     def __repr__(self) -> str:
-        settings = ", ".join(f"{k}={v!r}" for k, v in self._settings.items() if v is not None)
+        with self._lock:
+            settings = ", ".join(f"{k}={v!r}" for k, v in self._settings.items() if v is not None)
         return f"<Tuner over {self._space.dim} parameters, {settings}: {len(self._history)} trials>"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -198,7 +212,7 @@ class Tuner:
                     for n, t in enumerate(history.trials)
                 ],
                 "memory": dict(self._method.memory),
-                "attributes": {k: v for k, v in vars(self).items() if not k.startswith("_")},
+                "attributes": {k: v for k, v in vars(self).items() if k not in OWN},
             }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
@@ -206,19 +220,34 @@ class Tuner:
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
         Tuner.__init__(self, saved["space"], seed=0, **saved["settings"])
         self._method.key = [checks.count("key", word, 0, None) for word in saved["key"]]
-        self._method.memory = dict(saved["memory"])
-        points = checks.reals("points", saved["points"], 2, 0, 1)
-        for point, (exact, resource, tag, value, error) in zip(
-            points, saved["trials"], strict=True
-        ):
-            params = self._space.params(point) | exact
-            number = self._history.open(Proposal(point, resource, tag), params).number
-            if value is not None:
-                self._history.close(number, checks.number("value", value), error)
+        points = checks.reals(
+            "points",
+            saved["points"],
+            2,
+            0,
+            1,
+        )
+        if points.shape[1] != self._space.dim:
+            raise ValueError("the saved points do not fit the space")
+        for point, record in zip(points, saved["trials"], strict=True):
+            self._restore_trial(point, *record)
+        self._method.restore(saved["memory"])
+        if clashes := OWN & saved["attributes"].keys():
+            raise ValueError(f"the saved state does not fit: it sets {sorted(clashes)}")
         vars(self).update(saved["attributes"])
 
+    def _restore_trial(
+        self, point: Floats, exact: Any, resource: Any, tag: Any, value: Any, error: Any
+    ) -> None:
+        plan, params = self._plan, self._space.params(point, self._space.exact(exact))
+        resource = checks.count("resource", resource, 1, plan.max_resource) if plan else None
+        number = self._history.open(Proposal(point, resource, tuple(tag)), params).number
+        if value is not None:
+            value, fault = outcome(value)
+            self._history.close(number, value, fault and str(error))
 
-def _same(first: Trial, second: Trial) -> bool:
+
+def same_trial(first: Trial, second: Trial) -> bool:
     """Only plain values are compared: a trial may have been pickled, and objects copied with it."""
     plain = {k: v for k, v in second.params.items() if isinstance(v, str | int | float) and v == v}
     return first.resource == second.resource and plain.items() <= first.params.items()

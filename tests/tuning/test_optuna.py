@@ -112,3 +112,46 @@ def test_the_recommendation_is_not_the_luckiest_trial():
         study.add_trial(optuna.create_trial(params={"x": x}, distributions=space, value=value))
     assert study.best_params["x"] == 0.8
     assert study.sampler.recommend(study).params["x"] < 0.2
+
+
+def by_choice(trial):
+    return trial.suggest_categorical("kind", ["plain", "fancy"]) == "fancy"
+
+
+def by_two_choices(trial):
+    return trial.suggest_int("layers", 1, 3) * trial.suggest_int("wide", 0, 1) >= 2
+
+
+def by_nested_choices(trial):
+    return by_choice(trial) and trial.suggest_categorical("inner", ["a", "b", "c"]) != "b"
+
+
+@pytest.mark.parametrize("switch", [by_choice, by_two_choices, by_nested_choices])
+def test_unused_parameters_do_not_pass_for_new_configurations(switch):
+    def objective(trial):
+        if not switch(trial):
+            return 0.5 + 0.1 * trial.suggest_int("n", 0, 2)
+        return sum((trial.suggest_float(name, -3, 3) - 1) ** 2 for name in "uvw")
+
+    for seed in range(2):
+        study = search(TopTwoSampler(seed), 60, objective)
+        assert len({tuple(trial.params.items()) for trial in study.trials}) >= 50
+        assert study.best_value < 0.5
+
+
+def test_an_infeasible_trial_is_not_recommended():
+    def objective(trial):
+        trial.set_constraint("half", trial.suggest_float("x", 0, 1) - 0.5)
+        return -trial.params["x"]
+
+    study = search(TopTwoSampler(0), 25, objective)
+    assert 0.4 < study.sampler.recommend(study).params["x"] <= 0.5
+
+
+def test_values_out_of_range_are_not_taken_for_noise():
+    study = optuna.create_study(sampler=TopTwoSampler(0))
+    for x in (2, 3):
+        study.enqueue_trial({"x": x})
+    with pytest.warns(UserWarning, match="out of range"):
+        study.optimize(lambda trial: abs(trial.suggest_float("x", 1e-3, 1, log=True) - 0.3), 25)
+    assert len({trial.params["x"] for trial in study.trials}) == 24  # one repeat, which agrees

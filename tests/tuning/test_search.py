@@ -247,3 +247,73 @@ def test_a_trial_that_kills_its_worker_loses_no_other():
     found = fb.tune(objective, tuner, 4, n_jobs=2)
     np.testing.assert_array_equal([trial.value for trial in found.trials], [0, 1, math.nan, 3])
     assert "died" in found.trials[2].error
+
+
+def test_faulty_code_is_reported_at_once_and_leaves_no_trace(tmp_path, caplog):
+    heard, path = [], tmp_path / "search"
+
+    def faulty(params):
+        heard.append("KeyError: 'rat'" in caplog.text)
+        return params["rat"]
+
+    with pytest.raises(RuntimeError, match="all 20 trials failed"):
+        tune(faulty, 500, checkpoint=path)
+    assert heard == [False] + [True] * 19
+    assert tune(score, 12, checkpoint=path).trials == tune(score, 12).trials
+
+
+def test_a_space_where_most_trials_fail_gets_its_whole_budget(tmp_path):
+    results = iter([math.nan] * 30 + [1.0])
+    with pytest.raises(RuntimeError, match="remove it to start afresh"):
+        tune(lambda _: next(results), 25, checkpoint=tmp_path / "search")
+    assert tune(lambda _: next(results), 31, checkpoint=tmp_path / "search").best_value == 1
+
+
+def test_a_checkpoint_drops_nothing_of_the_tuner_given(tmp_path):
+    path, tuner = tmp_path / "search", fb.Tuner(SPACE, seed=0)
+    trial = tuner.ask()
+    fb.save(tuner, path)
+    tuner.tell(trial, 5.0)
+    assert fb.tune(score, tuner, 4, checkpoint=path).best_value == 5
+    other = fb.Tuner(SPACE, seed=0)
+    other.add({"rate": 0.01, "depth": 3, "kind": "a"}, 9.0)
+    with pytest.raises(ValueError, match="other trials"):
+        fb.tune(score, other, 8, checkpoint=path)
+    with pytest.warns(UserWarning, match="another seed"):
+        tune(score, 4, checkpoint=path, seed=1)
+
+
+def test_a_large_search_saves_less_often_but_ends_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastbandit.tuning.checkpoint.SMALL", 5 * len(SPACE))
+    monkeypatch.setattr("fastbandit.tuning.checkpoint.WORK_PER_SAVE", 1e9)
+    path, saved = tmp_path / "search", []
+
+    def objective(params):
+        saved.append(len(fb.load(path).trials))
+        return score(params)
+
+    assert tune(objective, 8, checkpoint=path).trials == fb.load(path).trials
+    assert saved == [0, 1, 2, 3, 4, 5, 5, 5]
+
+
+@pytest.mark.parametrize("law", [stats.norm(), stats.geom(0.1)])
+def test_the_search_enters_a_tail_only_if_it_pays(law):
+    def tried(objective):
+        found = tune(objective, 30, space={"x": law, "y": stats.uniform()})
+        return max(trial.params["x"] for trial in found.trials)
+
+    assert tried(lambda p: -abs(p["x"] - law.ppf(0.7)) - p["y"]) < law.ppf(0.9999)
+    assert tried(lambda p: p["x"] - p["y"]) > law.ppf(0.9999)
+
+
+def test_every_value_of_a_frozen_table_is_tried():
+    values = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]
+    space = {"x": stats.rv_discrete(values=(values, [1 / 6] * 6))()}
+    assert {t.params["x"] for t in tune(lambda p: p["x"], 20, space=space).trials} == set(values)
+
+
+def test_a_repeat_has_the_very_same_parameters():
+    tuner = fb.Tuner({"x": stats.loguniform(1e-5, 1)}, seed=0)
+    tuner.add({"x": 1e-3}, 2.0)
+    found = fb.tune(lambda p: 2.0 if p["x"] == 1e-3 else p["x"], tuner, 8)
+    assert found.trials[-1].value == 2

@@ -8,7 +8,13 @@ from sklearn import datasets
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GroupKFold, RandomizedSearchCV, cross_val_score
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    RandomizedSearchCV,
+    TimeSeriesSplit,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -93,3 +99,43 @@ def test_a_missing_extra_is_named(extra, monkeypatch):
     monkeypatch.delitem(sys.modules, f"fastbandit.integrations.{extra}", raising=False)
     with pytest.raises(ImportError, match=rf"fastbandit\[{extra}\]"):
         importlib.import_module(f"fastbandit.integrations.{extra}")
+
+
+def test_candidates_share_the_folds_of_a_splitter_that_shuffles():
+    search = BanditSearchCV(Ridge(), {"alpha": [1]}, 4, cv=KFold(2, shuffle=True)).fit(X, y)
+    assert len(set(search.cv_results_["split0_test_score"])) == 1
+    with pytest.raises(ValueError, match="cv that can shuffle"):
+        search.set_params(cv=TimeSeriesSplit(2), reshuffle=True).fit(X, y)
+
+
+def test_a_list_of_spaces_is_not_searched_twice_over():
+    spaces = [{"alpha": [1, 2]}, {"alpha": [3, 5, 8], "fit_intercept": [True, False]}, {}]
+    search = BanditSearchCV(Ridge(alpha=13), spaces, 50, cv=2, random_state=0).fit(X, y)
+    tried = [tuple(params.items()) for params in search.cv_results_["params"]]
+    assert (len(set(tried)), len(tried)) == (9, 9 + 3)
+
+
+def test_a_distribution_may_have_only_rvs():
+    class Powers:
+        def rvs(self, random_state):
+            return 10.0 ** random_state.randint(-2, 3)
+
+    search = BanditSearchCV(Ridge(), {"alpha": Powers()}, 6, cv=2, random_state=0).fit(X, y)
+    tried = set(search.cv_results_["param_alpha"])
+    assert len(tried) > 2
+    assert tried <= {0.01, 0.1, 1, 10, 100}
+
+
+def test_callbacks_hear_of_every_fit():
+    class Listener:
+        def setup(self, estimator, context):
+            self.ended = []
+
+        def teardown(self, estimator, context): ...
+        def on_fit_task_begin(self, estimator, context): ...
+        def on_fit_task_end(self, estimator, context):
+            self.ended.append(context.task_name)
+
+    listener, search = Listener(), BanditSearchCV(Ridge(), {"alpha": stats.uniform()}, 3, cv=2)
+    search.set_callbacks(listener).fit(X, y)
+    assert listener.ended.count("candidate-split-evaluation") == 3 * 2

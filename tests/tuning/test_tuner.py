@@ -179,3 +179,40 @@ def test_the_table_and_the_plot():
 def test_bad_settings_are_named(options, match):
     with pytest.raises(ValueError, match=match):
         fb.Tuner(SPACE, **options)
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "value"),
+    [
+        ("model", ("points", 0), 1.5),
+        ("model", ("memory", "scales", 0), math.nan),
+        ("model", ("memory", "queue"), [np.zeros(2)]),
+        ("model", ("attributes", "_history"), None),
+        ("hyperband", ("trials", 0, 1), 10**12),
+        ("hyperband", ("trials", 0, 2), (0, 10**12, 9, 0)),
+        ("hyperband", ("trials", 0, 2), (0, 2, 10**12, 0)),
+        ("hyperband", ("trials", 0, 2), (5, 2, 9, 0)),
+    ],
+)
+def test_a_damaged_state_is_refused(method, path, value):
+    place = saved = play(new(method), 14).__getstate__()
+    saved["trials"] = [list(record) for record in saved["trials"]]
+    for key in path[:-1]:
+        place = place[key]
+    place[path[-1]] = value
+    with pytest.raises(ValueError, match=r"must be|not fit"):
+        fb.Tuner.__new__(fb.Tuner).__setstate__(saved)
+
+
+class Noted(fb.Tuner):
+    def __init__(self, set_up):
+        self._note = "kept"
+        if set_up:
+            super().__init__(SPACE)
+
+
+def test_subclasses():
+    assert pickle.loads(pickle.dumps(Noted(True)))._note == "kept"
+    for call in (repr, Noted.ask, Noted.summary, Noted.reset, lambda tuner: tuner.add({})):
+        with pytest.raises(RuntimeError, match="not set up"):
+            call(Noted(False))

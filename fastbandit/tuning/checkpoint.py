@@ -1,0 +1,77 @@
+"""The file that a search is saved to as it goes, and resumed from."""
+
+from __future__ import annotations
+
+import copy
+import os
+import time
+import warnings
+
+import numpy as np
+
+from fastbandit.saving import load, save
+from fastbandit.tuning.tuner import Tuner, same_trial
+
+Path = str | os.PathLike[str]
+SMALL = 5000  # trials times parameters: up to this, every trial is followed by a save
+WORK_PER_SAVE = 10  # past it, the search runs this many times as long as the last save took
+
+
+class Checkpoint:
+    """`tuner` is the one to carry on: the file's if there is one, and otherwise the one given."""
+
+    def __init__(self, path: Path, given: Tuner, seeded: bool) -> None:
+        self.path, self.name = path, f"the checkpoint {os.fspath(path)}"
+        self.tuner = self._resume(given, seeded) if os.path.exists(path) else given
+        self._save()  # a bad path or space should fail before any trial is paid for
+        self._start = self.tuner if len(self.tuner._history.succeeded) else copy.copy(self.tuner)
+
+    def _resume(self, given: Tuner, seeded: bool) -> Tuner:
+        saved = load(self.path)
+        if not isinstance(saved, Tuner):
+            raise ValueError(f"{self.name} holds a {type(saved).__name__}, not a Tuner")
+        saved._require(given._settings, self.name)
+        if _outline(saved) != _outline(given):
+            raise ValueError(f"{self.name} is of a search over another space")
+        pairs = list(zip(given.trials, saved.trials, strict=False))
+        if len(pairs) < len(given.trials):
+            raise ValueError(
+                f"{self.name} has fewer trials than the Tuner given: remove one of the two"
+            )
+        if not all(same_trial(*pair) for pair in pairs):
+            raise ValueError(
+                f"{self.name} has other trials than the Tuner given: remove one of the two"
+            )
+        if seeded and saved._method.key != given._method.key:
+            warnings.warn(f"{self.name} began with another seed, and goes on with it", stacklevel=4)
+        for ours, theirs in pairs:
+            if ours.value is not None and theirs.value is None:
+                saved._tell(theirs, ours.value, ours.error)
+        return saved
+
+    def _save(self) -> None:
+        began = time.monotonic()
+        save(self.tuner, self.path)
+        now, small = time.monotonic(), self.tuner._history.points.size < SMALL
+        self._due, self._behind = now if small else now + WORK_PER_SAVE * (now - began), False
+
+    def keep(self) -> None:
+        """Call after each trial. A save takes time in proportion to the whole search."""
+        self._behind = True
+        if time.monotonic() >= self._due:
+            self._save()
+
+    def close(self, take_back: bool) -> None:
+        """Taking back trials that only found a bug lets the mended objective start clean."""
+        if take_back:
+            save(self._start, self.path)
+        elif self._behind:
+            self._save()
+
+
+def _outline(tuner: Tuner) -> dict[str, str]:
+    """Each parameter's options, or some quantiles: distributions cannot be compared themselves."""
+    return {
+        name: repr(law if isinstance(law, list) else law.ppf(np.linspace(0, 1, 9)).tolist())
+        for name, law in tuner._space.given.items()
+    }

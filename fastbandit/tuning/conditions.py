@@ -1,0 +1,50 @@
+"""Parameters that are used only when another has certain values."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from fastbandit._typing import Flags, Floats
+
+MOST_VALUES = 32  # of a parameter that is taken for a switch: a wider one would fit by chance
+
+
+class Condition(NamedTuple):
+    """The `children` go unused when the `switch` is at one of the `places`."""
+
+    switch: int
+    places: list[float]
+    children: list[int]
+
+
+def unused(conditions: list[Condition], points: Floats) -> Flags:
+    found = np.zeros(points.shape, bool)
+    for switch, places, children in conditions:
+        found[:, children] |= (points[:, switch, None] == places).any(axis=1, keepdims=True)
+    return found
+
+
+def infer(points: Floats, used: Flags, sizes: list[float]) -> list[Condition]:
+    """A few conditions that explain what trials left unused, and that no trial contradicts."""
+    conditions = []
+    patterns, groups = np.unique(used, axis=1, return_inverse=True)
+    for group, pattern in enumerate(patterns.T):
+        children, left = np.flatnonzero(groups.ravel() == group).tolist(), ~pattern
+        switches = np.flatnonzero(used[pattern].all(axis=0) & np.less_equal(sizes, MOST_VALUES))
+        explains = {
+            j: used[:, j] & ~np.isin(points[:, j], points[pattern, j]) for j in switches.tolist()
+        }
+        while places := {
+            j: np.unique(points[left & rows, j]) for j, rows in explains.items() if rows[left].any()
+        }:
+            # One that explains all the rest, if there is one; then the most trials for each value.
+            switch = max(
+                places,
+                key=lambda j: (explains[j][left].all(), explains[j][left].sum() / len(places[j])),
+            )
+            conditions.append(Condition(switch, places[switch].tolist(), children))
+            left &= ~explains[switch]
+    return conditions
