@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import fastbandit as fb
-from tests.best_arm.support import coins, fed, spaced
+from tests.best_arm.support import UNIT, coins, fed, spaced
+from tests.stats import LEVEL
 
 
 @given(st.lists(st.integers(0, 11), min_size=4, max_size=60), st.integers(0, 40), st.randoms())
@@ -63,3 +65,34 @@ def test_bounded_totals_without_variances_claim_no_more_than_coins():
     totals, worst = fb.T3C(2, model), fed(fb.T3C(2, model), [coins(300, 1000), coins(350, 1000)])
     totals.update_totals([0, 1], [1000, 1000], [300, 350])
     assert totals._progress() == pytest.approx(worst._progress())
+
+
+@pytest.mark.filterwarnings("ignore:No verdict")
+@pytest.mark.parametrize("stopping", ["mixture", "theorem"])
+@pytest.mark.parametrize("sigma", [0.01, 0.1, 0.3, 0.5, 0.7])
+def test_too_small_a_sigma_still_keeps_delta(sigma, stopping):
+    agent = fb.T3C(2, fb.Gaussian(sigma), stopping=stopping)
+    result = fb.identify(agent, fb.GaussianBandit([0, 0.01]), 400, seed=0, max_steps=400)
+    assert np.sum(result.stopped & ~result.correct) <= stats.binom.isf(LEVEL, 400, 0.05)
+
+
+@pytest.mark.parametrize("noisy", [0, 1, 2])
+def test_noise_beyond_sigma_is_named_whichever_arm_has_it(noisy):
+    streams = [
+        spaced(-3 * arm, 30, 3) if arm == noisy else spaced(-3 * arm, 900) for arm in range(3)
+    ]
+    with pytest.warns(UserWarning, match="more than sigma allows"):
+        agent = fed(fb.T3C(3, UNIT), streams)
+    assert not agent.done and "more than sigma allows" in repr(agent.summary())
+
+
+def test_a_verdict_waits_until_sigma_can_be_checked():
+    agent = fed(fb.T3C(2, UNIT), [[50], [0]])
+    assert not agent.done and "within sigma" in repr(agent.summary())
+    assert fed(agent, [spaced(50, 4), spaced(0, 4)]).done
+
+
+def test_noise_that_fits_raises_no_objection():
+    rng, agent = np.random.default_rng(0), fb.RoundRobin(2000, UNIT)
+    for size in (2, 1, 2, 5, 10, 30):
+        assert fed(agent, rng.normal(size=(2000, size)))._objection() is None

@@ -14,3 +14,7 @@ cdef class Misfit(Part):
     cdef str reason
 
     cdef void watch(self, Py_ssize_t arm, double reward, int64_t pulls) noexcept nogil
+    # Whether there can be no verdict now: a quick test, and a last one once the rule holds.
+    cdef bint bars(self, Py_ssize_t leader) noexcept nogil
+    cdef bint doubts(self) noexcept nogil
+    cdef bint objects(self) noexcept  # whether to tell the user `reason`

@@ -6,17 +6,84 @@ from libc.math cimport log
 cdef enum:
     SLOTS = 7
 
-cdef double TOLERATED = 1.2  # the variance of counts, over their mean
-cdef double PLAIN = 20       # nats: Poisson counts all but never give this evidence of more
+cdef double COUNT_LEEWAY = 1.2  # the variance tolerated, over the mean
+cdef double NOISE_LEEWAY = 1.5  # and over sigma squared
+cdef double PLAIN = 20          # nats of evidence, which rewards that fit all but never give
+cdef double SUSPECT = 2         # nats that put off a verdict until more rewards clear them
+cdef double FEWEST = 8          # degrees of freedom from which to judge the noise
+
+
+cdef inline double excess(
+    double squares, double expected, double freedom, double leeway
+) noexcept nogil:
+    """The evidence, in nats, that a sum of squares is larger than the model would have it."""
+    if not squares > leeway * expected > 0:
+        return 0
+    cdef double ratio = min(squares / expected, 1e300)
+    return freedom * (ratio - 1 - log(ratio)) / 2
 
 
 cdef class Misfit(Part):
-    def __init__(self, Posterior posterior not None):
-        self.posterior, self.arms = posterior, self.adopt("arms", Subset(posterior.n_arms))
+    def __init__(self, Posterior posterior not None, bint by_arm=True):
+        self.posterior, self.arms = posterior, Subset(posterior.n_arms if by_arm else 0)
         self.arms.size = 0
+        if by_arm:
+            self.adopt("arms", self.arms)
 
     cdef void watch(self, Py_ssize_t arm, double reward, int64_t pulls) noexcept nogil:
         pass
+
+    cdef bint bars(self, Py_ssize_t leader) noexcept nogil:
+        return self.arms.size > 0
+
+    cdef bint doubts(self) noexcept nogil:
+        return False
+
+    cdef bint objects(self) noexcept:
+        cdef Py_ssize_t i
+        for i in range(self.arms.size):
+            if self.clear or self.posterior.weights[self.arms.order[i]] > 1:
+                return True
+        return False
+
+
+cdef class Noise(Misfit):
+    """Rewards that vary more than sigma allows. It reads the posterior, and keeps nothing.
+
+    Too small a sigma ends a search early, before the misfit is plain. So a mere suspicion also
+    puts the verdict off, but only one from all arms' rewards pooled, to which every pull adds.
+    """
+
+    def __init__(self, posterior):
+        Misfit.__init__(self, posterior, False)
+        self.by_totals = True
+        self.reason = (
+            "No verdict is given while the rewards vary more than sigma allows. Give a larger "
+            "sigma, or use model=Gaussian() to learn the noise."
+        )
+
+    cdef inline double surprise(self, double squares, double freedom) noexcept nogil:
+        return excess(squares, freedom * self.posterior.scale ** 2, freedom, NOISE_LEEWAY)
+
+    cdef bint bars(self, Py_ssize_t arm) noexcept nogil:
+        cdef double freedom = self.posterior.weights[arm] - 1
+        cdef double nats = self.surprise(self.posterior.spreads[arm], freedom)
+        self.clear = nats > PLAIN and nats > PLAIN + log(self.posterior.n_arms)
+        return self.clear
+
+    cdef bint doubts(self) noexcept nogil:
+        cdef Py_ssize_t arm
+        cdef double squares = 0, freedom = 0
+        for arm in range(self.posterior.n_arms):
+            if Noise.bars(self, arm):
+                return True
+            squares += self.posterior.spreads[arm]
+            freedom += max(self.posterior.weights[arm] - 1, 0.0)
+        self.clear = self.surprise(squares, freedom) > PLAIN
+        return freedom < FEWEST or self.surprise(squares, freedom) > SUSPECT
+
+    cdef bint objects(self) noexcept:
+        return self.doubts() and self.clear
 
 
 cdef class Fractions(Misfit):
@@ -45,12 +112,10 @@ cdef class Overdispersion(Misfit):
         )
 
     cdef void watch(self, Py_ssize_t arm, double reward, int64_t pulls) noexcept nogil:
-        cdef double mean = self.posterior.means[arm], spread = self.posterior.spreads[arm], ratio
-        cdef bint plain = False
-        if pulls > 1 and spread > TOLERATED * (pulls - 1) * mean > 0:
-            # Among rare events it is their number, not that of the zeros, that tells.
-            ratio = spread / ((pulls - 1) * mean)
-            plain = min(pulls - 1.0, pulls * mean) * (ratio - 1 - log(ratio)) / 2 > PLAIN
+        cdef double mean = self.posterior.means[arm], spread = self.posterior.spreads[arm]
+        # Among rare events it is their number, not that of the zeros, that tells.
+        cdef double freedom = min(pulls - 1.0, pulls * mean)
+        cdef bint plain = excess(spread, (pulls - 1) * mean, freedom, COUNT_LEEWAY) > PLAIN
         self.arms.put(arm, plain)
         self.clear |= plain
 

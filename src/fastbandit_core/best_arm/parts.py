@@ -63,6 +63,7 @@ def stopping(name: Any, model: Any, posterior: Posterior, mixture: Mixture) -> t
     """Makers of the rule, from standings and delta, and of a watch on the posterior for misfits."""
     checks.option("stopping", name, ("mixture", "theorem", "heuristic", "bayes", None))
     watches: dict[type, Maker] = {
+        NormalPosterior: misfit.Noise,
         StudentPosterior: misfit.Repeats,
         GammaPosterior: misfit.Overdispersion,
     }
@@ -74,11 +75,11 @@ def stopping(name: Any, model: Any, posterior: Posterior, mixture: Mixture) -> t
     if name == "heuristic":
         return Chernoff, watch
     if name == "theorem" and isinstance(posterior, NormalPosterior):
-        return GaussianTheorem, None
+        return GaussianTheorem, watch
     if name == "theorem" and _is_coin(model, posterior):
         return BernoulliTheorem, misfit.Fractions
     if isinstance(posterior, NormalPosterior) and model.prior_variance is None:
-        return Bayes, None
+        return Bayes, watch
     covered = "and Bernoulli()" if name == "theorem" else "with its flat prior"
     raise ValueError(
         f"stopping={name!r} is proved only for Gaussian(sigma) {covered}; "

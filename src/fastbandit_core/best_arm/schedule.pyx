@@ -10,7 +10,7 @@ from fastbandit_core.best_arm.ties cimport chances_least, least, lot
 from fastbandit_core.rng cimport below
 
 
-cdef class Schedule(BestArmAgent):
+cdef class Schedule(Sampler):
     cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         self.rank(arms, n, &self.scores[0])
         return arms[least(&self.scores[0], n, &self.rng)]
@@ -26,7 +26,7 @@ cdef class Schedule(BestArmAgent):
 
 cdef class RoundRobin(Schedule):
     cdef build(self):
-        self.build_search(True)
+        self.build_sampler(True)
         self.steered, self.due = False, self.adopt("due", Subset(self.n_arms))
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
@@ -61,12 +61,13 @@ cdef class TrackAndStop(Schedule):
     cdef Allocation allocation
 
     cdef build(self):
-        self.build_search(True)
+        self.build_sampler(True)
         self.allocation = Allocation(self.evidence, self.sign, self.standings.shift)
         self.adopt("allocation", self.allocation)
 
     cdef void review(self) noexcept nogil:
         cdef Py_ssize_t arm
+        Schedule.review(self)
         for arm in range(self.n_arms):
             if self.pulls[arm] == 0:
                 return
@@ -85,7 +86,7 @@ cdef class UGapE(Schedule):
     cdef double delta
 
     cdef build(self):
-        self.build_search(True)
+        self.build_sampler(True)
         self.delta, self.fixated = self.settings["delta"], True
 
     cdef double bound(self, Py_ssize_t arm, double level, double side) noexcept nogil:

@@ -1,10 +1,10 @@
-from fastbandit_core.best_arm.agent cimport BestArmAgent
+from fastbandit_core.best_arm.sampler cimport Sampler
 from fastbandit_core.finite.screen cimport Screen
 
 
 # Picks a leader and a challenger, and pulls the leader with chance beta. Both are given as places
 # in the list of arms on offer. As it stands the challenger is the arm of least cost.
-cdef class TopTwo(BestArmAgent):
+cdef class TopTwo(Sampler):
     cdef double beta  # 0 for adaptive
 
     cdef build_top_two(self, bint scheduled)

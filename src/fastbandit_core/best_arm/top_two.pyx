@@ -13,9 +13,9 @@ from fastbandit_core.state cimport aligned
 from fastbandit_core import checks
 
 
-cdef class TopTwo(BestArmAgent):
+cdef class TopTwo(Sampler):
     cdef build_top_two(self, bint scheduled):
-        self.build_search(scheduled)
+        self.build_sampler(scheduled)
         beta = self.settings["beta"]
         if not isinstance(beta, str):
             self.beta = self.settings["beta"] = checks.real("beta", beta, 0, 1, "()")
