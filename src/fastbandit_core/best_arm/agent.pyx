@@ -48,7 +48,13 @@ cdef class BestArmAgent(FiniteAgent):
         self.changed, self.separable = NONE, True
 
     cdef int vet(self) except -1:
+        cdef Py_ssize_t arm
         FiniteAgent.vet(self)
+        for arm in range(self.n_arms):  # a posterior with too few rewards cannot be drawn from
+            if self.posterior.weights[arm] != self.pulls[arm]:
+                self.require("pulls", False)
+            if self.untried.has(arm) != (self.pulls[arm] < self.warmup):
+                self.require("untried", False)
         return self.within("verdict", 0, self.n_arms - 1)
 
     cdef int begin(self) except -1 nogil:

@@ -52,6 +52,12 @@ cdef class Halving(Part):
         self.ranks = aligned((n_arms, sizeof(Rank) // sizeof(double)))
         self.open_round()
 
+    cdef int vet(self) except -1:
+        self.within("budget_left", 0, 1e18)
+        self.within("quota", 0, 1e18)
+        rounds = (<object> self.alive.size - 1).bit_length()
+        return self.require("rounds_left", self.alive.size > 0 and self.rounds_left == rounds)
+
     cdef void open_round(self) noexcept nogil:
         cdef int64_t each
         if self.rounds_left > 0:
@@ -81,6 +87,11 @@ cdef class SequentialHalving(RoundRobin):
         self.can_stop, self.done, self.short = True, self.n_arms == 1, self.n_arms
         self.keep_count("short", &self.short)
         self.separable = False
+
+    cdef int vet(self) except -1:
+        RoundRobin.vet(self)
+        self.within("short", 0, self.n_arms)
+        return self.require("done", self.done != 0 or self.halving.rounds_left > 0)
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
         RoundRobin.learn(self, outcome)

@@ -30,6 +30,10 @@ cdef class MixtureRule(Stopping):
         self.due_counts = self.keep("due_counts", standings.n_arms)
         self.keep_count("leader", &self.leader)
 
+    cdef int vet(self) except -1:
+        Stopping.vet(self)
+        return self.within("leader", 0, self.standings.n_arms - 1)
+
     cdef double wealth(self, Py_ssize_t rival, double level) noexcept nogil:
         cdef Py_ssize_t leader = self.standings.leader
         cdef double shift = (<ArmStandings> self.standings).shift

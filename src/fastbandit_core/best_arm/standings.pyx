@@ -18,6 +18,11 @@ cdef class Standings(Part):
         self.keep_count("leader", &self.leader)
         self.keep_count("nearest", &self.nearest)
 
+    cdef int vet(self) except -1:
+        self.within("ties", 0, self.n_arms)
+        self.within("leader", 0, self.n_arms - 1)
+        return self.within("nearest", 0, self.n_arms - 1)
+
     cdef void rank(self, Py_ssize_t arm) noexcept nogil:
         cdef double *least = &self.least[0]
         cdef int64_t *ties = &self.ties[0]
@@ -53,6 +58,10 @@ cdef class ArmStandings(Standings):
         self.evidence, self.sign, self.shift = evidence, sign, epsilon / evidence.unit
         self.shares = self.keep("shares", self.n_arms)
         self.keep_count("salt", &self.salt)
+
+    cdef int vet(self) except -1:
+        Standings.vet(self)
+        return self.require("least", not np.less(self.costs, 0).any())
 
     cdef Contest duel(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
         cdef Contest contest

@@ -10,6 +10,9 @@ cdef class Stopping(Part):
         self.standings, self.delta, self.blocker = standings, delta, -1
         self.keep_count("blocker", &self.blocker)
 
+    cdef int vet(self) except -1:
+        return self.within("blocker", -1, self.standings.n_arms - 1)
+
     cdef bint holds(self) noexcept nogil:
         return self.statistic() > self.threshold()
 

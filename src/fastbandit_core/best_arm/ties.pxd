@@ -10,7 +10,7 @@ cdef inline Py_ssize_t least(const double *scores, Py_ssize_t n, Rng *rng) noexc
     cdef double bottom = scores[0]
     for i in range(1, n):
         best = i if scores[i] < bottom else best
-        bottom = min(scores[i], bottom)
+        bottom = scores[i] if scores[i] < bottom else bottom  # unlike min(), never a later NaN
     for i in range(n):
         ties += scores[i] == bottom
     if ties > 1:

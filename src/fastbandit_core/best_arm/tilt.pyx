@@ -47,6 +47,11 @@ cdef class Tilt(Upset):
         self.keys = self.keep("keys", (n_arms, 2), np.int64)
         self.masses = aligned(n_arms)
 
+    cdef int vet(self) except -1:
+        """Void the caches, which is simpler than checking them."""
+        self.versions[:], self.keys[:, :] = 1, 0
+        return 0
+
     cdef void revise(self, Py_ssize_t arm) noexcept nogil:
         self.versions[arm] |= 1
 
