@@ -121,12 +121,17 @@ def test_a_bad_step_changes_nothing(step, match):
     assert pickle.dumps(agent) == before
 
 
-@pytest.mark.parametrize(("name", "place"), [("links", (1, 0)), ("links", (1, 1)), ("n_links", 0)])
-@pytest.mark.parametrize("value", [-1, 10**9])
+@pytest.mark.parametrize(
+    ("name", "place"), [("links", (1, 0)), ("links", (1, 1)), ("n_links", 0), ("newest_link", 1)]
+)
+@pytest.mark.parametrize("value", [-1, 10**9, 3])
 def test_damaged_transitions_are_refused(name, place, value):
-    saved = fb.TabularHyperAgent(3, 2).__getstate__()
+    agent = fb.TabularHyperAgent(3, 2)
+    for state, reached in [(0, 1), (1, 2), (2, 0), (2, 1)]:
+        agent.update(state, 0, 0, reached, False)
+    saved = agent.__getstate__()
     saved["state"][name][place] = value
-    with pytest.raises(ValueError, match="out of range"):
+    with pytest.raises(ValueError, match="damaged"):
         fb.TabularHyperAgent.__new__(fb.TabularHyperAgent).__setstate__(saved)
 
 

@@ -87,3 +87,12 @@ def test_siri_follows_its_index(tail, n_arms):
         agent.update(arm, values[arm])
     assert agent.counts.tolist() == pulls.tolist()
     assert pulls[agent.recommend()] == pulls.max()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_hyperband_names_the_best_finalist_when_rewards_come_late(seed):
+    agent, env = fb.Hyperband(9, seed=seed), fb.ReservoirBandit(1, 1, seed=seed)
+    while not agent.done:
+        arms = [agent.select() for _ in range(8)]
+        agent.update_many(arms, [env.mean(arm) for arm in arms])
+    assert agent.means[agent.recommend()] == agent.means[agent.counts >= 9].max()

@@ -79,6 +79,18 @@ cdef class TabularHyperAgent(Actor):
         self.draw, self.gains = aligned(self.index_dim), aligned(pairs)
         self.state_values = aligned(self.n_states)
 
+    cdef int vet(self) except -1:
+        """Planning follows the links unchecked, and lists that shared any would be slow."""
+        Actor.vet(self)
+        self.within("n_links", 0, self.link_table.shape[0] - 1)
+        self.within("newest_link", 0, self.n_links)
+        self.within("visits", 0, 1e18)
+        earlier, states, _ = self.state["links"][1:self.n_links + 1].T
+        self.require("links", ((0 <= states) & (states < self.n_states)).all())
+        self.require("links", ((0 <= earlier) & (earlier <= np.arange(self.n_links))).all())
+        uses = np.bincount(np.concatenate([earlier, self.state["newest_link"]]))
+        return self.require("links", (uses[1:] <= 1).all())
+
     cdef int begin(self) except -1 nogil:
         cdef Py_ssize_t pair
         for pair in range(self.spreads.shape[0] if self.n_steps == 0 else 0):
@@ -214,16 +226,3 @@ cdef class TabularHyperAgent(Actor):
         require_built(self)
         spreads = Snapshot(self, ("links",)).arrays["spreads"]
         return spreads.reshape(self.n_states, self.n_actions, -1)
-
-    def __setstate__(self, saved):
-        Actor.__setstate__(self, saved)
-        # Planning follows the links unchecked.
-        earlier, states, _ = self.state["links"].T
-        newest, places = self.state["newest_link"], np.arange(len(earlier))
-        self.built = (
-            0 <= newest.min() and newest.max() <= self.n_links < len(earlier)
-            and 0 <= states.min() and states.max() < self.n_states
-            and 0 <= earlier.min() and (earlier < places)[1:].all()
-        )
-        if not self.built:
-            raise ValueError("the saved state does not fit: its transitions are out of range")

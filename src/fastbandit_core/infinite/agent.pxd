@@ -16,6 +16,7 @@ cdef class ReservoirAgent(Agent):
 
     cdef build_pool(self, n_arms, budget)
     cdef Pool new_pool(self, Py_ssize_t room)
+    cdef move_to(self, Pool pool)
     cdef make_room(self, Py_ssize_t n_arms)
 
     cdef Py_ssize_t pick(self) except -1 nogil
@@ -23,6 +24,8 @@ cdef class ReservoirAgent(Agent):
     cdef void note(self, Py_ssize_t arm, double reward) noexcept nogil
     # The played arm to name now; this changes nothing. As it stands, the most pulled one.
     cdef Py_ssize_t favourite(self) except -1 nogil
+    # The best mean among the arms with `enough` pulls, or if none has, among the most pulled.
+    cdef Py_ssize_t most_pulled(self, int64_t enough) noexcept nogil
     # The played arm with the highest `merits`, then `seconds` if that is not NULL.
     cdef Py_ssize_t highest(self, const double *merits, const double *seconds) noexcept nogil
     cdef int finish(self) except -1 nogil

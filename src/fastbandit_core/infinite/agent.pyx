@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport INFINITY
 
 from fastbandit_core.actor cimport Actor, require_built
-from fastbandit_core.agent cimport Offer, Outcome, to_number
+from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
 from fastbandit_core.best_arm.ties cimport lot
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.infinite.pool cimport MAX_OPEN, copy_pairs, pair
@@ -20,13 +20,28 @@ cdef class ReservoirAgent(Agent):
     cdef build_pool(self, n_arms, budget):
         # Only a saved agent has a room, which is kept out of the settings so that they stay true.
         room = checks.count("room", self.settings.pop("room", FIRST_ROOM), 1, 2 * MAX_OPEN)
+        if room & (room - 1):
+            raise ValueError("the saved state is damaged: room is not a power of two")
         self.form.n_options, self.budget, self.can_stop = min(n_arms, 2**62), budget, budget > 0
-        self.pool = self.adopt("pool", self.new_pool(room))
+        self.move_to(self.new_pool(room))
         self.keep_count("opened", &self.opened)
         self.keep_count("rounds", &self.rounds)
         self.keep_count("done", &self.done)
         self.keep_count("verdict", &self.verdict)
         self.keep_fields("salt", &self.salt, 1, np.uint64)
+
+    cdef int vet(self) except -1:
+        Agent.vet(self)
+        self.within("opened", 0, min(self.pool.room - 1, self.form.n_options or MAX_OPEN + 1))
+        self.within("verdict", 0, max(self.opened - 1, 0))
+        self.within("done", 0, self.can_stop)
+        pulls = np.asarray(self.pool.pulls)
+        self.require("pulls", not pulls[self.opened:].any())
+        return self.require("rounds", pulls.sum(dtype=float) == self.rounds)
+
+    cdef move_to(self, Pool pool):
+        self.pool = self.adopt("pool", pool)
+        self.parts = [pool]
 
     cdef Pool new_pool(self, Py_ssize_t room):
         raise NotImplementedError
@@ -42,7 +57,7 @@ cdef class ReservoirAgent(Agent):
             if self.pool is old:
                 copy_pairs(pairs)
                 larger.mend(old)
-                self.pool = self.adopt("pool", larger)
+                self.move_to(larger)
 
     cdef int begin(self) except -1 nogil:
         if self.rounds == 0:
@@ -109,9 +124,12 @@ cdef class ReservoirAgent(Agent):
         pass
 
     cdef Py_ssize_t favourite(self) except -1 nogil:
+        return self.most_pulled(self.rounds)
+
+    cdef Py_ssize_t most_pulled(self, int64_t enough) noexcept nogil:
         cdef Py_ssize_t arm
         for arm in range(self.opened):
-            self.pool.merits[arm] = self.pool.pulls[arm]
+            self.pool.merits[arm] = min(self.pool.pulls[arm], enough)
         return self.highest(&self.pool.merits[0], &self.pool.means[0])
 
     cdef Py_ssize_t highest(self, const double *merits, const double *seconds) noexcept nogil:
@@ -192,7 +210,7 @@ cdef class ReservoirAgent(Agent):
         names = [name for name in self.state if not name.startswith("pool.")]
         pairs = pair(self, fresh, names)
         copy_pairs(pairs)
-        self.pool = self.adopt("pool", fresh.pool)
+        self.move_to(fresh.pool)
 
     def __getstate__(self):
         cdef Pool pool

@@ -37,6 +37,12 @@ cdef class CappedPosterior(Posterior):
         self.tails, self.centres = self.keep("tails", n_arms), self.keep("centres", n_arms)
         self.refresh_all()
 
+    cdef int vet(self) except -1:
+        self.within("weights", 0, 1e15)
+        totals = self.state["totals"]
+        self.require("totals", (totals == totals.round().clip(0, self.state["weights"])).all())
+        return Posterior.vet(self)
+
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
         cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm], room = 1 - self.cap
         self.tails[arm] = tail(a, n, self.odds) if a > n * self.cap else 0

@@ -10,6 +10,8 @@ from fastbandit_core.best_arm.tilt import BetaTilt
 from fastbandit_core.infinite.capped import CappedPosterior
 from fastbandit_core.models.beta import BetaPosterior
 
+cdef double MAX_PULLS = 1e15
+
 
 cdef list pair(Part target, Part source, names):
     return [
@@ -31,6 +33,12 @@ cdef class Pool(Part):
         self.means, self.peaks = self.keep("means", room), self.keep("peaks", room)
         self.totals, self.merits = self.keep("totals", room), aligned(room)
 
+    cdef int vet(self) except -1:
+        self.within("pulls", 0, MAX_PULLS)
+        self.within("totals", 0, MAX_PULLS)
+        self.within("means", 0, 1)
+        return self.within("peaks", 0, 1)
+
     cdef void mend(self, Pool old) noexcept:
         pass
 
@@ -41,6 +49,11 @@ cdef class QuotaPool(Pool):
         self.alive.size = 0
         self.asked, self.keys = self.keep("asked", room, np.int64), self.keep("keys", room)
         self.ranks = aligned((room, 3))
+
+    cdef int vet(self) except -1:
+        Pool.vet(self)
+        self.within("asked", 0, 1e18)
+        return self.within("keys", -1e300, 0)
 
 
 cdef class BeliefPool(Pool):

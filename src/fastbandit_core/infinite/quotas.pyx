@@ -33,6 +33,16 @@ cdef class Quotas(ReservoirAgent):
     cdef Pool new_pool(self, Py_ssize_t room):
         return QuotaPool(room)
 
+    cdef int vet(self) except -1:
+        ReservoirAgent.vet(self)
+        members = self.pool.state["alive.order"][:(<QuotaPool> self.pool).alive.size]
+        self.within("stage", 0, 1e18)
+        self.within("cursor", 0, self.pool.room)
+        self.require("alive", (members < self.opened).all())
+        self.require("stage", (self.stage > 0) == (len(members) > 0))
+        behind = np.count_nonzero(self.pool.state["pulls"][members] < self.quota)
+        return self.require("short", self.short == behind)
+
     cdef Py_ssize_t pick(self) except -1 nogil:
         cdef Py_ssize_t arm = 0, n
         self.move_on()
@@ -94,6 +104,16 @@ cdef class Hyperband(Quotas):
         self.build_quotas(n_arms, 0)
         self.can_stop = True
 
+    cdef int vet(self) except -1:
+        Quotas.vet(self)
+        self.within("stage", 0, self.rungs.shape[0])
+        cdef double size = self.rungs[self.stage - 1, 1] if self.stage else 0
+        return self.require("alive", (<QuotaPool> self.pool).alive.size == size)
+
+    cdef Py_ssize_t favourite(self) except -1 nogil:
+        """Pulls past the full resource, as when rewards come late, earn an arm no precedence."""
+        return self.most_pulled(<int64_t> self.rungs[self.rungs.shape[0] - 1, 2])
+
     cdef bint next_set(self, QuotaPool pool) noexcept nogil:
         if self.stage == self.rungs.shape[0]:
             return False
@@ -125,6 +145,13 @@ cdef class SiRI(Quotas):
         n_arms = math.ceil(share * budget ** (power / 2))
         self.level = 2 * (n_arms.bit_length() - 1) / power * math.log(2) - math.log(delta)
         self.build_quotas(n_arms, budget)
+
+    cdef int vet(self) except -1:
+        """Doubling an arm with no pulls would never end."""
+        Quotas.vet(self)
+        unpulled = self.form.n_options - np.count_nonzero(self.pool.pulls)
+        waits = (<QuotaPool> self.pool).alive.size == self.form.n_options and self.quota > 0
+        return self.require("stage", self.stage == 0 or unpulled == 0 or waits)
 
     cdef void note(self, Py_ssize_t arm, double reward) noexcept nogil:
         Quotas.note(self, arm, reward)

@@ -35,6 +35,25 @@ cdef class TopTwo(ReservoirAgent):
     cdef Pool new_pool(self, Py_ssize_t room):
         return BeliefPool(room, self.cap)
 
+    cdef int vet(self) except -1:
+        ReservoirAgent.vet(self)
+        cdef BeliefPool pool = <BeliefPool> self.pool
+        cdef Py_ssize_t n = max(self.opened + self.shift, 1)
+        flips, heads = pool.posterior.state["weights"], pool.posterior.state["totals"]
+        pulls, spare = np.asarray(pool.pulls), np.asarray(pool.screen.hot.order)[n:]
+        self.require("weights", (flips[self.shift:] == pulls[:pool.room - self.shift]).all())
+        self.require("totals", flips[0] <= self.rounds and (heads == heads.clip(0, flips)).all())
+        self.require("carries", not pool.posterior.state["carries"].any())
+        self.require("hot", pool.screen.hot.size <= n and (spare == pool.slots[n:]).all())
+        self.require("rates", not pool.screen.rates.state["sums"][pool.room + n:].any())
+        # The parts were vetted as if one slot were in use.
+        pool.posterior.n_arms = pool.room
+        pool.posterior.vet()
+        if pool.upset is not None:
+            pool.upset.vet()
+        pool.posterior.n_arms = n
+        return pool.screen.vet()
+
     cdef Py_ssize_t duel(self, BeliefPool pool, Py_ssize_t first, Py_ssize_t n) except -1 nogil:
         """The leader's slot or the challenger's, among n slots in a row."""
         cdef Py_ssize_t tries, winner, leader = self.lead(pool, first, n)
@@ -168,6 +187,10 @@ cdef class HTTTS(TopTwo):
         self.firsts = np.cumsum([0] + [rungs[0][0] for rungs in plan.table()], dtype=np.int64)
         self.build_top_two(self.firsts[self.firsts.shape[0] - 1], budget, 1)
         self.keep_count("asked", &self.asked)
+
+    cdef int vet(self) except -1:
+        TopTwo.vet(self)
+        return self.within("asked", 0, 1e18)
 
     cdef Py_ssize_t pick(self) except -1 nogil:
         cdef int64_t brackets = self.firsts.shape[0] - 1, asked = max(self.asked, self.rounds)
