@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, SupportsFloat
 
@@ -12,7 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
 from fastbandit.neural import draws
-from fastbandit.neural.learner import LARGEST_RAW, Check, Learner, magnitude, modest_count
+from fastbandit.neural.ballot import Ballot, offered
+from fastbandit.neural.learner import (
+    LARGEST_RAW,
+    Check,
+    Learner,
+    arguments,
+    magnitude,
+    modest_count,
+)
 from fastbandit.neural.optimiser import Adam
 from fastbandit.neural.replay import Columns, Replay
 from fastbandit.neural.scaler import Scaler
@@ -39,7 +46,6 @@ PAPER_TASKS: dict[str, dict[str, Any]] = {
     "regression": {"prior_scale": 0.2, "scale": 0.1, "steps": 10},
     "classification": {"prior_scale": 0.2, "scale": 0.1, "steps": 50},
 }
-SCORES_AT_ONCE = 2**16
 
 
 class NeuralBandit(Learner):
@@ -80,26 +86,7 @@ class NeuralBandit(Learner):
         device: torch.device | str = "cpu",
         seed: Seed = None,
     ) -> None:
-        super().__init__(
-            seed,
-            dim=dim,
-            particles=particles,
-            binary=binary,
-            prior_scale=prior_scale,
-            scale=scale,
-            noise=noise,
-            prior_trunk=prior_trunk,
-            standardise=standardise,
-            hidden=hidden,
-            learning_rate=learning_rate,
-            weight_decay=weight_decay,
-            steps=steps,
-            period=period,
-            batch_size=batch_size,
-            capacity=capacity,
-            warm_up=warm_up,
-            device=device,
-        )
+        super().__init__(**arguments(locals()))
 
     @classmethod
     def paper(
@@ -188,25 +175,71 @@ class NeuralBandit(Learner):
         bits: Any = self._rng.bit_generator
         return np.random.Generator(bits.jumped(number))
 
-    def select(self, features: Any) -> int:
-        """Choose among options, given one row of features for each. Return the row's position."""
-        with self._lock, torch.inference_mode():
-            rows = self._reader.read("features", features, SOME_ROWS)
-            index = self._tensor(self._indices(self._rng, 1))
-            best = self._best(self._outputs(self._inputs(rows), index)[:, 0])
-            # A matrix product rounds by position, so equal rows need not score exactly alike.
-            return self._one_of(np.flatnonzero((rows == rows[best]).all(1)))
+    def _ballot(self, features: Any, available: Any) -> Ballot:
+        before = self._reader.state.copy()
+        rows = self._reader.read("features", features, SOME_ROWS)
+        try:
+            positions = offered(len(rows), available)
+        except BaseException:
+            self._reader.state[:] = before  # a refused call must not fix the columns' order
+            raise
+        offer = rows if available is None else rows[positions]
+        x = self._inputs(offer)
 
-    def update(self, x: Any, reward: SupportsFloat) -> None:
-        """Store the reward of an option with features x, however late, and train."""
+        def score(indices: Floats) -> NDArray[np.float32]:
+            return self._outputs(x, self._tensor(indices)).cpu().numpy()
+
+        return Ballot(offer, positions, len(rows), score, self._indices, self._n_particles() == 0)
+
+    def select(self, features: Any, available: Any = None) -> int:
+        """Choose among options, given one row of features for each. Return the row's position.
+
+        `available` lists the positions that may be chosen.
+        """
+        with self._lock, torch.inference_mode():
+            return self._ballot(features, available).select(self._rng)
+
+    def decide(self, features: Any, available: Any = None, draws: int = 256) -> tuple[int, float]:
+        """Choose as `select` does. Return the position and a probability to log with it.
+
+        That is the choice's share of `draws` indices: an estimate that leaves inverse propensity
+        weighting unbiased.
+        """
+        with self._lock, torch.inference_mode():
+            draws = checks.count("draws", draws)
+            return self._ballot(features, available).decide(draws, self._rng)
+
+    def probabilities(self, features: Any, draws: int = 20_000, *, available: Any = None) -> Floats:
+        """The chance that `select(features, available)` returns each row now.
+
+        It is estimated from `draws` indices, with a standard error of at most 0.5 / sqrt(draws).
+        The agent's random stream does not move.
+        """
+        with self._lock, torch.inference_mode():
+            draws = checks.count("draws", draws)
+            return self._ballot(features, available).chances(draws, self._side_stream(1))
+
+    def update(self, x: Any, reward: SupportsFloat, probability: float | None = None) -> None:
+        """Store the reward of an option with features x, however late, and train.
+
+        `probability` is the one that `decide` gave. It is checked, and not needed.
+        """
         with self._lock:
             value = checks.real("reward", reward, *self._reward_range)
+            if probability is not None:
+                checks.real("probability", probability, 0, 1, "(]")
             self._learn(self._reader.read("x", x, 1)[0], value)
 
-    def update_many(self, X: Any, rewards: ArrayLike) -> None:
+    def update_many(
+        self, X: Any, rewards: ArrayLike, probabilities: ArrayLike | None = None
+    ) -> None:
         """Do what a loop of `update` does: all of it, or none on a bad row or Ctrl-C."""
         with self._lock:
             values = checks.reals("rewards", rewards, 1, *self._reward_range).tolist()
+            if probabilities is not None:
+                n = len(checks.reals("probabilities", probabilities, 1, 1e-300, 1))
+                if n != len(values):
+                    raise ValueError(f"there are {len(values)} rewards but {n} probabilities")
             before, take_back = self._snapshot(), self._replay.checkpoint(len(values))
             try:
                 for x, value in zip(self._reader.read("X", X, len(values)), values, strict=True):
@@ -226,21 +259,3 @@ class NeuralBandit(Learner):
             means = outputs.cpu().numpy().astype(float)
             scaler = self._reward_scaler
             return scaler.mean + scaler.scale * means if self._scales_rewards else means
-
-    def probabilities(self, features: Any, draws: int = 20_000) -> Floats:
-        """The chance that `select(features)` returns each row now, estimated from `draws` indices.
-
-        The standard error is at most 0.5 / sqrt(draws). The agent's random stream does not move.
-        """
-        with self._lock, torch.inference_mode():
-            draws, rng = checks.count("draws", draws), self._side_stream(1)
-            rows = self._reader.read("features", features, SOME_ROWS)
-            x = self._inputs(rows)
-            wins, at_once = np.zeros(len(x)), math.ceil(SCORES_AT_ONCE / len(x))
-            for done in range(0, draws, at_once):
-                indices = self._tensor(self._indices(rng, min(at_once, draws - done)))
-                scores = self._outputs(x, indices).cpu().numpy()
-                best = scores == scores.max(0)
-                wins += (best / best.sum(0)).sum(1)
-            _, groups, sizes = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
-            return (np.bincount(groups.ravel(), wins) / sizes)[groups.ravel()] / draws

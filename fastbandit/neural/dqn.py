@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fastbandit.neural.head import IndexHead
-from fastbandit.neural.learner import Check, share
+from fastbandit.neural.learner import Check, arguments, share
 from fastbandit.neural.q_learning import QLearner, double_targets
 
 if TYPE_CHECKING:
@@ -47,21 +47,7 @@ class DQN(QLearner):
         device: torch.device | str = "cpu",
         seed: Seed = None,
     ) -> None:
-        super().__init__(
-            seed,
-            observations=observations,
-            actions=actions,
-            epsilon=epsilon,
-            discount=discount,
-            hidden=hidden,
-            learning_rate=learning_rate,
-            weight_decay=weight_decay,
-            batch_size=batch_size,
-            target_period=target_period,
-            capacity=capacity,
-            warm_up=warm_up,
-            device=device,
-        )
+        super().__init__(**arguments(locals()))
 
     def _new_head(self, width: int) -> IndexHead:
         actions = self._settings["actions"]

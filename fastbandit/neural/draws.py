@@ -48,4 +48,5 @@ def truncated(rng: np.random.Generator, shape: Shape, fan_in: int) -> Floats:
 
 
 def fill(tensor: torch.Tensor, values: Floats | float) -> None:
-    tensor.detach().copy_(torch.as_tensor(values, device="cpu"))
+    # Rounded first, since not every device has float64.
+    tensor.detach().copy_(torch.as_tensor(values, dtype=tensor.dtype, device="cpu"))

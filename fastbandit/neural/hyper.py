@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fastbandit.neural import draws
 from fastbandit.neural.head import IndexHead
-from fastbandit.neural.learner import Check, magnitude, modest_count
+from fastbandit.neural.learner import Check, arguments, magnitude, modest_count
 from fastbandit.neural.q_learning import QLearner, double_targets
 from fastbandit.neural.trunk import Start
 
@@ -157,25 +157,7 @@ class HyperAgent(IndexedQLearner):
         device: torch.device | str = "cpu",
         seed: Seed = None,
     ) -> None:
-        super().__init__(
-            seed,
-            observations=observations,
-            actions=actions,
-            index_dim=index_dim,
-            prior_scale=prior_scale,
-            sigma=sigma,
-            optimism=optimism,
-            index_samples=index_samples,
-            discount=discount,
-            hidden=hidden,
-            learning_rate=learning_rate,
-            weight_decay=weight_decay,
-            batch_size=batch_size,
-            target_period=target_period,
-            capacity=capacity,
-            warm_up=warm_up,
-            device=device,
-        )
+        super().__init__(**arguments(locals()))
 
     def _differentiate(self, batch: list[Tensor]) -> None:
         seen, action, reward, then, carry, perturbation = batch
@@ -227,24 +209,7 @@ class HyperDQN(IndexedQLearner):
         device: torch.device | str = "cpu",
         seed: Seed = None,
     ) -> None:
-        super().__init__(
-            seed,
-            observations=observations,
-            actions=actions,
-            index_dim=index_dim,
-            prior_scale=prior_scale,
-            sigma=sigma,
-            index_samples=index_samples,
-            discount=discount,
-            hidden=hidden,
-            learning_rate=learning_rate,
-            weight_decay=weight_decay,
-            batch_size=batch_size,
-            target_period=target_period,
-            capacity=capacity,
-            warm_up=warm_up,
-            device=device,
-        )
+        super().__init__(**arguments(locals()))
 
     def _redraw_head(self) -> None:
         head = self._head

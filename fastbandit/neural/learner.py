@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import threading
+import warnings
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -59,13 +60,9 @@ def _check_array(name: str, saved: Any, shape: tuple[int, ...], kind: np.dtype[A
         raise ValueError(f"the saved state does not fit: {name} is not finite")
 
 
-class _Unbuilt:
-    """Stands for the lock, which every call takes first, until there is one."""
-
-    def __enter__(self) -> NoReturn:
-        raise RuntimeError("this agent was not set up: call super().__init__()")
-
-    def __exit__(self, *error: object) -> None: ...
+def arguments(scope: Mapping[str, Any]) -> dict[str, Any]:
+    """A constructor's own arguments, from its `locals()`."""
+    return {name: value for name, value in scope.items() if name not in ("self", "__class__")}
 
 
 class Learner:
@@ -84,7 +81,6 @@ class Learner:
         "weight_decay": magnitude,
         "device": _device,
     }
-    _lock: Any = _Unbuilt()  # PyTorch releases the GIL, so holding that protects nothing
     _optimiser: Adam
     _replay: Replay
 
@@ -97,9 +93,14 @@ class Learner:
         self._steps = 0  # of the optimiser
         with torch.inference_mode(False):
             self._build()
-        self._lock = threading.RLock()
+        self._lock = threading.RLock()  # PyTorch releases the GIL, so that protects nothing
         self._start_run(first_run_seed(seed))
         self._ours = set(vars(self)) - users | {"_ours"}
+
+    @cached_property
+    def _lock(self) -> Any:
+        """Every call takes the lock first, so this runs only if __init__ has not."""
+        raise RuntimeError(f"this {type(self).__name__} was not set up: call super().__init__()")
 
     def _build(self) -> None:
         raise NotImplementedError
@@ -141,17 +142,6 @@ class Learner:
             self._optimiser.step(self._steps, decay)
         self._steps += 1
 
-    def _best(self, scores: Tensor) -> int:
-        """The position of the highest score, with ties broken at random."""
-        values = scores.cpu().numpy()
-        (best,) = (values == values.max()).nonzero()
-        if len(best) == 0:
-            raise FloatingPointError("the network has diverged: use a lower learning_rate")
-        return self._one_of(best)
-
-    def _one_of(self, items: NDArray[np.intp]) -> int:
-        return int(items[0] if len(items) == 1 else self._rng.choice(items))
-
     @property
     def count(self) -> int:
         """How many updates it has had."""
@@ -174,7 +164,7 @@ class Learner:
         """Move the agent to another device, and return it."""
         with self._lock:
             saved, moved = self.__getstate__(), type(self).__new__(type(self))
-            saved["settings"]["device"] = device
+            saved["settings"]["device"] = _device("device", device)
             moved.__setstate__(saved)
             self._become(moved)
         return self
@@ -200,6 +190,8 @@ class Learner:
                 _check_array(name, saved, live.shape, live.dtype)
                 live[...] = saved
         self._steps = checks.count("the saved steps", state["steps"], 0)
+        if state["rng"]["state"]["inc"] % 2 == 0:  # such a stream can stick, and rejection with it
+            raise ValueError("the saved state does not fit: its random stream is impossible")
         self._rng.bit_generator.state = state["rng"]
 
     def _restore_records(self, count: Any, records: Mapping[str, Any]) -> None:
@@ -223,7 +215,13 @@ class Learner:
     def __setstate__(self, saved: Mapping[str, Any]) -> None:
         if saved["format"] != FORMAT:
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
-        Learner.__init__(self, 0, **saved["settings"])
+        settings = dict(saved["settings"])
+        try:
+            _device("the saved device", settings["device"])
+        except ValueError as error:  # as when it was trained on a GPU, and this machine has none
+            warnings.warn(f"{error}. The agent is on the CPU instead", stacklevel=2)
+            settings["device"] = "cpu"
+        Learner.__init__(self, 0, **settings)
         self._restore(saved["state"])
         self._restore_records(saved["count"], saved["records"])
         if clashes := self._ours & saved["attributes"].keys():

@@ -1,0 +1,52 @@
+"""`available`, `decide` and logged probabilities."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from fastbandit import neural
+from fastbandit.neural.ballot import Ballot
+from tests.neural.test_bandit import AGENTS, SMALL, X, Y, trained
+from tests.stats import assert_frequencies, assert_mean
+
+
+@pytest.mark.parametrize("cls", AGENTS)
+def test_choices_keep_to_what_is_available(cls):
+    agent, rows, available = trained(cls, X[:3], Y[:3]), X[[0, 1, 2, 3, 1]], {4, 1, 3}
+    chances = agent.probabilities(rows, available=available)
+    assert_allclose(chances[[1, 3, 4]], agent.probabilities(rows[[1, 3, 4]]))
+    selected = [agent.select(rows, available) for _ in range(300)]
+    decided, logged = zip(*(agent.decide(rows, available) for _ in range(300)), strict=True)
+    for choices in (selected, decided):
+        assert set(choices) <= available
+        assert_frequencies(np.bincount(choices, minlength=5), chances)
+    assert np.abs(logged - chances[list(decided)]).mean() < 0.04  # one share's error is 0.03
+
+
+def test_weights_are_unbiased_even_for_rare_choices():
+    chances, rng = np.array([0.7, 0.25, 0.05]), np.random.default_rng(0)
+    ballot = Ballot(
+        np.eye(3), np.arange(3), 3, np.log(chances)[:, None].__add__,
+        lambda rng, n: rng.gumbel(size=(3, n)), False,
+    )  # fmt: skip
+    choices, logged = np.array([ballot.decide(4, rng) for _ in range(5000)]).T
+    for option in range(3):
+        assert_mean((choices == option) / logged, 1)
+
+
+def test_a_refused_call_changes_nothing():
+    agent, frame = neural.EnsemblePlusPlus(3, **SMALL, seed=0), pd.DataFrame(X, columns=[*"abc"])
+    before = pickle.dumps(agent)
+    for call, match in [
+        (lambda: agent.select(frame, []), "at least one"),
+        (lambda: agent.decide(frame, [40]), "available"),
+        (lambda: agent.decide(frame, draws=0), "draws"),
+        (lambda: agent.update(frame.iloc[0], 1, 0), "probability"),
+        (lambda: agent.update_many(frame, Y, [0.5]), "1 probabilities"),
+    ]:
+        with pytest.raises(ValueError, match=match):
+            call()
+    assert pickle.dumps(agent) == before
