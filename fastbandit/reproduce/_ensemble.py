@@ -9,8 +9,8 @@ HORIZON = 1000
 KNOWN: dict[str, Any] = {"sigma": 1, "prior_variance": 10}
 
 
-def finite(dim: int, n_arms: int) -> fb.LinearBandit:
-    return fb.LinearBandit.random(dim, n_arms, theta_variance=10, box=5**-0.5)
+def finite(dim: int, n_arms: int, box: float = 5**-0.5) -> fb.LinearBandit:
+    return fb.LinearBandit.random(dim, n_arms, theta_variance=10, box=box)
 
 
 def regrets(env: Any, runs: int, options: Options, particles: int = 0, **laws: Any) -> Any:

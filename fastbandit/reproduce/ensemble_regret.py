@@ -29,6 +29,7 @@ def run(options: Options) -> Report:
     runs, many = (4, 300) if options.quick else (200, 10_000)
     problems = {
         f"{many:,} options, d = 50": (_ensemble.finite(50, many), [8, 16, 32], MAIN),
+        "The same, within ±1/√d": (_ensemble.finite(50, many, 50**-0.5), [8, 16, 32], MAIN),
         "100 options, d = 10": (_ensemble.finite(10, 100), [2, 4, 8, 64, 512], list(LAWS)),
         "Unit sphere, d = 10": (fb.SphereBandit(10, theta_variance=10), [2, 8, 16, 64], MAIN),
     }
@@ -45,9 +46,9 @@ def run(options: Options) -> Report:
         curves[title] = sizes, exact.mean(), found
 
     def draw(figure: Any) -> None:
-        figure.set_size_inches(12, 4)
+        figure.set_size_inches(10, 7.5)
         for ax, (title, (sizes, exact, found)) in zip(
-            figure.subplots(1, 3), curves.items(), strict=True
+            figure.subplots(2, 2).flat, curves.items(), strict=True
         ):
             plots.axes(ax, "particles", "regret after 1,000 rounds").set_title(title)
             ax.axhline(exact, color="black", linestyle=":", label="exact")
