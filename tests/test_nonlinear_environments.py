@@ -57,7 +57,7 @@ def test_runs_draw_their_own_problems_and_copies_continue_alike(cls):
     assert_array_equal([twin.pull(0) for _ in range(9)], [env.pull(0) for _ in range(9)])
     saved = env.__getstate__()
     saved["state"]["order"][0] = 3
-    with pytest.raises(ValueError, match="out of range"):
+    with pytest.raises(ValueError, match="damaged: order"):
         cls.__new__(cls).__setstate__(saved)
     with pytest.raises(ValueError, match="pool"):
         cls(4, 11, pool=10)

@@ -116,7 +116,8 @@ class LogisticTS(logistic.LogisticTS, LinearAgent):
 
     The posterior is approximated by a normal law, one reward at a time and with no stored rows,
     at the cost of `LinearTS`, whose arguments it shares. It follows Chapelle and Li (2011), but
-    keeps the full covariance, and matches the mean where they take the mode.
+    keeps the full covariance, and matches the mean where they take the mode. Unless
+    `prior_variance` is given, choices go by narrower draws while there are few rows to a feature.
 
     >>> agent = LogisticTS(2, seed=0)
     >>> agent.update_many([[1, 0], [0, 1]] * 100, [1, 0, 1, 0, 1, 1, 0, 0] * 25)

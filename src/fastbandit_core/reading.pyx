@@ -11,10 +11,9 @@ ANY_ROWS, SOME_ROWS = ANY, SOME
 
 cdef class FeatureReader:
     cdef Reader reader
-    cdef double largest
 
     def __cinit__(self, dim, double largest):
-        self.reader, self.largest = Reader(checks.count("dim", dim)), largest
+        self.reader = Reader(checks.count("dim", dim), largest)
 
     @property
     def state(self):
@@ -24,11 +23,5 @@ cdef class FeatureReader:
     def read(self, str name, value, Py_ssize_t n):
         """A checked copy with n rows, where n may be ANY_ROWS or SOME_ROWS."""
         cdef Rows rows
-        before = self.state.copy()
         array = np.array(self.reader.read(name, value, n, &rows), float)
-        try:
-            checks.reals(name, array, array.ndim, -self.largest, self.largest)
-        except ValueError:
-            self.state[:] = before
-            raise
         return array.reshape(rows.n, self.reader.dim)

@@ -84,13 +84,53 @@ def test_probabilities_match_choices_while_scales_are_learned(kind, x):
 
 @pytest.mark.parametrize("min_share", [0, 0.02])
 def test_sampled_probabilities_give_unbiased_weights_even_to_rare_choices(min_share):
-    agent = fb.LinearTS(2, 1, 1, prior_mean=[2.5, 0], min_share=min_share, seed=0)
-    rare = min_share + (1 - 2 * min_share) * stats.norm.sf(2.5 / np.sqrt(2))  # 4%, under 1 / 16
-    rows, chances = np.transpose([agent.decide(np.eye(2), draws=16) for _ in range(40_000)])
-    assert_frequencies(np.bincount(rows.astype(int)), [1 - rare, rare])
+    agent = fb.LinearTS(3, 1, 1, prior_mean=[2.5, 0, 0], min_share=min_share, seed=0)
+    law = np.array(chances_of_normals(np.array([2.5, 0, 0]), np.ones(3)))  # 3% is under 1 / 16
+    rows, chances = np.transpose([agent.decide(OPTIONS, draws=16) for _ in range(40_000)])
+    assert_frequencies(np.bincount(rows.astype(int)), min_share + (1 - 3 * min_share) * law)
     assert min_share <= chances.min() > 0
-    for row in range(2):
+    for row in range(3):
         assert_mean((rows == row) / chances, 1)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("kind", ["LinearTS", "LogisticTS", "Ensemble++", "particle gain"])
+@pytest.mark.parametrize(("dim", "n"), [(3, 70), (19, 7)])
+def test_tallied_probabilities_match_choices(kind, dim, n):
+    agent, (rows, y) = KINDS[kind](dim, seed=0), regression(n + 20, dim)
+    agent.update_many(rows[n:] * (np.arange(dim) > 0), y[n:] > 0)  # the first has no unit yet
+    offer = np.vstack([rows[:n], rows[:3]]) * [50, *[1] * (dim - 1)]
+    chances = agent.probabilities(offer, draws=400_000)
+    choices = [agent.select(offer) for _ in range(8000)]
+    assert_frequencies(np.bincount(choices, minlength=n + 3), chances + 1e-6)
+    assert_allclose(chances[:3], chances[n:], atol=0.004)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-90])
+def test_the_chances_of_two_contenders_are_exact(unit):
+    agent = fb.LinearTS(3, 1, 1, prior_mean=[2.5, 0, -20], seed=0)
+    upset = stats.norm.sf(2.5 / np.sqrt(2))
+    assert_allclose(agent.probabilities(unit * OPTIONS), [1 - upset, upset, 0], rtol=1e-12)
+    found = dict(agent.decide(unit * OPTIONS) for _ in range(300))
+    assert found == pytest.approx({0: 1 - upset, 1: upset})
+
+
+def test_scores_whose_squares_vanish_still_get_their_chances():
+    agent = fb.LinearTS(2, 1, 1, prior_mean=[1, 0], seed=0)
+    wins = np.rint(20_000 * agent.probabilities(1e-200 * np.eye(2)))
+    assert_frequencies(wins, stats.norm.cdf([0.5**0.5, -(0.5**0.5)]))
+
+
+@pytest.mark.parametrize("k", [0, 1, 7, 200])
+def test_a_slate_is_in_order_and_breaks_ties_evenly(k):
+    scores = np.random.default_rng(0).integers(20, size=200)
+    agent = fb.LinearGreedy(1, sigma=1, prior_variance=1, prior_mean=[1], seed=0)
+    slates = np.array([agent.select_top(scores[:, None], k) for _ in range(500)])
+    assert (scores[slates] == np.sort(scores)[::-1][:k]).all()
+    assert all(len(set(slate)) == k for slate in slates)
+    for column in slates.T[-1:]:
+        tied = scores == scores[column[0]]
+        assert_frequencies(np.bincount(column, minlength=200)[tied], np.ones(tied.sum()))
 
 
 def test_rules_that_draw_no_weights_give_exact_probabilities():
@@ -146,7 +186,9 @@ def test_sparse_offers_are_decided_as_dense_ones():
     agent.update_many(rows, y)
     twin, offer = copy.copy(agent), sparse.coo_array(rows)
     for call, available in itertools.product(["select", "decide"], [None, [7, 1, 4]] * 10):
-        assert getattr(agent, call)(offer, available) == getattr(twin, call)(rows, available)
+        assert_allclose(
+            getattr(agent, call)(offer, available), getattr(twin, call)(rows, available)
+        )
     assert_array_equal(agent.select_top(offer, 4), twin.select_top(rows, 4))
 
 

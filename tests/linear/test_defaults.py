@@ -106,6 +106,11 @@ def test_digits_in_one_pass(divisor):
     assert accuracy(fb.LinearTS(64), X / divisor, y, len(X), 20) > 0.8
 
 
+def test_a_wide_logistic_model_does_not_explore_for_too_long():
+    X, y = datasets.load_digits(return_X_y=True)
+    assert accuracy(fb.LogisticTS(64), X, y, len(X)) > 0.74
+
+
 @pytest.mark.parametrize("cls", [*EXACT, fb.LogisticTS])
 @pytest.mark.parametrize("load", [datasets.load_wine, datasets.load_breast_cancer])
 def test_raw_tables_need_no_scaling(cls, load):

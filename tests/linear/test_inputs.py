@@ -86,6 +86,18 @@ def test_a_bad_feature_is_named_and_changes_nothing(cls, bad, dim, column):
     assert pickle.dumps((agent, per_arm)) == before
 
 
+@pytest.mark.parametrize("bad", [np.nan, 1e101, None, "cheap"])
+def test_a_bad_feature_is_named_by_its_column(bad):
+    frame = pd.DataFrame({"price": [1, bad], "age": [2.0, 3], "size": [True, False]})
+    agent = fb.LinearTS(3)
+    agent.select(FRAME)
+    with pytest.raises((TypeError, ValueError), match=r"^row 1, column 0 \('price'\) of features"):
+        agent.select(frame)
+    for row in (frame.iloc[1], [*frame.itertuples(index=False)][1]):
+        with pytest.raises((TypeError, ValueError), match=r"^column 0 \('price'\) of x"):
+            agent.update(row, 1)
+
+
 def test_a_flat_context_is_one_row():
     assert fb.PerArm(fb.LinearTS(3), 2).select((1, 2, 3)) in (0, 1)
     assert fb.PerArm(fb.LinearTS(3), 2).select_many((1, 2, 3)).shape == (1,)

@@ -88,3 +88,35 @@ def test_an_interrupted_refit_leaves_nothing(dim, arms):
     with interrupted_when(lambda: np.sum(agent.counts if arms else agent.count) > len(y)):
         agent.update(*[0] if arms else [], rows[0], 1e6)
     assert pickle.dumps(agent) == before
+
+
+@needs_timer
+def test_the_simulator_hears_ctrl_c_inside_a_refit():
+    rows, y = regression(900, 1010)
+    agent, heard_in = fb.LinearTS(1010), []
+    agent.update_many(rows, y)
+
+    class World:
+        """Its reward brings a refit. Were that deaf, the signal would be heard in `features`."""
+
+        n_arms = 2
+
+        @property
+        def features(self):
+            return rows[:2]
+
+        def pull(self, arm):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.002)
+            return 1e6
+
+    def interrupt(_, frame):
+        heard_in.append(frame.f_code.co_name)
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGVTALRM, interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            fb.simulate(agent, World(), 2, n_jobs=1)
+    finally:
+        signal.signal(signal.SIGVTALRM, previous)
+    assert heard_in == ["_run_chunk"]

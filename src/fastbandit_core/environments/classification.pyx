@@ -42,6 +42,11 @@ cdef class ClassificationBandit(Environment):
         self.offer.features, self.offer.dim = &self.context[0], X.shape[1]
         self.offer.shared = self.changes = True
 
+    cdef int vet(self) except -1:
+        Environment.vet(self)
+        self.within("order", 0, self.order.shape[0] - 1)
+        return self.within("shown", 0, self.order.shape[0])
+
     cdef int begin(self) except -1 nogil:
         cdef Py_ssize_t i
         for i in range(self.order.shape[0]):

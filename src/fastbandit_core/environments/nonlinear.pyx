@@ -39,6 +39,10 @@ cdef class PoolBandit(Environment):
         self.rows, self.order = self.keep("rows", (n_arms, dim)), self.keep("order", size, np.int64)
         self.offer.features, self.offer.dim, self.changes = &self.rows[0, 0], dim, True
 
+    cdef int vet(self) except -1:
+        Environment.vet(self)
+        return self.within("order", 0, self.order.shape[0] - 1)
+
     cdef void draw_function(self) noexcept nogil:
         pass
 
@@ -71,13 +75,6 @@ cdef class PoolBandit(Environment):
         if self.sigma < 0:
             return uniform(&self.noise) < self.truth[arm]
         return self.truth[arm] + self.sigma * normal(&self.noise)
-
-    def __setstate__(self, saved):
-        Environment.__setstate__(self, saved)
-        order = self.state["order"]
-        self.built = 0 <= order.min() and order.max() < len(order)
-        if not self.built:
-            raise ValueError("the saved state does not fit: order is out of range")
 
     @property
     def features(self):

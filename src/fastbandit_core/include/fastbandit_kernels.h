@@ -43,6 +43,10 @@ typedef struct {
     ptrdiff_t (*count_row)(
         const double *x, ptrdiff_t n, const double *gauge, double *squares, double *counts,
         int *is_far);
+    void (*product)(
+        const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride, const double *right,
+        ptrdiff_t m, double *out);
+    void (*lane_tops)(const double *rows, ptrdiff_t k, const double *shifts, ptrdiff_t *out);
 
     void (*add_squares)(
         const double *places, ptrdiff_t n, double x, double rate, int unordered, double *out);

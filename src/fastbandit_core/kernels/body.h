@@ -20,6 +20,8 @@ static const Kernels table = {
     .factor_variances = factor_variances,
     .fold_rows = fold_rows,
     .count_row = count_row,
+    .product = product,
+    .lane_tops = lane_tops,
     .add_squares = add_squares,
     .matern = matern,
 };

@@ -289,3 +289,36 @@ static ptrdiff_t count_row(const double *x, ptrdiff_t n, const double *gauge,
     *is_far = far;
     return entries;
 }
+
+static void product(const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride,
+                    const double *right, ptrdiff_t m, double *out) {
+    enum { ROWS = WIDE == 8 ? 8 : 4, BAND = 64 }; /* a band of `left` stays in the cache */
+    for (ptrdiff_t band = 0; band < k; band += BAND)
+        for (ptrdiff_t j = 0; j < m; j += 2 * WIDE)
+            for (ptrdiff_t first = band; first < k && first < band + BAND; first += ROWS) {
+                const double *x[ROWS];
+                Pack sums[ROWS][2];
+                EACH(r, ROWS) x[r] = left + (first + r < k ? first + r : k - 1) * stride;
+                EACH(r, ROWS) sums[r][0] = sums[r][1] = no_pack;
+                EACH(i, n) EACH(r, ROWS) EACH(half, 2)
+                    sums[r][half] += x[r][i] * get_pack(right + i * m + j + half * WIDE);
+                EACH(r, ROWS) if (first + r < k) EACH(half, 2)
+                    put_pack(out + (first + r) * m + j + half * WIDE, sums[r][half]);
+            }
+}
+
+static void lane_tops(const double *rows, ptrdiff_t k, const double *shifts, ptrdiff_t *out) {
+    double tops[16];
+    int64_t places[16];
+    EACH(lane, 16) tops[lane] = -HUGE_VAL, places[lane] = -1;
+    EACH(row, k) {
+        _Pragma("GCC unroll 1") /* else it is unrolled before it can be vectorised */
+        EACH(lane, 16) {
+            double score = rows[row * 16 + lane] + shifts[row];
+            int64_t wins = -(int64_t)(score > tops[lane]), ties = -(int64_t)(score == tops[lane]);
+            places[lane] = (places[lane] & ~wins) | (row & wins) | ties;
+            tops[lane] = score > tops[lane] ? score : tops[lane];
+        }
+    }
+    EACH(lane, 16) out[lane] = places[lane];
+}

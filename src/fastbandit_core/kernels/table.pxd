@@ -60,6 +60,15 @@ cdef extern from "fastbandit_kernels.h" nogil:
             const double *x, Py_ssize_t n, const double *gauge, double *squares, double *counts,
             int *is_far
         ) noexcept nogil
+        # out = left right, for a right of n rows of m, a multiple of 16. Equal rows stay equal.
+        void (*product)(
+            const double *left, Py_ssize_t k, Py_ssize_t n, Py_ssize_t stride, const double *right,
+            Py_ssize_t m, double *out
+        ) noexcept nogil
+        # For each of 16 columns, the row whose entry plus its shift is greatest; -1 for a tie.
+        void (*lane_tops)(
+            const double *rows, Py_ssize_t k, const double *shifts, Py_ssize_t *out
+        ) noexcept nogil
 
         # out += rate (places - x)^2, or if unordered, rate where the two differ. All are padded.
         void (*add_squares)(

@@ -1,17 +1,12 @@
 from collections.abc import Iterable
-from typing import Protocol, SupportsFloat, TypeAlias
+from typing import SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastbandit_core.agent import Agent
+from fastbandit_core.linear.base import FeatureAgent, _Features
 
-class _Sparse(Protocol):
-    def tocsr(self) -> object: ...
-
-_Features: TypeAlias = ArrayLike | _Sparse
-
-class LinearAgent(Agent):
+class LinearAgent(FeatureAgent):
     def select(self, features: _Features, available: Iterable[int] | None = None) -> int: ...
     def decide(
         self, features: _Features, available: Iterable[int] | None = None, draws: int = 256
@@ -33,7 +28,6 @@ class LinearAgent(Agent):
     def sample(self, n: int = 1) -> NDArray[np.float64]: ...
     def covariance(self) -> NDArray[np.float64]: ...
     def _seed(self) -> int | None: ...
-    def _ordered(self, features: _Features) -> NDArray[np.float64]: ...
     @property
     def mean(self) -> NDArray[np.float64]: ...
     @property

@@ -2,46 +2,27 @@
 
 import numpy as np
 
-from libc.math cimport isfinite, sqrt
+from libc.math cimport sqrt
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
 from fastbandit_core.actor cimport require_built
-from fastbandit_core.agent cimport Offer, Outcome, check_probabilities, check_probability, to_number
+from fastbandit_core.agent cimport Agent, Offer, Outcome
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.linear.ballot cimport pick
+from fastbandit_core.linear.ballot cimport Rule, pick, refuse_overflow, with_share
+from fastbandit_core.linear.base cimport branch
 from fastbandit_core.linear.batch cimport Batch, begin_reading
 from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.linear.features cimport ANY, SOME, Rows, is_sparse
-from fastbandit_core.linear.teaching cimport stall_of, take_batch
-from fastbandit_core.rng cimport next_bits, normal, seed_stream
-from fastbandit_core.state cimport aligned
+from fastbandit_core.linear.joint cimport JointNormal
+from fastbandit_core.rng cimport is_sound, next_bits, normal
+from fastbandit_core.state cimport address, aligned
 
 from fastbandit_core import checks
 
-
-cdef void branch(const Rng *rng, Py_ssize_t stream, Rng *side) noexcept nogil:
-    seed_stream(side, rng.generators.words[0], stream)
-
-
-cdef int refuse_reward(LinearPosterior posterior, double reward, Py_ssize_t row) except -1 with gil:
-    # Apart from the check: a function with Python variables takes the GIL on every call.
-    place = "reward" if row < 0 else checks.place("rewards", (row,))
-    if not isfinite(reward):
-        raise ValueError(f"{place} must be finite, got {reward}")
-    raise ValueError(f"{place} must be in [{posterior.low:g}, {posterior.high:g}], got {reward}")
-
-
-cdef int with_share(Rule *rule, double share, Py_ssize_t n) except -1 nogil:
-    if share > 1.0 / n:
-        return refuse_share(share, n)
-    rule.explore = max(rule.explore, share * n)
-    return 0
-
-
-cdef int refuse_share(double share, Py_ssize_t n) except -1 with gil:
-    raise ValueError(f"min_share must be at most 1 / {n} with {n} options, got {share!r}")
+cdef Py_ssize_t MOST_LOADINGS = 2 * 10**7  # past which draws are made one by one, in no memory
+FINITE_ONLY = "this agent chooses among finitely many options, not on a sphere"
 
 
 cdef void point(LinearAgent agent, double *out) noexcept nogil:
@@ -61,13 +42,28 @@ cdef void point(LinearAgent agent, double *out) noexcept nogil:
 
 cdef class RowBallot(Ballot):
     cdef LinearAgent agent
-    cdef const double[:, ::1] rows
+    cdef const double *rows  # of the options on offer
+    cdef object held
 
     cdef void score(self, Rng *rng) noexcept:
-        self.agent.score(&self.rows[0, 0], self.n, rng, &self.scores[0])
+        self.agent.score(self.rows, self.n, rng, self.scores)
+
+    cdef JointNormal law(self, Py_ssize_t draws):
+        cdef LinearPosterior posterior = self.agent.posterior
+        cdef Py_ssize_t dim = posterior.dim, depth = posterior.n_normals
+        if not 0 < depth <= 8 * draws + 64 or self.n * (depth + 32) > MOST_LOADINGS:
+            return None
+        cdef JointNormal law = JointNormal(self.n, depth)
+        held = np.zeros((dim, law.stride))
+        cdef double *root = <double *> address(held)
+        posterior.unfold(root, law.stride)
+        posterior.ungauge(posterior.reach(), self.rows, self.n, root, law.stride)
+        posterior.predict(self.rows, self.n, law.centres)
+        kernels.product(self.rows, self.n, dim, dim, root, law.stride, law.loadings)
+        return law.if_tame()
 
 
-cdef class LinearAgent(Agent):
+cdef class LinearAgent(FeatureAgent):
     def __init__(self, seed=None, **settings):
         Agent.__init__(self, seed, **settings)
         self.unseeded = seed is None
@@ -76,15 +72,12 @@ cdef class LinearAgent(Agent):
         free(self.scores)
 
     cdef build_on(self, LinearPosterior posterior):
-        self.posterior, self.dim = self.adopt("posterior", posterior), posterior.dim
-        self.reader = self.adopt("reader", Reader(self.dim))
+        self.build_reader(self.adopt("posterior", posterior), &posterior.own)
         self.weights = aligned(padded(self.dim))
         self.keep_rng("sampler", &self.sampler)
         self.keep_count("unseeded", &self.unseeded)
-        self.min_share = checks.real("min_share", self.settings["min_share"], 0, 1)
-        self.settings["min_share"] = self.min_share
-        self.draws, self.aims = True, self.min_share == 0
-        self.form.dim = self.dim
+        self.min_share = self.settings["min_share"]
+        self.random, self.aims = True, self.min_share == 0
 
     cdef int begin(self) except -1 nogil:
         branch(&self.rng, 0, &self.sampler)
@@ -93,32 +86,25 @@ cdef class LinearAgent(Agent):
             self.posterior.begin(&self.rng)
         return 0
 
+    cdef int vet(self) except -1:
+        FeatureAgent.vet(self)
+        return self.require("sampler", is_sound(&self.sampler))
+
     cdef accept(self, const Offer *offer):
         if offer.features == NULL:
             raise ValueError("this agent needs features, and the environment has none")
         if offer.shared:
             raise ValueError("the environment has one context for all arms: use PerArm(agent, n)")
-        if offer.dim != self.dim:
-            raise ValueError(f"the agent has dim {self.dim}, but the environment has {offer.dim}")
+        FeatureAgent.accept(self, offer)
         if offer.sphere and not self.aims:
-            raise ValueError("this agent chooses among finitely many options, not on a sphere")
-
-    cdef bint takes(self, double reward) noexcept nogil:
-        return self.posterior.low <= reward <= self.posterior.high
+            raise ValueError(FINITE_ONLY)
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         if offer.sphere:
             point(self, <double *> offer.features)
             return 0
         cdef Py_ssize_t choice = self.try_choice(offer.features, offer.n_options)
-        if choice < 0:
-            raise ValueError("the features and the weights are too large to multiply")
-        return choice
-
-    cdef int learn(self, const Outcome *outcome) except -1 nogil:
-        self.check_reward(outcome.reward, -1)
-        self.posterior.add(outcome.features, outcome.reward, &self.rng)
-        return 0
+        return choice if choice >= 0 else refuse_overflow()
 
     cdef double *room_for(self, Py_ssize_t n) except NULL nogil:
         cdef void *grown
@@ -129,17 +115,6 @@ cdef class LinearAgent(Agent):
                     raise MemoryError
             self.scores, self.room = <double *> grown, n
         return self.scores
-
-    cdef int check_reward(self, double reward, Py_ssize_t row) except -1 nogil:
-        return 0 if LinearAgent.takes(self, reward) else refuse_reward(self.posterior, reward, row)
-
-    cdef check_rewards(self, rewards):
-        array = checks.numbers("rewards", rewards, 1)
-        cdef const double[::1] values = array
-        cdef Py_ssize_t row
-        for row in range(values.shape[0]):
-            self.check_reward(values[row], row)
-        return array
 
     cdef Py_ssize_t try_choice(self, const double *rows, Py_ssize_t n) except -2 nogil:
         cdef double *scores = self.room_for(n)
@@ -153,30 +128,39 @@ cdef class LinearAgent(Agent):
             self.rng = before
         return choice
 
-    cdef Ballot ballot(self, features, available, k=1):
-        if self.keeps_sparse and is_sparse(features):
-            return self.sparse_ballot(features, available, k)
+    cdef Ballot ballot(self, features, available, k):
         cdef RowBallot ballot = RowBallot()
         cdef Rows rows
         cdef bint had_names = self.reader.digests[0] != 0
-        held = self.reader.read("features", features, SOME, &rows).reshape(rows.n, self.dim)
+        ballot.held = self.reader.read("features", features, SOME, &rows)
         try:
             self.open(ballot, rows.n, available, k)
         except BaseException:
             if not had_names:
                 self.reader.digests[:] = 0
             raise
-        ballot.agent, ballot.rows = self, held[ballot.positions] if ballot.n < rows.n else held
+        ballot.agent, ballot.rows = self, rows.data
         ballot.cost = self.posterior.cost + ballot.n * self.dim
+        if ballot.n == rows.n:
+            return ballot
+        offered = np.empty((ballot.n, self.dim))
+        cdef double *out = <double *> address(offered)
+        cdef Py_ssize_t i, size = self.dim * sizeof(double)
+        for i in range(ballot.n):
+            memcpy(out + i * self.dim, rows.data + ballot.positions[i] * self.dim, size)
+        ballot.rows, ballot.held = out, offered
         return ballot
 
     cdef open(self, Ballot ballot, Py_ssize_t total, available, k):
-        ballot.open(Arms(total), available, k)
-        ballot.rule, ballot.draws = self.rule, self.draws
+        cdef Arms names = self.names
+        if names is None or names.n != total:
+            names = self.names = Arms(total)
+        ballot.open(names, available, k)
+        ballot.rule, ballot.random = self.rule, self.random
         with_share(&ballot.rule, self.min_share, ballot.n)
 
     cdef void aim(self, const double *rows, Py_ssize_t n, Rng *rng) noexcept nogil:
-        cdef double spread = self.posterior.spread() if self.draws else 0
+        cdef double spread = self.posterior.reach() if self.random else 0
         self.posterior.weights(spread, rows, n, rng, &self.weights[0])
 
     cdef void score(self, const double *rows, Py_ssize_t n, Rng *rng, double *out) noexcept nogil:
@@ -186,15 +170,12 @@ cdef class LinearAgent(Agent):
     cdef void score_each(
         self, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil:
-        if self.draws:
-            self.posterior.draw_each(self.posterior.spread(), rows, n, rng, out)
+        if self.random:
+            self.posterior.draw_each(self.posterior.reach(), rows, n, rng, out)
         else:
             self.posterior.predict(rows, n, out)
 
-    cdef Ballot sparse_ballot(self, features, available, k):
-        raise NotImplementedError
-
-    cdef update_sparse(self, str name, X, const double[::1] rewards):
+    cdef update_sparse(self, str name, X, const double *rewards, Py_ssize_t n):
         raise NotImplementedError
 
     def select(self, features, available=None):
@@ -204,7 +185,7 @@ cdef class LinearAgent(Agent):
         """
         require_built(self)
         if available is not None or (self.keeps_sparse and is_sparse(features)):
-            return self.ballot(features, available).select(&self.rng)
+            return self.ballot(features, available, None).select(&self.rng)
         cdef Rows rows
         held = self.reader.peek("features", features, SOME, &rows)
         cdef Py_ssize_t choice = self.try_choice(rows.data, rows.n)
@@ -216,25 +197,23 @@ cdef class LinearAgent(Agent):
         """Choose as `select` does. Return the position and a probability to log with it.
 
         For a rule that samples, that is the choice's share of `draws` samples: an estimate that
-        leaves inverse propensity weighting unbiased.
+        leaves inverse propensity weighting unbiased. It is exact where the scores are normal and
+        only two options have a chance.
         """
-        require_built(self)
-        draws = checks.count("draws", draws)
-        return self.ballot(features, available).decide(draws, &self.rng)
+        return self.decision(features, available, draws)
 
     def select_top(self, features, k, available=None):
         """Choose k distinct rows at once, best first: for a rule that samples, by one draw."""
-        require_built(self)
-        return self.ballot(features, available, k).top(&self.rng)
+        return self.slate(features, available, k)
 
     def direction(self):
         """Choose among all vectors of length one, and return that vector."""
         require_built(self)
-        cdef double[::1] out = np.empty(self.dim)
-        cdef Offer offer = Offer(1, NULL, &out[0], self.dim, False, True)
-        self.accept(&offer)
-        self.choose(&offer)
-        return out.base
+        if not self.aims:
+            raise ValueError(FINITE_ONLY)
+        out = np.empty(self.dim)
+        point(self, <double *> address(out))
+        return out
 
     def probabilities(self, features, available=None, draws=20_000):
         """The chance that `select(features, available)` returns each row now.
@@ -242,11 +221,7 @@ cdef class LinearAgent(Agent):
         For a rule that samples, it is estimated from `draws` samples, with a standard error of at
         most 0.5 / sqrt(draws). The agent's random stream does not move.
         """
-        require_built(self)
-        draws = checks.count("draws", draws)
-        cdef Rng rng
-        branch(&self.rng, 1, &rng)
-        return self.ballot(features, available).chances(draws, &rng)
+        return self.chances(features, available, draws)
 
     def update(self, x, reward, probability=None):
         """Learn from the reward of an option with features x, however late.
@@ -254,44 +229,44 @@ cdef class LinearAgent(Agent):
         `probability` is the one that `decide` gave. It is checked, and not needed.
         """
         require_built(self)
-        cdef double value = to_number("reward", reward)
+        cdef Outcome outcome = self.read_reward(reward, probability)
         cdef Rows rows
-        self.check_reward(value, -1)
-        if probability is not None:
-            check_probability(probability)
         if self.keeps_sparse and is_sparse(x):
-            self.update_sparse("x", x, np.array([value]))
+            self.update_sparse("x", x, &outcome.reward, 1)
             return
         _held = self.reader.read("x", x, 1, &rows)
-        if self.posterior.own.batch == NULL and stall_of(self.posterior, rows.data, value, 1) == 0:
-            self.posterior.add(rows.data, value, &self.rng)
+        outcome.features = rows.data
+        if self.is_quick(&outcome):
+            self.posterior.add(rows.data, outcome.reward, &self.rng)
             return
         with self.lock:
-            take_batch(self, &self.posterior.own, [self.posterior], NULL, rows, &value, 0)
+            self.teach(NULL, rows, &outcome.reward)
 
     def update_many(self, X, rewards, probabilities=None):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
         require_built(self)
-        cdef const double[::1] values = self.check_rewards(rewards)
+        cdef const double[::1] values = self.read_rewards(rewards, probabilities)
+        cdef Py_ssize_t n = values.shape[0]
         cdef Rows rows
-        check_probabilities(probabilities, values.shape[0])
         if self.keeps_sparse and is_sparse(X):
-            self.update_sparse("X", X, values)
+            self.update_sparse("X", X, &values[0] if n > 0 else NULL, n)
             return
-        _held = self.reader.read("X", X, values.shape[0], &rows)
-        if rows.n > 0:
+        _held = self.reader.read("X", X, n, &rows)
+        if n > 0:
             with self.lock:
-                take_batch(self, &self.posterior.own, [self.posterior], NULL, rows, &values[0], 0)
+                self.teach(NULL, rows, &values[0])
 
     def predict(self, features):
-        """The product of each row with the posterior mean of the weights."""
+        """Each row's mean reward, at the posterior mean of the weights."""
         require_built(self)
         cdef Rows rows
         _held = self.reader.read("features", features, ANY, &rows)
-        cdef double[::1] out = np.empty(rows.n)
-        if rows.n > 0:
-            self.posterior.predict(rows.data, rows.n, &out[0])
-        return out.base
+        out = np.empty(rows.n)
+        self.posterior.predict(rows.data, rows.n, <double *> address(out))
+        return self._link(out)
+
+    def _link(self, products):
+        return products
 
     def sample(self, n=1):
         """Draw n sets of weights from the posterior, one to a row. No later choice changes."""
@@ -314,12 +289,6 @@ cdef class LinearAgent(Agent):
         checks.cells("the covariance", self.dim * self.dim)
         root = self.posterior.root()
         return root @ root.T
-
-    def _ordered(self, features):
-        """The features as a clean array, with named columns in this agent's order."""
-        require_built(self)
-        cdef Rows rows
-        return self.reader.read("features", features, ANY, &rows)
 
     def _seed(self):
         """A seed for an agent made from this one."""

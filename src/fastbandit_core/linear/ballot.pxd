@@ -1,4 +1,5 @@
 from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.linear.joint cimport JointNormal
 from fastbandit_core.rng cimport Rng
 
 
@@ -8,29 +9,38 @@ cdef struct Rule:
     double explore, temperature
 
 
+# Make the rule give each of n options at least this share of the choices.
+cdef int with_share(Rule *rule, double share, Py_ssize_t n) except -1 nogil
 # The position chosen, or -1 if a score is not finite. It may overwrite the scores.
 cdef Py_ssize_t pick(const Rule *rule, double *scores, Py_ssize_t n, Rng *rng) noexcept nogil
+cdef int refuse_overflow() except -1 nogil
 
 
-# One offer, for the calls that need more than a plain choice. A subclass fills in the first group.
+# One offer, for the calls that need more than a plain choice. Its maker opens it and sets the
+# second group of fields, and a subclass fills in the first group of methods.
 cdef class Ballot:
+    cdef Arms names
+    cdef Py_ssize_t n           # options on offer
+    cdef Py_ssize_t *positions  # theirs
+    cdef double *scores
+    cdef double *odds           # scratch: their chances
+
     cdef Rule rule
-    cdef Py_ssize_t n, total    # options on offer, and in all
-    cdef Py_ssize_t wanted      # by `top`
-    cdef object positions       # of those on offer
-    cdef double[::1] scores
-    cdef bint draws             # whether scores are random
+    cdef bint random            # whether scores are
     cdef double cost            # of scoring once
 
     cdef void score(self, Rng *rng) noexcept
-    # Set each random score's chance of being the highest, or return False if it is not known.
-    cdef bint integrate(self, double[::1] out) except -1
+    # The law of random scores, if they are normal and it is worth finding for so many draws.
+    cdef JointNormal law(self, Py_ssize_t draws)
+    # Or else set `odds` to each one's chance of being the highest; return False if it is not known.
+    cdef bint integrate(self) except -1
 
-    cdef open(self, Arms names, available, k)
+    cdef open(self, Arms names, available, k)  # `k` is the size of a slate, or None
     cdef Py_ssize_t vote(self, const Rule *rule, Rng *rng) except -1
-    cdef bint weigh(self, Py_ssize_t draws, Rng *rng, double[::1] out) except -1
+    cdef bint weigh(self, Py_ssize_t draws, Rng *rng) except -1
+    cdef label(self, Py_ssize_t place)
 
     cdef select(self, Rng *rng)
     cdef tuple decide(self, Py_ssize_t draws, Rng *rng)
-    cdef top(self, Rng *rng)
+    cdef top(self, Py_ssize_t k, Rng *rng)
     cdef chances(self, Py_ssize_t draws, Rng *rng)

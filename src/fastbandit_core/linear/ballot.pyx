@@ -2,16 +2,34 @@
 
 import numpy as np
 
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport exp, log
+from libc.string cimport memcpy
 
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.kernels.top cimport greatest
 from fastbandit_core.linear.batch cimport Batch, begin_reading
 from fastbandit_core.rng cimport below, exponential, uniform
+from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 
 cdef Py_ssize_t PATIENCE = 256  # times its `draws`, for which `decide` awaits a rare choice
+
+
+cdef int with_share(Rule *rule, double share, Py_ssize_t n) except -1 nogil:
+    if share > 1.0 / n:
+        return refuse_share(share, n)
+    rule.explore = max(rule.explore, share * n)
+    return 0
+
+
+cdef int refuse_share(double share, Py_ssize_t n) except -1 with gil:
+    raise ValueError(f"min_share must be at most 1 / {n} with {n} options, got {share!r}")
+
+
+cdef int refuse_overflow() except -1 nogil:
+    raise ValueError("the features and the weights are too large to multiply")
 
 
 cdef double soften(double temperature, double *scores, Py_ssize_t n) noexcept nogil:
@@ -47,51 +65,91 @@ cdef Py_ssize_t pick(const Rule *rule, double *scores, Py_ssize_t n, Rng *rng) n
     return choice
 
 
-cdef int refuse_overflow() except -1:
-    raise ValueError("the features and the weights are too large to multiply")
+cdef inline bint trails(Ballot ballot, Py_ssize_t first, Py_ssize_t second) noexcept:
+    """By score, and then by the lots in `odds`."""
+    cdef double own = ballot.scores[first], other = ballot.scores[second]
+    return own < other or (own == other and ballot.odds[first] < ballot.odds[second])
+
+
+cdef void sift(
+    Ballot ballot, Py_ssize_t *heap, Py_ssize_t n, Py_ssize_t node, Py_ssize_t item
+) noexcept:
+    """Put the item at or under the node, in a heap that has the last of a slate on top."""
+    cdef Py_ssize_t child = 2 * node + 1
+    while child < n:
+        child += child + 1 < n and trails(ballot, heap[child + 1], heap[child])
+        if not trails(ballot, heap[child], item):
+            break
+        heap[node], node, child = heap[child], child, 2 * child + 1
+    heap[node] = item
 
 
 cdef class Ballot:
+    def __dealloc__(self):
+        PyMem_Free(self.scores)
+
     cdef void score(self, Rng *rng) noexcept:
         pass
 
-    cdef bint integrate(self, double[::1] out) except -1:
+    cdef JointNormal law(self, Py_ssize_t draws):
+        return None
+
+    cdef bint integrate(self) except -1:
         return False
 
     cdef open(self, Arms names, available, k):
-        self.positions = names.offered(available)
-        self.n, self.total = len(self.positions), names.n
-        self.wanted = checks.count("k", k, 0, self.n)
-        self.scores = np.empty(self.n)
+        offered = None if available is None else names.offered(available)
+        self.names, self.n = names, names.n if offered is None else len(offered)
+        if k is not None and k > self.n:
+            checks.count("k", k, 0, self.n)
+        self.scores = <double *> PyMem_Calloc(3 * self.n, sizeof(double))
+        if self.scores == NULL:
+            raise MemoryError
+        self.odds, self.positions = self.scores + self.n, <Py_ssize_t *> (self.scores + 2 * self.n)
+        cdef Py_ssize_t i
+        if offered is not None:
+            memcpy(self.positions, address(offered), self.n * sizeof(Py_ssize_t))
+        for i in range(self.n if offered is None else 0):
+            self.positions[i] = i
 
     cdef Py_ssize_t vote(self, const Rule *rule, Rng *rng) except -1:
         self.score(rng)
-        cdef Py_ssize_t choice = pick(rule, &self.scores[0], self.n, rng)
+        cdef Py_ssize_t choice = pick(rule, self.scores, self.n, rng)
         return choice if choice >= 0 else refuse_overflow()
 
-    cdef bint weigh(self, Py_ssize_t draws, Rng *rng, double[::1] out) except -1:
-        """Fill zeros with the chances of those on offer. Return whether they are estimates."""
+    cdef bint weigh(self, Py_ssize_t draws, Rng *rng) except -1:
+        """Set `odds` to the chances of those on offer. Return whether they are estimates."""
         cdef Rule plain = Rule(0, self.rule.temperature)
-        cdef bint estimated = self.draws and not self.integrate(out)
-        cdef double total = 1
+        cdef JointNormal law = self.law(draws) if self.random else None
+        cdef bint estimated = self.random and not (
+            self.integrate() if law is None else law.narrow(self.odds)
+        )
+        cdef double total = draws if estimated else 1
         cdef Py_ssize_t i, _
         cdef Batch batch
-        if estimated:
-            batch, total = begin_reading(draws * self.cost), draws
+        if estimated and law is not None:
+            law.tally(draws, rng, self.odds)
+        elif estimated:
+            batch = begin_reading(draws * self.cost)
             for _ in range(draws):
                 i = self.vote(&plain, rng)
-                out[i] += 1
+                self.odds[i] += 1
                 batch.spend(self.cost)
-        elif not self.draws:
+        elif not self.random:
             self.score(rng)
-            total = soften(plain.temperature, &self.scores[0], self.n) or refuse_overflow()
-            out[:] = self.scores
+            total = soften(plain.temperature, self.scores, self.n) or refuse_overflow()
+            memcpy(self.odds, self.scores, self.n * sizeof(double))
+        cdef double explore = self.rule.explore
         for i in range(self.n):
-            out[i] = self.rule.explore / self.n + (1 - self.rule.explore) * (out[i] / total)
+            self.odds[i] = explore / self.n + (1 - explore) * (self.odds[i] / total)
         return estimated
 
+    cdef label(self, Py_ssize_t place):
+        cdef Py_ssize_t position = self.positions[place]
+        return position if self.names.labels is None else self.names.labels[position]
+
     cdef select(self, Rng *rng):
-        return self.positions.item(self.vote(&self.rule, rng))
+        return self.label(self.vote(&self.rule, rng))
 
     cdef tuple decide(self, Py_ssize_t draws, Rng *rng):
         """Choosing by the chances makes them exact, given any draws that they came from.
@@ -100,10 +158,9 @@ cdef class Ballot:
         1 / chance would count rare options too little. So a choice that came up just once gets
         the number of draws until it comes again, whose mean is one over its true chance.
         """
-        cdef double[::1] chances = np.zeros(self.n)
-        cdef bint estimated = self.weigh(draws, rng, chances)
-        cdef Py_ssize_t choice = by_weight(&chances[0], self.n, 1, rng), wait = draws
-        cdef double chance = chances[choice], longest = <double> PATIENCE * draws
+        cdef bint estimated = self.weigh(draws, rng)
+        cdef Py_ssize_t choice = by_weight(self.odds, self.n, 1, rng), wait = draws
+        cdef double chance = self.odds[choice], longest = <double> PATIENCE * draws
         cdef Batch batch
         if estimated and self.rule.explore == 0 and chance * draws < 1.5:
             batch = begin_reading(longest * self.cost)
@@ -111,27 +168,40 @@ cdef class Ballot:
                 wait += 1
                 batch.spend(self.cost)
             chance = 1.0 / wait
-        return self.positions.item(choice), min(chance, 1.0)
+        return self.label(choice), min(chance, 1.0)
 
-    cdef top(self, Rng *rng):
-        cdef double[:, ::1] keys = np.zeros((2, self.n))  # a lot that settles ties, and the merit
-        cdef double temperature = self.rule.temperature
-        cdef Py_ssize_t i, ties
+    cdef top(self, Py_ssize_t k, Rng *rng):
+        slate = np.empty(k, np.intp)
+        cdef Py_ssize_t *heap = <Py_ssize_t *> address(slate)
+        cdef double *scores = self.scores
+        cdef Py_ssize_t i, last, ties
         self.score(rng)
-        cdef Py_ssize_t best = kernels.find_top(&self.scores[0], self.n, &ties)
-        if best < 0:
-            refuse_overflow()
+        cdef Py_ssize_t best = kernels.find_top(scores, self.n, &ties)
+        cdef double highest = scores[best] if best >= 0 else refuse_overflow()
         cdef bint ranks = uniform(rng) >= self.rule.explore
-        for i in range(self.n):
-            keys[0, i] = uniform(rng)
-            if ranks and temperature > 0:  # Gumbel noise: softmax without replacement
-                keys[1, i] = (self.scores[best] - self.scores[i]) / temperature
-                keys[1, i] += log(exponential(rng))
-            elif ranks:
-                keys[1, i] = -self.scores[i]
-        return self.positions[np.lexsort(keys)[:self.wanted]]
+        for i in range(self.n if self.rule.temperature > 0 or not ranks else 0):
+            # Gumbel noise gives softmax without replacement.
+            scores[i] = (scores[i] - highest) / self.rule.temperature if ranks else 0
+            scores[i] -= log(exponential(rng))
+        for i in range(k - 1, -1, -1):
+            self.odds[i] = uniform(rng)
+            sift(self, heap, k, i, i)
+        for i in range(k, self.n if k > 0 else 0):
+            if scores[i] >= scores[heap[0]]:
+                self.odds[i] = uniform(rng)
+                if trails(self, heap[0], i):
+                    sift(self, heap, k, 0, i)
+        for i in range(k - 1, -1, -1):
+            last = heap[0]
+            sift(self, heap, i, 0, heap[i])
+            heap[i] = self.positions[last]
+        return self.names.named(slate)
 
     cdef chances(self, Py_ssize_t draws, Rng *rng):
-        found = np.zeros(self.n)
-        self.weigh(draws, rng, found)
-        return np.bincount(self.positions, found, self.total)
+        found = np.zeros(self.names.n)
+        cdef double *out = <double *> address(found)
+        cdef Py_ssize_t i
+        self.weigh(draws, rng)
+        for i in range(self.n):
+            out[self.positions[i]] = self.odds[i]
+        return found

@@ -14,9 +14,11 @@ cdef class Batch:
     cdef void **slot
     cdef object error
 
-    cdef int spend(self, double cost) except -1
+    cdef int spend(self, double cost) except -1 nogil
     # `spend` for code that cannot raise: on True it gives up, and the block raises at its end.
-    cdef bint is_cut(self, double cost) noexcept with gil
+    cdef bint is_cut(self, double cost) noexcept nogil
+    cdef void listen(self) noexcept with gil
+    cdef int give_up(self) except -1 with gil
 
 
 # Costs are rough counts of multiplications.

@@ -19,20 +19,24 @@ cdef class Batch:
         if kind is None and self.error is not None:
             raise self.error
 
-    cdef int spend(self, double cost) except -1:
-        if self.is_long and self.is_cut(cost):
-            raise self.error
-        return 0
+    cdef int spend(self, double cost) except -1 nogil:
+        return self.give_up() if self.is_long and self.is_cut(cost) else 0
 
-    cdef bint is_cut(self, double cost) noexcept with gil:
+    cdef bint is_cut(self, double cost) noexcept nogil:
         self.since_check += cost
         if self.since_check > LONG / 100 and self.error is None:
-            self.since_check = 0
-            try:
-                PyErr_CheckSignals()
-            except BaseException as error:
-                self.error = error
+            self.listen()
         return self.error is not None
+
+    cdef void listen(self) noexcept with gil:
+        self.since_check = 0
+        try:
+            PyErr_CheckSignals()
+        except BaseException as error:
+            self.error = error
+
+    cdef int give_up(self) except -1 with gil:
+        raise self.error
 
 
 cdef Batch begin_reading(double cost):

@@ -9,13 +9,13 @@ from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.batch cimport Batch, begin_batch
 from fastbandit_core.linear.lesson cimport Lesson, check_additive, lesson_for
-from fastbandit_core.linear.per_arm cimport PerArm
+from fastbandit_core.linear.panel cimport Panel
 from fastbandit_core.linear.scales cimport add_moments
 
 from fastbandit_core import checks
 
 
-def rearrange(PerArm agent not None, plan):
+def rearrange(Panel agent not None, plan):
     """`plan(names)` returns the new arms and, for each, its old position or -1."""
     require_built(agent)
     with agent.alone():
@@ -26,7 +26,7 @@ def rearrange(PerArm agent not None, plan):
 cdef private_copy(str name, item, type kind):
     """Other threads may go on updating the original."""
     if not isinstance(item, kind):
-        wanted = "a PerArm" if kind is PerArm else "a linear agent"
+        wanted = "a PerArm" if kind is Panel else "a linear agent"
         raise TypeError(f"{name} must be {wanted}, got {checks.show(item)}")
     return copy.copy(item)
 
@@ -62,10 +62,10 @@ def merge(LinearAgent agent not None, other, since):
             lesson.teach(agent.posterior, &agent.rng, batch)
 
 
-def merge_arms(PerArm agent not None, other, since):
+def merge_arms(Panel agent not None, other, since):
     require_built(agent)
     check_merge(agent, other, agent.model)
-    cdef PerArm source = private_copy("other", other, PerArm), start
+    cdef Panel source = private_copy("other", other, Panel), start
     cdef LinearAgent member, earlier
     cdef Lesson lesson
     cdef Batch batch
@@ -73,7 +73,7 @@ def merge_arms(PerArm agent not None, other, since):
     cdef double cost = 0
     before, lessons = {}, []
     if since is not None:
-        start = private_copy("since", since, PerArm)
+        start = private_copy("since", since, Panel)
         check_earlier(start.model, source.model)
         before = dict(zip(start.names.listed(), start.agents))
     for label, member in zip(source.names.listed(), source.agents):

@@ -18,7 +18,8 @@ cdef class Cloud(LinearPosterior):
     cdef void add_sparse(
         self, SparseRows rows, Py_ssize_t i, double y, Rng *rng, double *work
     ) noexcept nogil  # `work` holds particles.width + 4 numbers for each entry
-    cdef void score_sparse(self, SparseRows rows, Rng *rng, double *out) noexcept nogil
+    # Row i scores what this returns, plus `out` times an index. Call it on all the rows in order.
+    cdef double load_sparse(self, SparseRows rows, Py_ssize_t i, double *out) noexcept nogil
 
     cdef void gauge_row(
         self, const Py_ssize_t *columns, const double *values, Py_ssize_t n, double *out
@@ -28,3 +29,7 @@ cdef class Cloud(LinearPosterior):
         self, double *rows, double *mean, const double *x, Py_ssize_t n, double y, Rng *rng,
         double *work,
     ) noexcept nogil
+
+
+# A new copy of A, in the user's units.
+cdef particles_of(LinearPosterior posterior, Particles particles)

@@ -32,6 +32,7 @@ cdef class Cloud(LinearPosterior):
         self.keep_real("misfit", &self.misfit)
         self.work = aligned(2 * self.dim)
         self.cost = 4 * (self.dim + 10) * self.particles.width
+        self.n_normals = self.particles.n_normals
 
     cdef void begin(self, Rng *rng) noexcept nogil:
         cdef Py_ssize_t j
@@ -49,7 +50,7 @@ cdef class Cloud(LinearPosterior):
     cdef void add_sparse(
         self, SparseRows rows, Py_ssize_t i, double y, Rng *rng, double *work
     ) noexcept nogil:
-        cdef Py_ssize_t e, n = rows.starts[i + 1] - rows.starts[i], width = self.particles.width
+        cdef Py_ssize_t e, n = rows.ends[i] - rows.starts[i], width = self.particles.width
         cdef const Py_ssize_t *columns = &rows.columns[rows.starts[i]] if n > 0 else NULL
         cdef const double *x = &rows.values[rows.starts[i]] if n > 0 else NULL
         cdef double *mean = work + n * width
@@ -145,27 +146,23 @@ cdef class Cloud(LinearPosterior):
         self.particles.perturb(noise, rng)
         kernels.add_outer(rows, n, width, gain, move)
 
-    cdef void score_sparse(self, SparseRows rows, Rng *rng, double *out) noexcept nogil:
-        cdef double spread = self.spread(), deviation, gauge
+    cdef double load_sparse(self, SparseRows rows, Py_ssize_t i, double *out) noexcept nogil:
         cdef double *peaks = &self.row[0]  # the units of features that have none yet
-        cdef Py_ssize_t i, j, e
-        self.particles.draw_index(rng)
-        for e in range(rows.starts[0], rows.starts[rows.n]):
-            peaks[rows.columns[e]] = 0
-        for e in range(rows.starts[0], rows.starts[rows.n]):
-            peaks[rows.columns[e]] = max(peaks[rows.columns[e]], abs(rows.values[e]))
-        for i in range(rows.n):
-            out[i] = 0
-            for e in range(rows.starts[i], rows.starts[i + 1]):
-                j = rows.columns[e]
-                kernels.row_dots(
-                    &self.particles.rows[j, 0], 1, self.particles.width, &self.particles.index[0],
-                    &deviation,
-                )
-                gauge = self.scales.gauge[j]
-                if gauge == 0 and is_seen(peaks[j]):
-                    gauge = 1 / peaks[j]
-                out[i] += rows.values[e] * gauge * (self.mean[j] + spread * deviation)
+        cdef double spread = self.spread(), centre = 0, x, gauge
+        cdef Py_ssize_t j, e
+        if i == 0 and self.scales.unseen > 0:
+            rows.find_peaks(peaks)
+        memset(out, 0, self.particles.width * sizeof(double))
+        for e in range(rows.starts[i], rows.ends[i]):
+            j = rows.columns[e]
+            gauge = self.scales.gauge[j]
+            if gauge == 0 and is_seen(peaks[j]):
+                gauge = 1 / peaks[j]
+            x = rows.values[e] * gauge
+            centre += x * self.mean[j]
+            x *= spread
+            kernels.add_rows(&self.particles.rows[j, 0], 1, self.particles.width, &x, out)
+        return centre
 
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
         self.particles.deviate(rng, out)
@@ -183,8 +180,15 @@ cdef class Cloud(LinearPosterior):
         cdef double guess = noise_guess(&self.pool.rewards)
         return (guess + self.count * min(self.misfit, guess)) / (self.count + 1)
 
+    cdef void unfold(self, double *out, Py_ssize_t stride) noexcept:
+        self.particles.copy_to(out, stride)
+
     cdef root(self):
-        cdef double[:, ::1] root = np.empty((self.dim, self.particles.size))
-        self.particles.copy_to(root)
-        self.ungauge(root)
-        return root.base
+        return particles_of(self, self.particles)
+
+
+cdef particles_of(LinearPosterior posterior, Particles particles):
+    cdef double[:, ::1] out = np.empty((posterior.dim, particles.size))
+    posterior.unfold(&out[0, 0], particles.size)
+    posterior.ungauge(posterior.spread(), NULL, 0, &out[0, 0], particles.size)
+    return out.base

@@ -10,8 +10,9 @@ from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.ballot cimport Ballot
 from fastbandit_core.linear.batch cimport Batch, begin_batch
-from fastbandit_core.linear.cloud cimport Cloud
-from fastbandit_core.linear.features cimport SOME, SparseRows
+from fastbandit_core.linear.cloud cimport Cloud, particles_of
+from fastbandit_core.linear.features cimport SOME, SparseRows, is_sparse
+from fastbandit_core.linear.joint cimport JointNormal
 from fastbandit_core.linear.particles cimport Moves, Particles
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.ridge cimport Ridge
@@ -33,6 +34,7 @@ cdef class Ensemble(Ridge):
         self.particles = self.adopt("particles", Particles(settings, max(16, 2 * self.dim)))
         self.cost += 2 * (self.dim + 10) * self.particles.width
         self.refit_cost = <double> self.refits * self.dim * self.cost
+        self.n_normals = self.particles.n_normals
 
     cdef void restart(self, Rng *rng) noexcept nogil:
         cdef double *rows = &self.particles.rows[0, 0]
@@ -85,6 +87,9 @@ cdef class Ensemble(Ridge):
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
         self.particles.deviate(rng, out)
 
+    cdef void unfold(self, double *out, Py_ssize_t stride) noexcept:
+        self.particles.copy_to(out, stride)
+
     cdef void draw_each(
         self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil:
@@ -96,7 +101,24 @@ cdef class SparseBallot(Ballot):
     cdef SparseRows rows
 
     cdef void score(self, Rng *rng) noexcept:
-        self.cloud.score_sparse(self.rows, rng, &self.scores[0])
+        cdef double *loadings = &self.cloud.particles.move[0]
+        cdef double *index = &self.cloud.particles.index[0]
+        cdef double deviation
+        cdef Py_ssize_t i
+        self.cloud.particles.draw_index(rng)
+        for i in range(self.n):
+            self.scores[i] = self.cloud.load_sparse(self.rows, i, loadings)
+            kernels.row_dots(loadings, 1, self.cloud.particles.width, index, &deviation)
+            self.scores[i] += deviation
+
+    cdef JointNormal law(self, Py_ssize_t draws):
+        if self.cloud.n_normals == 0:
+            return None
+        cdef JointNormal law = JointNormal(self.n, self.cloud.n_normals)
+        cdef Py_ssize_t i
+        for i in range(self.n):
+            law.centres[i] = self.cloud.load_sparse(self.rows, i, law.loadings + i * law.stride)
+        return law.if_tame()
 
 
 cdef class EnsemblePlusPlus(LinearAgent):
@@ -113,22 +135,23 @@ cdef class EnsemblePlusPlus(LinearAgent):
             self.keeps_sparse = True
             self.particles = self.cloud.particles
 
-    cdef Ballot sparse_ballot(self, features, available, k):
+    cdef Ballot ballot(self, features, available, k):
+        if not (self.keeps_sparse and is_sparse(features)):
+            return LinearAgent.ballot(self, features, available, k)
         cdef SparseBallot ballot = SparseBallot()
         ballot.cloud = self.cloud
         ballot.rows = SparseRows(self.reader, "features", features, SOME)
         self.open(ballot, ballot.rows.n, available, k)
-        if ballot.n < ballot.total:
-            chosen = features.tocsr()[ballot.positions]
-            ballot.rows = SparseRows(self.reader, "features", chosen, SOME)
-        ballot.cost = (ballot.rows.starts[ballot.n] + ballot.n + 10.0) * self.particles.width
+        if ballot.n < ballot.rows.n:
+            ballot.rows.keep(ballot.positions, ballot.n)
+        ballot.cost = (ballot.rows.n_entries + ballot.n + 10.0) * self.particles.width
         return ballot
 
-    cdef update_sparse(self, str name, X, const double[::1] rewards):
-        cdef SparseRows rows = SparseRows(self.reader, name, X, rewards.shape[0])
+    cdef update_sparse(self, str name, X, const double *rewards, Py_ssize_t n):
+        cdef SparseRows rows = SparseRows(self.reader, name, X, n)
         cdef double[:, ::1] work = np.empty((rows.longest + 1, self.particles.width + 4))
         cdef double cost = 10.0 * self.particles.width
-        cdef double total = cost * (rows.starts[rows.n] + rows.n)
+        cdef double total = cost * (rows.n_entries + rows.n)
         cdef Py_ssize_t i
         cdef Batch batch
         with self.lock:
@@ -136,16 +159,13 @@ cdef class EnsemblePlusPlus(LinearAgent):
             with batch:
                 for i in range(rows.n):
                     self.cloud.add_sparse(rows, i, rewards[i], &self.rng, &work[0, 0])
-                    batch.spend(cost * (rows.starts[i + 1] - rows.starts[i] + 1))
+                    batch.spend(cost * (rows.ends[i] - rows.starts[i] + 1))
 
     @property
     def factor(self):
         """A, with one column per particle: A A^T is near the covariance."""
         require_built(self)
-        cdef double[:, ::1] out = np.empty((self.dim, self.particles.size))
-        self.particles.copy_to(out)
-        self.posterior.ungauge(out)
-        return out.base
+        return particles_of(self.posterior, self.particles)
 
     @property
     def _last_draws(self):

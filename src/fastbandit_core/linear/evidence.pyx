@@ -14,6 +14,9 @@ cdef class Evidence(Part):
         self.block = self.keep("block", (dim + 1, FOLDED_ROWS))
         self.keep_count("waiting", &self.waiting)
 
+    cdef int vet(self) except -1:
+        return self.within("waiting", 0, FOLDED_ROWS - 1)
+
     cdef void add(self, const double *x, double y, double weight) noexcept nogil:
         if self.hopper is None:
             self.queue(x, y, sqrt(weight))

@@ -15,6 +15,7 @@ cdef struct Rows:
 @cython.final
 cdef class Reader(Part):
     cdef Py_ssize_t dim
+    cdef double largest        # size of a feature that it takes
     cdef int64_t[::1] digests  # of the columns' names; zeros until some are seen
 
     # `n` is the number of rows needed, or ANY, or SOME for at least one. A flat input is one row.
@@ -25,16 +26,22 @@ cdef class Reader(Part):
     cdef refuse(self, str name, value)
     cdef check_shape(self, str name, tuple shape, Py_ssize_t n)
     cdef convert(self, str name, value, Py_ssize_t n)
+    cdef in_order(self, str name, array, list names)
     cdef list order_in(self, Reader other)  # where the other has each of this one's columns
     cdef void learn_names(self, Reader other) noexcept  # unless it has some
 
 
-# A checked scipy.sparse input: row i has entries starts[i] .. starts[i + 1] - 1, in column order.
+# A checked scipy.sparse input: row i has entries starts[i] .. ends[i] - 1, in column order.
 @cython.final
 cdef class SparseRows:
-    cdef Py_ssize_t n, longest
-    cdef const Py_ssize_t[::1] starts, columns
+    cdef Py_ssize_t n, longest, n_entries
+    cdef Py_ssize_t[::1] starts, ends
+    cdef const Py_ssize_t[::1] columns
     cdef const double[::1] values
+
+    cdef void keep(self, const Py_ssize_t *rows, Py_ssize_t n) noexcept  # these, in rising order
+    # Set the entry of each column that has any to its largest size.
+    cdef void find_peaks(self, double *out) noexcept nogil
 
 
 cdef enum:

@@ -1,6 +1,7 @@
 """Features as users have them: arrays, lists, sparse matrices and tables with named columns."""
 
 import sys
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from fastbandit_core import checks
 
 cdef type NDARRAY = np.ndarray
 cdef double LARGEST = checks.LARGEST
+cdef object MAX_CELLS = checks.MAX_CELLS
 
 
 cdef bint is_sparse(value) except -1:
@@ -47,39 +49,73 @@ cdef bint point_at(value, Py_ssize_t dim, Rows *rows) except -1:
     return clean
 
 
-cdef names_of(value):
+def names_of(value):
     """A table's column names, a labelled row's labels, or None."""
-    if isinstance(value, tuple) and hasattr(value, "_fields"):  # as DataFrame.itertuples gives
-        return list(value._fields)
-    names = getattr(value, "columns", None) if getattr(value, "ndim", 2) == 2 else None
-    if getattr(value, "ndim", 2) == 1:
-        names = getattr(value, "index", None)
+    if type(value) is NDARRAY or type(value) is list or type(value) is float:
+        return None
+    if isinstance(value, tuple):
+        return list(value._fields) if hasattr(value, "_fields") else None  # as itertuples gives
+    ndim = getattr(value, "ndim", 2)
+    names = getattr(value, "columns" if ndim == 2 else "index", None) if ndim in (1, 2) else None
     return names.tolist() if hasattr(names, "tolist") else names if type(names) is list else None
 
 
-cdef list digests_of(str name, list names):
-    """Names are kept as numbers, like all state."""
+@lru_cache(maxsize=16)
+def digest(tuple names):
+    """Names are kept as numbers, like all state. None if two are alike."""
     from hashlib import blake2b
 
     digests = [
-        int.from_bytes(blake2b(ascii(str(label)).encode(), digest_size=7).digest()) + 1
-        for label in names
+        int.from_bytes(blake2b(ascii(name).encode(), digest_size=7).digest()) + 1 for name in names
     ]
-    if len(set(digests)) < len(digests):
+    return np.array(digests, np.int64).tobytes() if len(set(digests)) == len(digests) else None
+
+
+cdef bytes digests_of(str name, list names):
+    digests = digest(tuple([str(label) for label in names]))
+    if digests is None:
         raise ValueError(f"{name} has two columns of the same name: {checks.show(names)}")
     return digests
 
 
-cdef list order_of(str name, list names, list digests, list known):
-    """Where to find each known column among the given ones."""
-    expected = set(known)
-    for label, digest in zip(names, digests):
-        if digest not in expected:
+@lru_cache(maxsize=16)
+def places_of(bytes known, bytes given):
+    """Where to find each known column among the given ones, or -1."""
+    places = {code: place for place, code in enumerate(memoryview(given).cast("q"))}
+    return np.array([places.get(code, -1) for code in memoryview(known).cast("q")], np.intp)
+
+
+cdef reordered(str name, array, list names, bytes known):
+    """The array with its named columns in the known order."""
+    given = digests_of(name, names)
+    if given == known:
+        return array
+    cdef const Py_ssize_t[::1] order = places_of(known, given)
+    cdef Py_ssize_t j
+    for j in range(order.shape[0]):
+        if order[j] < 0:
+            label = names[places_of(given, known).argmin()]
             raise ValueError(
                 f"{name} has a column {checks.show(label)}, which the first named features lacked"
             )
-    places = {digest: place for place, digest in enumerate(digests)}
-    return [places[digest] for digest in known]
+    return array.take(order.base, -1)
+
+
+def checked(str name, value, list names, double largest=LARGEST):
+    """As `checks.reals`, with a bad entry's column named as well as numbered."""
+    try:
+        return checks.reals(name, value, max(np.ndim(value), 1), -largest, largest)
+    except (TypeError, ValueError) as error:
+        if names is None or np.shape(value)[np.ndim(value) - 1:] != (len(names),):
+            raise
+        unnamed = error
+    numeric = np.asarray(value).dtype.kind == "f"
+    items = np.asarray(value, float if numeric else object)
+    for *row, j in np.argwhere(~(abs(items) <= largest)) if numeric else np.ndindex(items.shape):
+        place = f"row {row[0]}, " if row else ""
+        place += f"column {j} ({checks.show(names[j])}) of {name}"
+        checks.real(place, items[(*row, j)], -largest, largest)
+    raise unnamed
 
 
 cdef stacked(Reader reader, str name, rows):
@@ -90,15 +126,18 @@ cdef stacked(Reader reader, str name, rows):
         place, labels = checks.place(name, (i,)), names_of(row)
         array = checks.numbers(place, row, 1)
         reader.check_shape(place, array.shape, 1)
-        if labels is not None and labels != names:
-            array = array[order_of(place, labels, digests_of(place, labels), known)]
-        arrays.append(array)
+        arrays.append(array if labels is None else reordered(place, array, labels, known))
     return np.array(arrays), names
 
 
+cdef bytes known_to(Reader reader):
+    return (<const char *> &reader.digests[0])[:reader.dim * sizeof(int64_t)]
+
+
 cdef class Reader(Part):
-    def __cinit__(self, Py_ssize_t dim):
-        self.dim, self.digests = dim, self.keep("digests", dim, np.int64)
+    def __cinit__(self, Py_ssize_t dim, double largest=LARGEST):
+        self.dim, self.largest = dim, largest
+        self.digests = self.keep("digests", dim, np.int64)
 
     cdef peek(self, str name, value, Py_ssize_t n, Rows *rows):
         if not (point_at(value, self.dim, rows) and fits(rows.n, n)):
@@ -108,12 +147,12 @@ cdef class Reader(Part):
 
     cdef read(self, str name, value, Py_ssize_t n, Rows *rows):
         value = self.peek(name, value, n, rows)
-        if not kernels.all_within(rows.data, rows.n * self.dim, LARGEST):
+        if not kernels.all_within(rows.data, rows.n * self.dim, self.largest):
             self.refuse(name, value)
         return value
 
     cdef refuse(self, str name, value):
-        checks.reals(name, value, value.ndim)
+        checked(name, value, None, self.largest)
         raise ValueError(f"{name} and the weights are too large to multiply")
 
     cdef check_shape(self, str name, tuple shape, Py_ssize_t n):
@@ -135,34 +174,44 @@ cdef class Reader(Part):
             value = value.toarray()
         elif type(value) in (list, tuple) and value and names_of(value[0]) is not None:
             value, names = stacked(self, name, value)
+        elif names is not None and hasattr(value, "to_numpy"):
+            value = value.to_numpy()  # many times quicker than NumPy's search for a protocol
         try:
             array = np.asarray(value)
         except ValueError:
             raise ValueError(f"{name} has rows of different lengths") from None
         if array.shape == (0,):
             array = array.reshape(0, self.dim)
-        if array.ndim > 0:
-            self.check_shape(name, array.shape, n)
+        if array.ndim == 0:  # an iterator, or a mistake
+            value = array = checks.numbers(name, value, 1)
+        self.check_shape(name, array.shape, n)
         if array.dtype.kind not in "biuf" or isinstance(value, np.ma.MaskedArray):
-            array = checks.numbers(name, value, max(np.ndim(value), 1))
-        array = checks.reals(name, array, max(array.ndim, 1))
-        if names is None:
-            return array
+            array = checked(name, value, names, self.largest).reshape(array.shape)
+        cdef Rows rows
+        if not point_at(array, self.dim, &rows):
+            if array.size > MAX_CELLS:
+                checks.cells(name, array.size)
+            array = array.astype(float, "C")
+            point_at(array, self.dim, &rows)
+        if not kernels.all_within(rows.data, rows.n * self.dim, self.largest):
+            checked(name, array, names, self.largest)
+        return array if names is None else self.in_order(name, array, names)
 
-        digests = digests_of(name, names)
-        cdef const int64_t[::1] found = np.array(digests, np.int64)
+    cdef in_order(self, str name, array, list names):
+        if len(names) != self.dim:
+            raise ValueError(f"{name} has {len(names)} names for its {self.dim} columns")
+        cdef bytes given = digests_of(name, names)
         if self.digests[0] == 0:
-            memcpy(&self.digests[0], &found[0], min(self.dim, found.shape[0]) * sizeof(int64_t))
-        known = np.asarray(self.digests).tolist()
-        return array if digests == known else array.take(order_of(name, names, digests, known), -1)
+            memcpy(&self.digests[0], <const char *> given, self.dim * sizeof(int64_t))
+        return reordered(name, array, names, known_to(self))
 
     cdef list order_in(self, Reader other):
-        known, found = np.asarray(self.digests).tolist(), np.asarray(other.digests).tolist()
-        if known[0] == 0 or found[0] == 0:
+        if self.digests[0] == 0 or other.digests[0] == 0:
             return list(range(self.dim))
-        if set(known) != set(found):
+        order = places_of(known_to(self), known_to(other))
+        if order.min() < 0:
             raise ValueError("the two agents have seen columns of different names")
-        return order_of("other", found, found, known)
+        return order.tolist()
 
     cdef void learn_names(self, Reader other) noexcept:
         if self.digests[0] == 0:
@@ -177,17 +226,33 @@ cdef class SparseRows:
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
-        self.starts, self.columns = matrix.indptr.astype(np.intp), matrix.indices.astype(np.intp)
+        bounds, self.columns = matrix.indptr, matrix.indices.astype(np.intp)
+        self.starts, self.ends = bounds.astype(np.intp), bounds[1:].astype(np.intp)
         self.values = checks.numbers(name, matrix.data, 1)
-        self.n = self.starts.shape[0] - 1
-        cdef Py_ssize_t stored = min(self.columns.shape[0], self.values.shape[0])
+        self.n = self.ends.shape[0]
+        self.n_entries = min(self.columns.shape[0], self.values.shape[0])
         for i in range(self.n):
-            if not 0 <= self.starts[i] <= self.starts[i + 1] <= stored:
+            if not 0 <= self.starts[i] <= self.ends[i] <= self.n_entries:
                 raise ValueError(f"{name} is a damaged sparse matrix")
-            self.longest, previous = max(self.longest, self.starts[i + 1] - self.starts[i]), -1
-            for entry in range(self.starts[i], self.starts[i + 1]):
+            self.longest, previous = max(self.longest, self.ends[i] - self.starts[i]), -1
+            for entry in range(self.starts[i], self.ends[i]):
                 if not previous < self.columns[entry] < reader.dim:
                     raise ValueError(f"{name} is a damaged sparse matrix")
                 previous = self.columns[entry]
                 if not abs(self.values[entry]) <= LARGEST:
                     checks.real(checks.place(name, (i, previous)), self.values[entry])
+
+    cdef void keep(self, const Py_ssize_t *rows, Py_ssize_t n) noexcept:
+        cdef Py_ssize_t i
+        for i in range(n):
+            self.starts[i], self.ends[i] = self.starts[rows[i]], self.ends[rows[i]]
+        self.n = n
+
+    cdef void find_peaks(self, double *out) noexcept nogil:
+        cdef Py_ssize_t i, entry
+        for i in range(self.n):
+            for entry in range(self.starts[i], self.ends[i]):
+                out[self.columns[entry]] = 0
+        for i in range(self.n):
+            for entry in range(self.starts[i], self.ends[i]):
+                out[self.columns[entry]] = max(out[self.columns[entry]], abs(self.values[entry]))

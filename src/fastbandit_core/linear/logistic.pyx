@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from libc.math cimport exp, log1p, sqrt
+from libc.math cimport exp, sqrt
 
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.ridge cimport Ridge
-from fastbandit_core.linear.scales cimport row_square
+from fastbandit_core.linear.scales cimport holdback, row_square
 from fastbandit_core.rng cimport Rng
 
 cdef double ODDS_VARIANCE = 16  # of a typical row's log-odds, under the learned prior
+# A click says little, so draws from the whole posterior of many weights would explore for too long.
+cdef double SCARCE = 32   # rows to a feature, under which choices go by narrower draws
+cdef double GRACE = 500   # rows counted as had, so that a model of few features is hardly held back
 
 # Five-point Gauss-Hermite quadrature for the normal law, with its density divided out.
 cdef double NODES[5]
@@ -22,8 +25,9 @@ cdef inline double chance(double odds) noexcept nogil:
     return 1 / (1 + exp(-odds))
 
 
-cdef inline double log_likelihood(double odds, double y) noexcept nogil:
-    return y * odds - max(odds, 0.0) - log1p(exp(-abs(odds)))
+cdef inline double hinge(double odds, double y) noexcept nogil:
+    """The log-likelihood, less the log of the likelier outcome's chance."""
+    return y * odds - max(odds, 0.0)
 
 
 cdef double mode_of(double mean, double variance, double y) noexcept nogil:
@@ -56,28 +60,32 @@ cdef class Logistic(Ridge):
         self.not_additive = "LogisticTS weighs each reward by what it knew before; use update_many"
 
     cdef void add(self, const double *x, double y, Rng *rng) noexcept nogil:
-        cdef double mean, variance, odds, p, mass, total = 0, shift = 0, curvature = 0
+        cdef double mean, variance, odds, p, fall, mass, total = 0, shift = 0, curvature = 0
         cdef int i
         if self.note(x, y):
             self.refit(rng)
         self.predict(x, 1, &mean)
         self.variances(x, 1, &variance)
         variance = min(max(variance / self.fit.fade, 1e-12), 1e12)
-        cdef double mode = mode_of(mean, variance, y), peak = log_likelihood(mode, y)
-        p = chance(mode)
-        cdef double width = sqrt(variance / (1 + variance * p * (1 - p)))
+        cdef double mode = mode_of(mean, variance, y), likelier = chance(abs(mode))
+        cdef double width = sqrt(variance / (1 + variance * likelier * (1 - likelier)))
         for i in range(5):
             odds = mode + width * NODES[i]
-            mass = WEIGHTS[i] * exp(min(
-                log_likelihood(odds, y) - peak
-                - (odds - mode) * (odds + mode - 2 * mean) / (2 * variance), 0.0
-            ))
-            p = chance(odds)
+            p = chance(abs(odds))
+            fall = (odds - mode) * (odds + mode - 2 * mean) / (2 * variance)
+            mass = WEIGHTS[i] * min(p * exp(hinge(odds, y) - hinge(mode, y) - fall), likelier)
             total += mass
             shift += mass * (odds - mean)
             curvature += mass * p * (1 - p)
         curvature = max(curvature / total, 1e-12)
         self.absorb(x, mean + shift / total * (1 + 1 / (curvature * variance)), curvature, rng)
+
+    cdef double reach(self) noexcept nogil:
+        if not self.scales.learned:
+            return self.spread()
+        cdef double rows = self.own.rewards.weight
+        cdef double held = holdback(rows, SCARCE * (self.dim - self.scales.unseen))
+        return self.spread() * sqrt((rows + GRACE) / (rows + GRACE + held))
 
     cdef prepare(self, Py_ssize_t n_rows):
         return None  # each row's stand-in depends on those before it
@@ -95,6 +103,5 @@ cdef class LogisticTS(LinearAgent):
         self.build_on(Logistic(self.settings))
         del self.settings["sigma"]
 
-    def predict(self, features):
-        """Each row's chance of a reward, at the posterior mean of the weights."""
-        return np.exp(-np.logaddexp(0, -LinearAgent.predict(self, features)))
+    def _link(self, odds):
+        return 1 / (1 + np.exp(np.minimum(-odds, 700)))

@@ -13,6 +13,7 @@ cdef enum Law:
 @cython.final
 cdef class Particles(Part):
     cdef Py_ssize_t dim, size, width  # `width` is `size`, padded
+    cdef Py_ssize_t n_normals         # `size` if the index is Gaussian; else 0
     cdef Law index_law, perturbation_law, start_law
     cdef double[:, ::1] rows
     cdef double[::1] index, perturbation, move  # scratch, padded
@@ -26,7 +27,7 @@ cdef class Particles(Part):
     cdef void perturb(self, double noise, Rng *rng) noexcept nogil
     # The standard deviation of x . A zeta, or -1 if its law is not normal.
     cdef double deviation(self, const double *x) noexcept nogil
-    cdef void copy_to(self, double[:, ::1] out) noexcept
+    cdef void copy_to(self, double *out, Py_ssize_t stride) noexcept
 
 
 # Holds back a batch's moves of A, to make many at once: see lapack.pyx.

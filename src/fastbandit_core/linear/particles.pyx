@@ -53,6 +53,7 @@ cdef class Particles(Part):
         )
         start = checks.option("start", settings["start"], ("rows", "gaussian"))
         self.start_law = GAUSSIAN if start == "gaussian" else self.perturbation_law
+        self.n_normals = self.size if self.index_law == GAUSSIAN else 0
         self.rows = self.keep("rows", (self.dim, self.width))
         self.index, self.perturbation, self.move = aligned((3, self.width))
 
@@ -81,16 +82,16 @@ cdef class Particles(Part):
 
     cdef double deviation(self, const double *x) noexcept nogil:
         cdef double variance
-        if self.index_law != GAUSSIAN:
+        if self.n_normals == 0:
             return -1
         self.project(x)
         kernels.row_squares(&self.move[0], 1, self.width, &variance)
         return sqrt(variance)
 
-    cdef void copy_to(self, double[:, ::1] out) noexcept:
+    cdef void copy_to(self, double *out, Py_ssize_t stride) noexcept:
         cdef Py_ssize_t j
         for j in range(self.dim):
-            memcpy(&out[j, 0], &self.rows[j, 0], self.size * sizeof(double))
+            memcpy(out + j * stride, &self.rows[j, 0], self.size * sizeof(double))
 
 
 cdef class Moves:

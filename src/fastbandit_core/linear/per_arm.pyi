@@ -4,10 +4,11 @@ from typing import Any, SupportsFloat
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastbandit_core.agent import Agent
-from fastbandit_core.linear.agent import LinearAgent, _Features
+from fastbandit_core.linear.agent import LinearAgent
+from fastbandit_core.linear.base import _Features
+from fastbandit_core.linear.panel import Panel
 
-class PerArm(Agent):
+class PerArm(Panel):
     def select(self, context: _Features, available: Iterable[Hashable] | None = None) -> Any: ...
     def decide(
         self, context: _Features, available: Iterable[Hashable] | None = None, draws: int = 256

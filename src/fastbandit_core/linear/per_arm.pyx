@@ -1,188 +1,73 @@
-"""One linear agent for each arm, over a context that they share."""
+"""PerArm's calls."""
 
 import copy
 
 import numpy as np
 
-from cpython.sequence cimport PySequence_Fast_ITEMS
-from libc.stdint cimport uint64_t
+from libc.math cimport INFINITY, isfinite
 
 from fastbandit_core.actor cimport require_built
-from fastbandit_core.agent cimport Offer, Outcome, check_probabilities, check_probability, to_number
-from fastbandit_core.linear.agent cimport branch, with_share
-from fastbandit_core.linear.arm_ballot cimport ArmBallot, score_arms
-from fastbandit_core.linear.ballot cimport pick
+from fastbandit_core.agent cimport Offer, Outcome
+from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.finite.quadrature cimport chances_best
+from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.linear.agent cimport LinearAgent
+from fastbandit_core.linear.ballot cimport Ballot, pick, refuse_overflow
 from fastbandit_core.linear.batch cimport Batch, begin_reading
-from fastbandit_core.linear.features cimport ANY
-from fastbandit_core.linear.scales cimport (
-    DOUBT, add_moments, has_outgrown, noise_guess, note_reward
-)
-from fastbandit_core.linear.teaching cimport SLOW, stall_of, take_batch
-from fastbandit_core.rng cimport Rng, next_bits
-from fastbandit_core.state cimport Part, aligned
+from fastbandit_core.linear.features cimport ANY, Rows
+from fastbandit_core.linear.panel cimport Panel
+from fastbandit_core.linear.posterior cimport LinearPosterior
+from fastbandit_core.models.normal cimport NormalPosterior
+from fastbandit_core.rng cimport Rng
+from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 
 cdef Py_ssize_t TILE = 64  # contexts scored together, while an arm's factor is in the cache
 
 
-cdef class PerArm(Agent):
-    cdef build(self):
-        agent = self.settings["agent"]
-        if not isinstance(agent, LinearAgent):
-            raise TypeError(f"agent must be one such as LinearTS(dim), got {checks.show(agent)}")
-        if agent._overridden:
-            raise TypeError(f"PerArm would not call {type(agent).__name__}'s own select and update")
-        self.model = self.settings["agent"] = copy.copy(agent)
-        self.settings["min_share"] = checks.real("min_share", self.settings["min_share"], 0, 1)
-        self.dim = self.model.dim
-        self.reader = self.adopt("reader", Reader(self.dim))
-        self.reader.learn_names(self.model.reader)
-        self.keep_fields("rewards", &self.pool.rewards, 3, float)
-        self.keep_fields("scaled_to", &self.scaled_to, 3, float)
-        names = Arms(self.settings["arms"])
-        self.seat(names, [-1] * names.n)
+cdef class ArmBallot(Ballot):
+    cdef Panel panel
+    cdef Offer offer
+    cdef object context  # owns the offer's features
 
-    cdef seat(self, Arms names, sources):
-        cdef Py_ssize_t i, n = names.n
-        cdef Rule rule = self.model.rule
-        with_share(&rule, max(self.settings["min_share"], self.model.min_share), n)
-        size = sum([array.size + 100 for array in self.model.state.values()])
-        checks.cells("the arms' agents", n * size)
-        cdef tuple agents = tuple(
-            [copy.copy(self.model) if old < 0 else self.agents[old] for old in sources]
-        )
-        cdef Part whole = Part()
-        whole.state = {name: array for name, array in self.state.items() if not name[0].isdigit()}
-        for i in range(n):
-            whole.adopt(str(i), agents[i])
-        settings = {**self.settings, "arms": names.labels or n}
-        cdef double[::1] scores = aligned(n)
-        cdef double[:, ::1] tile = aligned((n, TILE))
-        laws, _outgoing = NormalPosterior(n, 1, 0.0, 1.0), (self.names, self.agents, self.settings)
+    cdef void score(self, Rng *rng) noexcept:
+        self.panel.score(&self.offer, rng, self.scores)
 
-        # No Python code runs from here on, so another thread's step comes before or after it all.
-        self.names, self.n_arms, self.agents, self.rule = names, n, agents, rule
-        self.members = PySequence_Fast_ITEMS(agents)
-        self.state, self.settings = whole.state, settings
-        self.scores, self.tile, self.laws = scores, tile, laws
-        self.form = Offer(n, NULL, NULL, self.dim, True, False)
-        self.pool.rewards = Moments(0, 0, 0)
-        cdef LinearAgent member
-        for i in range(n):
-            member = agents[i]
-            member.posterior.pool = &self.pool
-            add_moments(&self.pool.rewards, member.posterior.own.rewards)
-        if not self.built:
-            self.scaled_to = self.pool.rewards
-            return
-        cdef uint64_t key[4]
-        for i in range(n):
-            if sources[i] < 0:
-                member = agents[i]
-                key[:] = [next_bits(&self.rng), next_bits(&self.rng), 0, 0]
-                member.start(key, 0)
-                if self.pool.rewards.weight > 0:
-                    member.posterior.rescale(&member.rng)
-        self.follow_scale()
+    cdef bint integrate(self) except -1:
+        """The arms' scores are independent. Where they are normal, quadrature gives the chances."""
+        cdef NormalPosterior laws = self.panel.laws
+        cdef LinearPosterior posterior
+        cdef double least = INFINITY, greatest = 0
+        cdef Py_ssize_t i, arm
+        for i in range(self.n):
+            arm = self.positions[i]
+            posterior = <LinearPosterior> self.panel.posterior_of(arm)
+            posterior.predict(self.offer.features, 1, &laws.centres[arm])
+            laws.deviations[arm] = posterior.deviation(self.offer.features) * posterior.reach()
+            if not isfinite(laws.centres[arm] + laws.deviations[arm]):
+                return False
+            least, greatest = min(least, laws.deviations[arm]), max(greatest, laws.deviations[arm])
+        if least == greatest == 0:  # a context of zeros
+            self.random = False
+            return True
+        if least <= 1e-10 * greatest:  # not normal, or too narrow for the quadrature to see
+            return False
+        chances_best(laws, self.positions, self.n, 1, self.odds)
+        return True
 
-    cdef void follow_scale(self) noexcept:
-        cdef Moments *now = &self.pool.rewards
-        if has_outgrown(now, &self.scaled_to) or has_outgrown(&self.scaled_to, now):
-            self.rescale()
 
-    cdef int begin(self) except -1 nogil:
-        cdef Py_ssize_t arm
-        for arm in range(self.n_arms):
-            branch(&self.rng, 2 + arm, &(<LinearAgent> self.members[arm]).rng)
-            (<LinearAgent> self.members[arm]).begin()
-        return 0
-
-    cdef accept(self, const Offer *offer):
-        if offer.features == NULL or not offer.shared:
-            raise ValueError("PerArm needs an environment with one context for all arms")
-        if offer.n_options != self.n_arms or offer.dim != self.dim:
-            raise ValueError(
-                f"the agent has {self.n_arms} arms and dim {self.dim}, "
-                f"but the environment has {offer.n_options} and {offer.dim}"
-            )
-
-    cdef bint takes(self, double reward) noexcept nogil:
-        return self.model.takes(reward)
-
-    cdef void pool_noise(self) noexcept nogil:
-        cdef double freedom = DOUBT, squares = freedom * noise_guess(&self.pool.rewards)
-        cdef Py_ssize_t arm
-        for arm in range(self.n_arms):
-            (<LinearAgent> self.members[arm]).posterior.tally(&squares, &freedom)
-        self.pool.noise = squares / freedom
-
-    cdef Py_ssize_t pick_arm(self, Py_ssize_t n) except -1 nogil:
-        cdef Py_ssize_t choice = pick(&self.rule, &self.scores[0], n, &self.rng)
-        if choice < 0:
-            raise ValueError("the context and the weights are too large to multiply")
-        return choice
-
-    cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
-        self.pool_noise()
-        score_arms(self.members, offer, &self.rng, &self.scores[0])
-        cdef Py_ssize_t i = self.pick_arm(offer.n_options)
-        return i if offer.available == NULL else offer.available[i]
-
-    cdef int learn(self, const Outcome *outcome) except -1 nogil:
-        cdef Py_ssize_t arm
-        self.model.check_reward(outcome.reward, -1)
-        note_reward(&self.pool.rewards, outcome.reward, self.model.posterior.discount)
-        (<LinearAgent> self.members[outcome.arm]).learn(outcome)
-        for arm in range(self.n_arms if self.model.posterior.discount < 1 else 0):
-            if arm != outcome.arm:
-                (<LinearAgent> self.members[arm]).posterior.age(&self.rng)
-        if has_outgrown(&self.pool.rewards, &self.scaled_to):
-            self.rescale()
-        return 0
-
-    cdef void rescale(self) noexcept nogil:
-        cdef Py_ssize_t arm
-        self.scaled_to = self.pool.rewards
-        for arm in range(self.n_arms):
-            (<LinearAgent> self.members[arm]).posterior.rescale(&self.rng)
-
-    cdef double shared_stall(self, Py_ssize_t n, const double *rewards) noexcept:
-        """The cost of the refits that n rewards would bring on all arms, if that may be high."""
-        cdef double cost = self.n_arms * self.model.posterior.refit_cost
-        cdef Moments pooled = self.pool.rewards
-        cdef Py_ssize_t i
-        if cost <= SLOW:
-            return 0
-        for i in range(n):
-            note_reward(&pooled, rewards[i], self.model.posterior.discount)
-            if has_outgrown(&pooled, &self.scaled_to):
-                return cost
-        for i in range(self.n_arms if self.model.posterior.discount < 1 else 0):
-            if (<LinearAgent> self.members[i]).posterior.nears_refit(NULL, 0, n):
-                return cost
-        return 0
-
-    cdef take(self, const Py_ssize_t *arms, Rows rows, const double *rewards):
-        posteriors = [(<LinearAgent> agent).posterior for agent in self.agents]
-        stall = self.shared_stall(rows.n, rewards)
-        take_batch(self, &self.pool, posteriors, arms, rows, rewards, stall)
-
-    cdef Ballot ballot(self, context, available, k=1):
+cdef class PerArm(Panel):
+    cdef Ballot ballot(self, context, available, k):
         cdef ArmBallot ballot = ArmBallot()
         cdef Rows rows
         ballot.open(self.names, available, k)
-        cdef const Py_ssize_t[::1] arms = ballot.positions
         ballot.context = self.reader.read("context", context, 1, &rows)
-        ballot.offer = Offer(ballot.n, &arms[0], rows.data, self.dim, True, False)
-        ballot.members, ballot.laws = self.members, self.laws
-        ballot.rule, ballot.draws = self.rule, self.model.draws
-        ballot.cost = <double> ballot.n * self.model.posterior.cost
+        ballot.offer = Offer(ballot.n, ballot.positions, rows.data, self.dim, True, False)
+        ballot.panel, ballot.rule, ballot.random = self, self.rule, self.model.random
+        ballot.cost = <double> ballot.n * self.posterior.cost
         self.pool_noise()
         return ballot
-
-    cdef label(self, Py_ssize_t arm):
-        return arm if self.names.labels is None else self.names.labels[arm]
 
     def select(self, context, available=None):
         """Choose one arm for this context, from `available` if that is given."""
@@ -190,11 +75,12 @@ cdef class PerArm(Agent):
         cdef Rows rows
         if available is not None:
             with self.lock:
-                return self.label(self.ballot(context, available).select(&self.rng))
+                return self.ballot(context, available, None).select(&self.rng)
         _held = self.reader.read("context", context, 1, &rows)
         cdef Offer offer = self.form
         offer.features = rows.data
-        return self.label(self.choose(&offer))
+        cdef Py_ssize_t arm = self.choose(&offer)
+        return arm if self.names.labels is None else self.names.labels[arm]
 
     def decide(self, context, available=None, draws=256):
         """Choose as `select` does. Return the arm and the probability that it had.
@@ -202,17 +88,11 @@ cdef class PerArm(Agent):
         That is exact, but for Ensemble++ with an index that is not Gaussian. There it comes from
         `draws` samples, and leaves inverse propensity weighting unbiased.
         """
-        require_built(self)
-        draws = checks.count("draws", draws)
-        with self.lock:
-            arm, probability = self.ballot(context, available).decide(draws, &self.rng)
-            return self.label(arm), probability
+        return self.decision(context, available, draws)
 
     def select_top(self, context, k, available=None):
         """Choose k distinct arms at once, best first: for a rule that samples, by one draw."""
-        require_built(self)
-        with self.lock:
-            return self.names.named(self.ballot(context, available, k).top(&self.rng))
+        return self.slate(context, available, k)
 
     def select_many(self, contexts):
         """Choose an arm for each row, with no feedback between them. Return them as an array."""
@@ -222,21 +102,25 @@ cdef class PerArm(Agent):
         cdef Py_ssize_t[::1] out = np.empty(rows.n, np.intp)
         cdef Py_ssize_t arm, i, n, done = 0
         cdef double cost
+        cdef double[:, ::1] tile
         cdef Batch batch
         with self.lock:
-            cost = <double> self.n_arms * self.model.posterior.cost
+            tile = np.empty((self.n_arms, TILE + 8))  # the rows must not share cache sets
+            cost = <double> self.n_arms * self.posterior.cost
             batch = begin_reading(rows.n * cost)
             self.pool_noise()
             while done < rows.n:
                 n = min(TILE, rows.n - done)
                 for arm in range(self.n_arms):
                     (<LinearAgent> self.members[arm]).score_each(
-                        rows.data + done * self.dim, n, &self.rng, &self.tile[arm, 0]
+                        rows.data + done * self.dim, n, &self.rng, &tile[arm, 0]
                     )
                 for i in range(n):
                     for arm in range(self.n_arms):
-                        self.scores[arm] = self.tile[arm, i]
-                    out[done + i] = self.pick_arm(self.n_arms)
+                        self.scores[arm] = tile[arm, i]
+                    out[done + i] = pick(&self.rule, &self.scores[0], self.n_arms, &self.rng)
+                    if out[done + i] < 0:
+                        refuse_overflow()
                 done += n
                 batch.spend(n * cost)
             return self.names.named(out.base)
@@ -247,12 +131,7 @@ cdef class PerArm(Agent):
         Where `decide` is not exact, it is estimated from `draws` samples, with a standard error of
         at most 0.5 / sqrt(draws). The agent's random stream does not move.
         """
-        require_built(self)
-        draws = checks.count("draws", draws)
-        cdef Rng rng
-        branch(&self.rng, 1, &rng)
-        with self.lock:
-            return self.ballot(context, available).chances(draws, &rng)
+        return self.chances(context, available, draws)
 
     def update(self, arm, context, reward, probability=None):
         """Learn from one reward, for any arm and however late.
@@ -260,54 +139,54 @@ cdef class PerArm(Agent):
         `probability` is the one that `decide` gave. It is checked, and not needed.
         """
         require_built(self)
-        cdef Outcome outcome = Outcome(0, to_number("reward", reward), 0, NULL)
+        cdef Outcome outcome = self.read_reward(reward, probability)
         cdef Arms names = self.names
         cdef Rows rows
-        self.model.check_reward(outcome.reward, -1)
-        if probability is not None:
-            check_probability(probability)
         outcome.arm = names.position(arm)
         _held = self.reader.read("context", context, 1, &rows)
         outcome.features = rows.data
         # The arms may have changed while the arguments were being read.
-        if names is self.names and self.pool.batch == NULL and not (
-            self.shared_stall(1, &outcome.reward)
-            or stall_of(
-                (<LinearAgent> self.members[outcome.arm]).posterior, rows.data, outcome.reward, 1
-            )
-        ):
-            self.learn(&outcome)
+        if names is self.names and self.is_quick(&outcome):
+            self.absorb(&outcome)
             return
         with self.lock:
             outcome.arm = self.names.position(arm)
-            self.take(&outcome.arm, rows, &outcome.reward)
+            self.teach(&outcome.arm, rows, &outcome.reward)
 
     def update_many(self, arms, contexts, rewards, probabilities=None):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
         require_built(self)
-        cdef const double[::1] values = self.model.check_rewards(rewards)
+        cdef const double[::1] values = self.read_rewards(rewards, probabilities)
         cdef const Py_ssize_t[::1] positions
         cdef Rows rows
-        check_probabilities(probabilities, values.shape[0])
         with self.lock:
             positions = self.names.positions("arms", arms)
             if len(positions) != len(values):
                 raise ValueError(f"there are {len(positions)} arms but {len(values)} rewards")
             _held = self.reader.read("contexts", contexts, len(values), &rows)
             if rows.n > 0:
-                self.take(&positions[0], rows, &values[0])
+                self.teach(&positions[0], rows, &values[0])
 
     def predict(self, contexts):
         """The mean reward that each arm expects: one row per context, one column per arm."""
         require_built(self)
-        held = self._ordered(contexts)
-        return np.column_stack([agent.predict(held) for agent in self.agents])
-
-    def _ordered(self, contexts):
-        """The contexts as a clean array, with named columns in this agent's order."""
-        require_built(self)
         cdef Rows rows
-        return self.reader.read("contexts", contexts, ANY, &rows)
+        _held = self.reader.read("contexts", contexts, ANY, &rows)
+        cdef Py_ssize_t i, n_arms
+        cdef Batch batch
+        cdef double[:, ::1] weights
+        cdef double *out
+        with self.lock:
+            n_arms = self.n_arms
+            checks.cells("the predictions", rows.n * n_arms)
+            found, weights = np.empty((rows.n, n_arms)), self.mean
+            out, batch = <double *> address(found), begin_reading(found.size * self.dim)
+            for i in range(rows.n):
+                kernels.row_dots(
+                    &weights[0, 0], n_arms, self.dim, rows.data + i * self.dim, out + i * n_arms
+                )
+                batch.spend(n_arms * self.dim)
+        return self.model._link(found)
 
     def agent(self, arm):
         """A copy of one arm's agent."""
@@ -341,4 +220,10 @@ cdef class PerArm(Agent):
     def mean(self):
         """The posterior mean of the weights, one row per arm."""
         require_built(self)
-        return np.array([agent.mean for agent in self.agents])
+        cdef double[:, ::1] out
+        cdef Py_ssize_t arm
+        with self.lock:
+            out = np.empty((self.n_arms, self.dim))
+            for arm in range(self.n_arms):
+                (<LinearPosterior> self.posterior_of(arm)).weights(0, NULL, 0, NULL, &out[arm, 0])
+        return out.base

@@ -22,6 +22,7 @@ cdef class LinearPosterior(Part):
     cdef double[::1] row        # scratch, padded
     cdef Py_ssize_t cost        # of one row, roughly, in multiplications
     cdef double refit_cost      # 0 if it makes none
+    cdef Py_ssize_t n_normals   # that a draw is linear in; 0 if its law is not normal
     cdef str not_additive       # why it cannot be merged; None for a Ridge that can
 
     # Draw what is random in a posterior with no data.
@@ -39,10 +40,12 @@ cdef class LinearPosterior(Part):
     # A padded draw less the mean, to be multiplied by `spread`.
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil
     cdef double spread(self) noexcept nogil
+    cdef double reach(self) noexcept nogil  # the spread of the draws that choices go by
     cdef double noise_variance(self) noexcept nogil
 
-    # Padded weights for the user's features: a draw, or the mean if `spread` is 0. A feature that
-    # has no unit yet takes one from the n rows on offer, or 1 if `rows` is NULL.
+    # The gauge of feature j. If it has none yet, that of the n rows on offer, or 1 with no rows.
+    cdef double gauge_among(self, Py_ssize_t j, const double *rows, Py_ssize_t n) noexcept nogil
+    # Padded weights for the user's features: a draw, or the mean if `spread` is 0.
     cdef void weights(
         self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil
@@ -54,9 +57,13 @@ cdef class LinearPosterior(Part):
     cdef double deviation(self, const double *x) noexcept nogil
     cdef const double *gauged(self, const double *x) noexcept nogil  # as such a draw sees it
     cdef void predict(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil
-    # A new matrix whose product with its transpose is the covariance.
-    cdef root(self)
-    cdef void ungauge(self, double[:, ::1] root) noexcept
+    # Write over zeros the matrix that takes a draw's normals, or its index, to `deviate`.
+    cdef void unfold(self, double *out, Py_ssize_t stride) noexcept
+    # Take such a matrix to the user's units, as `weights` does a deviation.
+    cdef void ungauge(
+        self, double spread, const double *rows, Py_ssize_t n, double *root, Py_ssize_t stride
+    ) noexcept
+    cdef root(self)  # a new matrix whose product with its transpose is the covariance
 
     # The learned prior's variance for one gauged weight.
     cdef double prior_guess(self) noexcept nogil

@@ -55,6 +55,9 @@ cdef class LinearPosterior(Part):
         self.keep_count("count", &self.count)
         self.row = aligned(padded(self.dim))
 
+    cdef int vet(self) except -1:
+        return self.within("count", 0, 2.0**62)
+
     cdef void begin(self, Rng *rng) noexcept nogil:
         pass
 
@@ -79,8 +82,14 @@ cdef class LinearPosterior(Part):
     cdef double spread(self) noexcept nogil:
         return 1
 
+    cdef double reach(self) noexcept nogil:
+        return self.spread()
+
     cdef double noise_variance(self) noexcept nogil:
         return self.sigma * self.sigma
+
+    cdef void unfold(self, double *out, Py_ssize_t stride) noexcept:
+        pass
 
     cdef root(self):
         raise NotImplementedError
@@ -99,13 +108,21 @@ cdef class LinearPosterior(Part):
     cdef void tally(self, double *squares, double *freedom) noexcept nogil:
         pass
 
+    cdef double gauge_among(self, Py_ssize_t j, const double *rows, Py_ssize_t n) noexcept nogil:
+        cdef double peak = 0
+        cdef Py_ssize_t i
+        if self.scales.gauge[j] != 0 or rows == NULL:
+            return self.scales.gauge[j] or 1
+        for i in range(n):
+            peak = max(peak, abs(rows[i * self.dim + j]))
+        return 1 / peak if is_seen(peak) else 0
+
     cdef void weights(
         self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil:
         cdef const double *gauge = &self.scales.gauge[0]
         cdef const double *mean = &self.mean[0]
-        cdef Py_ssize_t i, j
-        cdef double peak
+        cdef Py_ssize_t j
         if spread == 0:
             for j in range(self.dim):
                 out[j] = mean[j] * gauge[j]
@@ -115,10 +132,7 @@ cdef class LinearPosterior(Part):
             out[j] = (mean[j] + spread * out[j]) * (gauge[j] if gauge[j] != 0 else 1)
         for j in range(self.dim if self.scales.unseen > 0 and rows != NULL else 0):
             if gauge[j] == 0:
-                peak = 0
-                for i in range(n):
-                    peak = max(peak, abs(rows[i * self.dim + j]))
-                out[j] = out[j] / peak if is_seen(peak) else 0
+                out[j] *= LinearPosterior.gauge_among(self, j, rows, n)
 
     cdef void draw_each(
         self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
@@ -142,10 +156,12 @@ cdef class LinearPosterior(Part):
         self.weights(0, NULL, 0, NULL, &self.row[0])
         kernels.row_dots(rows, n, self.dim, &self.row[0], out)
 
-    cdef void ungauge(self, double[:, ::1] root) noexcept:
-        cdef double spread = self.spread(), gauge
+    cdef void ungauge(
+        self, double spread, const double *rows, Py_ssize_t n, double *root, Py_ssize_t stride
+    ) noexcept:
+        cdef double scale
         cdef Py_ssize_t i, j
-        for i in range(self.dim):
-            gauge = self.scales.gauge[i]
-            for j in range(root.shape[1]):
-                root[i, j] *= spread * (gauge if gauge != 0 else 1)
+        for j in range(self.dim):
+            scale = spread * self.gauge_among(j, rows, n)
+            for i in range(stride):
+                root[j * stride + i] *= scale

@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 
 from fastbandit_core.linear.batch cimport Batch
 from fastbandit_core.linear.scales cimport (
-    DOUBT, has_outgrown, is_seen, noise_guess, note_reward, row_square
+    DOUBT, has_outgrown, holdback, is_seen, noise_guess, note_reward, row_square
 )
 from fastbandit_core.rng cimport normal
 
@@ -46,6 +46,7 @@ cdef class Ridge(LinearPosterior):
             )
         self.factor = self.adopt("factor", Factor(self.dim))
         self.mean, self.cost = self.factor.mean, 200 + self.dim * self.dim
+        self.n_normals = self.dim
         if self.prior_mean is not None or isinstance(self.prior_variance, np.ndarray):
             self.given = given_prior(self.dim, self.prior_mean, self.prior_variance)
         elif self.prior_variance is not None:
@@ -200,8 +201,8 @@ cdef class Ridge(LinearPosterior):
 
     cdef void tally(self, double *squares, double *freedom) noexcept nogil:
         squares[0] += self.fit.noise * self.fit.fade * self.fit.misfit
-        cdef double rows = self.own.rewards.weight, few = SCARCE * (self.dim - self.scales.unseen)
-        freedom[0] += rows + few * few / (few + rows + 1)
+        cdef double rows = self.own.rewards.weight
+        freedom[0] += rows + holdback(rows, SCARCE * (self.dim - self.scales.unseen))
 
     cdef double spread(self) noexcept nogil:
         if self.sigma > 0 or not self.scales.learned:
@@ -240,11 +241,16 @@ cdef class Ridge(LinearPosterior):
         self.variances(x, 1, &variance)
         return sqrt(variance)
 
+    cdef void unfold(self, double *out, Py_ssize_t stride) noexcept:
+        cdef Py_ssize_t i, j
+        cdef double length
+        for j in range(self.dim):
+            length = sqrt(self.factor.diagonal[j])
+            for i in range(j + 1):
+                out[i * stride + j] = self.factor.columns[j, i] * length
+
     cdef root(self):
         cdef double[:, ::1] root = np.zeros((self.dim, self.dim))
-        cdef Py_ssize_t i, j
-        for j in range(self.dim):
-            for i in range(j + 1):
-                root[i, j] = self.factor.columns[j, i] * sqrt(self.factor.diagonal[j])
-        self.ungauge(root)
+        Ridge.unfold(self, &root[0, 0], self.dim)
+        self.ungauge(self.spread(), NULL, 0, &root[0, 0], self.dim)
         return root.base

@@ -21,7 +21,7 @@ cdef class LinUCB(LinearAgent):
         self.build_on(Ridge(self.settings))
         # A draw reaches far now and then; a bound must reach the rewards' level every time.
         (<Ridge> self.posterior).breadth = 1
-        self.draws = self.aims = False
+        self.random = self.aims = False
         self.alpha = -1
         if self.settings["alpha"] is not None:
             self.alpha = self.settings["alpha"] = checks.real("alpha", self.settings["alpha"], 0)
@@ -53,5 +53,5 @@ cdef class LinearGreedy(LinearAgent):
         self.rule.explore = checks.real("epsilon", self.settings["epsilon"], 0, 1)
         self.rule.temperature = checks.real("temperature", self.settings["temperature"], 0)
         self.settings.update(epsilon=self.rule.explore, temperature=self.rule.temperature)
-        self.draws = False
+        self.random = False
         self.aims &= self.rule.explore == 0 and self.rule.temperature == 0

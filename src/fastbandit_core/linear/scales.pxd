@@ -91,6 +91,11 @@ cdef inline bint has_outgrown(const Moments *now, const Moments *then) noexcept 
     return variance_of(now) > 3.7183 * variance_of(then) or power_of(now) > 3.7183 * power_of(then)
 
 
+cdef inline double holdback(double rows, double few) noexcept nogil:
+    """Extra degrees of freedom, which narrow the draws while rows are few and fade as 1 / rows."""
+    return few * few / (few + rows + 1)
+
+
 cdef inline double noise_guess(const Moments *moments) noexcept nogil:
     """The noise variance to assume before any fit. Equal rewards do not show that it is zero."""
     cdef double power = power_of(moments), variance = variance_of(moments)

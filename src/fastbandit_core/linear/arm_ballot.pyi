@@ -1,3 +1,0 @@
-from fastbandit_core.linear.ballot import Ballot
-
-class ArmBallot(Ballot): ...

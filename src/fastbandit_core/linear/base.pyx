@@ -1,0 +1,155 @@
+"""What every agent with features does alike: check rewards, take batches and hold ballots."""
+
+import numpy as np
+
+from libc.math cimport isfinite
+
+from fastbandit_core.actor cimport require_built
+from fastbandit_core.agent cimport Offer, check_probabilities, check_probability, to_number
+from fastbandit_core.linear.batch cimport begin_batch, begin_reading
+from fastbandit_core.linear.features cimport ANY
+from fastbandit_core.rng cimport seed_stream
+
+from fastbandit_core import checks
+
+
+cdef void branch(const Rng *rng, Py_ssize_t stream, Rng *side) noexcept nogil:
+    seed_stream(side, rng.generators.words[0], stream)
+
+
+cdef int refuse_reward(LinearPosterior posterior, double reward, Py_ssize_t row) except -1 with gil:
+    # Apart from the check: a function with Python variables takes the GIL on every call.
+    place = "reward" if row < 0 else checks.place("rewards", (row,))
+    if not isfinite(reward):
+        raise ValueError(f"{place} must be finite, got {reward}")
+    raise ValueError(f"{place} must be in [{posterior.low:g}, {posterior.high:g}], got {reward}")
+
+
+cdef inline double own_stall(
+    FeatureAgent agent, Py_ssize_t arm, const double *x, double y, Py_ssize_t n
+) noexcept:
+    """The cost of a slow refit that this row, as one of n for its arm, is likely to bring; or 0."""
+    cdef double cost = agent.posterior.refit_cost
+    if cost > SLOW and (<LinearPosterior> agent.posterior_of(arm)).nears_refit(x, y, n):
+        return cost
+    return 0
+
+
+cdef class FeatureAgent(Agent):
+    cdef build_reader(self, LinearPosterior posterior, Pool *pool):
+        self.posterior, self.pool, self.n_posteriors = posterior, pool, 1
+        self.dim = self.form.dim = posterior.dim
+        self.reader = self.adopt("reader", Reader(self.dim))
+        self.settings["min_share"] = checks.real("min_share", self.settings["min_share"], 0, 1)
+
+    cdef accept(self, const Offer *offer):
+        if offer.dim != self.dim:
+            raise ValueError(f"the agent has dim {self.dim}, but the environment has {offer.dim}")
+        if self.n_posteriors * self.posterior.refit_cost > SLOW:
+            self.watch = begin_reading(SLOW)
+
+    cdef bint takes(self, double reward) noexcept nogil:
+        return self.posterior.low <= reward <= self.posterior.high
+
+    cdef int learn(self, const Outcome *outcome) except -1 nogil:
+        FeatureAgent.check_reward(self, outcome.reward, -1)
+        if self.watch is None:
+            self.absorb(outcome)
+            return 0
+        self.pool.batch = <void *> self.watch
+        self.absorb(outcome)
+        self.pool.batch = NULL
+        return self.watch.spend(0)
+
+    cdef int check_reward(self, double reward, Py_ssize_t row) except -1 nogil:
+        return 0 if FeatureAgent.takes(self, reward) else refuse_reward(self.posterior, reward, row)
+
+    cdef Outcome read_reward(self, reward, probability) except *:
+        cdef double value = to_number("reward", reward)
+        FeatureAgent.check_reward(self, value, -1)
+        if probability is not None:
+            check_probability(probability)
+        return Outcome(0, value, 0, NULL)
+
+    cdef read_rewards(self, rewards, probabilities):
+        array = checks.numbers("rewards", rewards, 1)
+        cdef const double[::1] values = array
+        cdef Py_ssize_t row
+        for row in range(values.shape[0]):
+            FeatureAgent.check_reward(self, values[row], row)
+        check_probabilities(probabilities, values.shape[0])
+        return array
+
+    cdef bint is_quick(self, const Outcome *outcome) noexcept:
+        if self.n_posteriors * self.posterior.refit_cost > SLOW and (
+            self.shared_stall(1, &outcome.reward)
+            or own_stall(self, outcome.arm, outcome.features, outcome.reward, 1)
+        ):
+            return False
+        return self.pool.batch == NULL
+
+    cdef teach(self, const Py_ssize_t *arms, Rows rows, const double *rewards):
+        cdef Py_ssize_t i, arm, n = self.n_posteriors
+        cdef Py_ssize_t[::1] sizes = np.zeros(n, np.intp)
+        cdef double cost = self.posterior.cost, stall = self.shared_stall(rows.n, rewards)
+        # Under a discount, every row brings each arm nearer to a refit.
+        cost += n * self.posterior.refit_cost * min(4 * (1 - self.posterior.discount), 1.0)
+        for i in range(rows.n):
+            sizes[0 if arms == NULL else arms[i]] += 1
+        for i in range(rows.n if self.posterior.refit_cost > SLOW else 0):
+            arm = 0 if arms == NULL else arms[i]
+            stall = stall or own_stall(self, arm, rows.data + i * self.dim, rewards[i], sizes[arm])
+        prepared = [(<LinearPosterior> self.posterior_of(i)).prepare(sizes[i]) for i in range(n)]
+        cdef Outcome outcome = Outcome(0, 0, 0, NULL)
+        cdef Batch batch = begin_batch(self, rows.n * cost + stall, &self.pool.batch)
+        with batch:
+            for i in range(n):
+                (<LinearPosterior> self.posterior_of(i)).defer(prepared[i])
+            try:
+                for i in range(rows.n):
+                    outcome.arm, outcome.reward = 0 if arms == NULL else arms[i], rewards[i]
+                    outcome.features = rows.data + i * self.dim
+                    self.absorb(&outcome)
+                    batch.spend(cost)
+            finally:
+                for i in range(n):
+                    (<LinearPosterior> self.posterior_of(i)).settle(&self.rng)
+
+    cdef tuple decision(self, features, available, draws):
+        require_built(self)
+        draws = checks.count("draws", draws)
+        with self.lock:
+            return self.ballot(features, available, None).decide(draws, &self.rng)
+
+    cdef slate(self, features, available, k):
+        require_built(self)
+        k = checks.count("k", k, 0)
+        with self.lock:
+            return self.ballot(features, available, k).top(k, &self.rng)
+
+    cdef chances(self, features, available, draws):
+        require_built(self)
+        draws = checks.count("draws", draws)
+        cdef Rng rng
+        branch(&self.rng, 1, &rng)
+        with self.lock:
+            return self.ballot(features, available, None).chances(draws, &rng)
+
+    cdef Ballot ballot(self, features, available, k):
+        raise NotImplementedError
+
+    cdef PyObject *posterior_of(self, Py_ssize_t arm) noexcept nogil:
+        return <PyObject *> self.posterior
+
+    cdef void absorb(self, const Outcome *outcome) noexcept nogil:
+        self.posterior.add(outcome.features, outcome.reward, &self.rng)
+
+    cdef double shared_stall(self, Py_ssize_t n, const double *rewards) noexcept:
+        return 0
+
+    def _ordered(self, features):
+        """The features as a clean array, with named columns in this agent's order."""
+        require_built(self)
+        cdef Rows rows
+        name = "contexts" if self.form.shared else "features"
+        return self.reader.read(name, features, ANY, &rows)

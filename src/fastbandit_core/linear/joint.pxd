@@ -1,0 +1,28 @@
+cimport cython
+
+from fastbandit_core.rng cimport Rng
+
+
+# The scores of n options, where they are jointly normal: centres + loadings z, for `depth`
+# independent standard normals z. Its maker fills in both arrays. It answers one question.
+@cython.final
+cdef class JointNormal:
+    cdef Py_ssize_t n, depth, stride
+    cdef double *centres
+    cdef double *loadings    # a row to an option; zero from `depth` to `stride`
+    cdef Py_ssize_t *places  # of the options that `narrow` has left
+    cdef double *work
+
+    # None if the squares of its numbers could overflow or vanish. It must pass this first.
+    cdef JointNormal if_tame(self)
+    # Leave out the options that cannot have the highest score. If at most two are left, set
+    # their chances among the zeros of `out`, and return True.
+    cdef bint narrow(self, double *out) noexcept
+    # After that, add to `out` how often each option has the highest score in so many draws.
+    cdef int tally(self, Py_ssize_t draws, Rng *rng, double *out) except -1
+    cdef int flatten(self) except -1
+
+
+cdef inline Py_ssize_t tiled(Py_ssize_t n) noexcept nogil:
+    """The number of columns that `kernels.product` needs to hold n."""
+    return (n + 15) & ~15

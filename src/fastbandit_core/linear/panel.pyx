@@ -1,0 +1,152 @@
+"""One linear agent for each arm, over a context that they share."""
+
+import copy
+
+from cpython.sequence cimport PySequence_Fast_ITEMS
+from libc.stdint cimport uint64_t
+
+from fastbandit_core.agent cimport Outcome
+from fastbandit_core.linear.ballot cimport Rule, pick, refuse_overflow, with_share
+from fastbandit_core.linear.base cimport SLOW, branch
+from fastbandit_core.linear.scales cimport (
+    DOUBT, add_moments, has_outgrown, noise_guess, note_reward
+)
+from fastbandit_core.rng cimport next_bits
+from fastbandit_core.state cimport Part, aligned
+
+from fastbandit_core import checks
+
+
+cdef class Panel(FeatureAgent):
+    cdef build(self):
+        agent = self.settings["agent"]
+        if not isinstance(agent, LinearAgent):
+            raise TypeError(f"agent must be one such as LinearTS(dim), got {checks.show(agent)}")
+        if agent._overridden:
+            raise TypeError(f"PerArm would not call {type(agent).__name__}'s own select and update")
+        self.model = self.settings["agent"] = copy.copy(agent)
+        self.build_reader(self.model.posterior, &self.shared)
+        self.reader.learn_names(self.model.reader)
+        self.keep_fields("rewards", &self.shared.rewards, 3, float)
+        self.keep_fields("scaled_to", &self.scaled_to, 3, float)
+        names = Arms(self.settings["arms"])
+        self.seat(names, [-1] * names.n)
+
+    cdef seat(self, Arms names, sources):
+        cdef Py_ssize_t i, n = names.n
+        cdef Rule rule = self.model.rule
+        with_share(&rule, max(self.settings["min_share"], self.model.min_share), n)
+        size = sum([array.size + 100 for array in self.model.state.values()])
+        checks.cells("the arms' agents", n * size)
+        cdef tuple agents = tuple(
+            [copy.copy(self.model) if old < 0 else self.agents[old] for old in sources]
+        )
+        cdef Part whole = Part()
+        whole.state = {name: array for name, array in self.state.items() if not name[0].isdigit()}
+        whole.parts = [self.reader]
+        for i in range(n):
+            whole.adopt(str(i), agents[i])
+        settings = {**self.settings, "arms": names.labels or n}
+        cdef double[::1] scores = aligned(n)
+        laws, _outgoing = NormalPosterior(n, 1, 0.0, 1.0), (self.names, self.parts, self.settings)
+
+        # No Python code runs from here on, so another thread's step comes before or after it all.
+        self.names, self.n_arms, self.agents, self.rule = names, n, agents, rule
+        self.members = PySequence_Fast_ITEMS(agents)
+        self.state, self.parts, self.settings = whole.state, whole.parts, settings
+        self.scores, self.laws, self.n_posteriors = scores, laws, n
+        self.form = Offer(n, NULL, NULL, self.dim, True, False)
+        self.pool.rewards = Moments(0, 0, 0)
+        cdef LinearAgent member
+        for i in range(n):
+            member = agents[i]
+            member.posterior.pool = self.pool
+            add_moments(&self.pool.rewards, member.posterior.own.rewards)
+        if not self.built:
+            self.scaled_to = self.pool.rewards
+            return
+        cdef uint64_t key[4]
+        for i in range(n):
+            if sources[i] < 0:
+                member = agents[i]
+                key[:] = [next_bits(&self.rng), next_bits(&self.rng), 0, 0]
+                member.start(key, 0)
+                if self.pool.rewards.weight > 0:
+                    member.posterior.rescale(&member.rng)
+        self.follow_scale()
+
+    cdef void follow_scale(self) noexcept:
+        cdef Moments *now = &self.pool.rewards
+        if has_outgrown(now, &self.scaled_to) or has_outgrown(&self.scaled_to, now):
+            self.rescale()
+
+    cdef int begin(self) except -1 nogil:
+        cdef Py_ssize_t arm
+        for arm in range(self.n_arms):
+            branch(&self.rng, 2 + arm, &(<LinearAgent> self.members[arm]).rng)
+            (<LinearAgent> self.members[arm]).begin()
+        return 0
+
+    cdef accept(self, const Offer *offer):
+        if offer.features == NULL or not offer.shared:
+            raise ValueError("PerArm needs an environment with one context for all arms")
+        if offer.n_options != self.n_arms:
+            raise ValueError(
+                f"the agent has {self.n_arms} arms, but the environment has {offer.n_options}"
+            )
+        FeatureAgent.accept(self, offer)
+
+    cdef void pool_noise(self) noexcept nogil:
+        cdef double freedom = DOUBT, squares = freedom * noise_guess(&self.pool.rewards)
+        cdef Py_ssize_t arm
+        for arm in range(self.n_arms):
+            (<LinearAgent> self.members[arm]).posterior.tally(&squares, &freedom)
+        self.pool.noise = squares / freedom
+
+    cdef void score(self, const Offer *offer, Rng *rng, double *out) noexcept nogil:
+        cdef Py_ssize_t i, arm
+        for i in range(offer.n_options):
+            arm = i if offer.available == NULL else offer.available[i]
+            (<LinearAgent> self.members[arm]).score_each(offer.features, 1, rng, out + i)
+
+    cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
+        Panel.pool_noise(self)
+        Panel.score(self, offer, &self.rng, &self.scores[0])
+        cdef Py_ssize_t i = pick(&self.rule, &self.scores[0], offer.n_options, &self.rng)
+        if i < 0:
+            refuse_overflow()
+        return i if offer.available == NULL else offer.available[i]
+
+    cdef PyObject *posterior_of(self, Py_ssize_t arm) noexcept nogil:
+        return <PyObject *> (<LinearAgent> self.members[arm]).posterior
+
+    cdef void absorb(self, const Outcome *outcome) noexcept nogil:
+        cdef Py_ssize_t arm
+        note_reward(&self.pool.rewards, outcome.reward, self.posterior.discount)
+        (<LinearAgent> self.members[outcome.arm]).absorb(outcome)
+        for arm in range(self.n_arms if self.posterior.discount < 1 else 0):
+            if arm != outcome.arm:
+                (<LinearAgent> self.members[arm]).posterior.age(&self.rng)
+        if has_outgrown(&self.pool.rewards, &self.scaled_to):
+            self.rescale()
+
+    cdef void rescale(self) noexcept nogil:
+        cdef Py_ssize_t arm
+        self.scaled_to = self.pool.rewards
+        for arm in range(self.n_arms):
+            (<LinearAgent> self.members[arm]).posterior.rescale(&self.rng)
+
+    cdef double shared_stall(self, Py_ssize_t n, const double *rewards) noexcept:
+        cdef double cost = self.n_arms * self.posterior.refit_cost
+        cdef Moments pooled = self.pool.rewards
+        cdef Py_ssize_t i
+        if cost <= SLOW:
+            return 0
+        for i in range(n):
+            note_reward(&pooled, rewards[i], self.posterior.discount)
+            if has_outgrown(&pooled, &self.scaled_to):
+                return cost
+        for i in range(self.n_arms if self.posterior.discount < 1 else 0):
+            if (<LinearAgent> self.members[i]).posterior.nears_refit(NULL, 0, n):
+                return cost
+        return 0

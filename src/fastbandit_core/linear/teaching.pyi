@@ -1,1 +1,0 @@
-# For compiled callers only: see teaching.pxd.
