@@ -22,6 +22,8 @@ from fastbandit_core.models.student import StudentPosterior
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from fastbandit._typing import Integers
+
 __all__ = ["Bernoulli", "Bounded", "Gaussian", "Model", "Poisson"]
 
 
@@ -33,8 +35,8 @@ class Model:
     def _posterior(self, n_arms: int) -> Posterior:
         raise NotImplementedError
 
-    def _for_arms(self: Any, sources: list[int], new: Model | None = None) -> Any:
-        """The model with the priors of the arms at these positions; -1 takes that of `new`."""
+    def _for_arms(self: Any, sources: Integers, new: Model | None = None) -> Any:
+        """The model with the priors of the arms at these positions; -1, last, takes `new`'s."""
         if not isinstance(new, Model | None):
             raise TypeError(f"the new arm's model must be a reward model, got {checks.show(new)}")
         own, added = vars(self), vars(new or self)
@@ -49,12 +51,12 @@ class Model:
         changes = {}
         for name in own.keys() - shared:
             each, extra = own[name], added[name]
-            if -1 in sources and not isinstance(extra, float):
+            if sources[-1] < 0 and not isinstance(extra, float):
                 raise ValueError(f"give the new arm's prior, as a model with one number for {name}")
             if isinstance(each, tuple) or each != extra:
-                old = each if isinstance(each, tuple) else (each,) * len(sources)
-                changes[name] = [old[arm] if arm >= 0 else extra for arm in sources]
-        return replace(self, **changes)
+                old = np.take(each, sources) if isinstance(each, tuple) else each
+                changes[name] = np.where(sources < 0, extra, old) if sources[-1] < 0 else old
+        return replace(self, **changes) if changes else self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, **state)  # a loaded model is checked like a new one

@@ -16,6 +16,7 @@ from fastbandit_core.rng import seed_key
 
 # Raise this, and migrate in __setstate__, when a setting or a state array changes name or meaning.
 FORMAT = 1
+cdef object ANY_KEY = np.ones(4, np.uint64)  # for a stream that is about to be overwritten
 cdef tuple PACKAGES = ("fastbandit", "fastbandit_core")
 cdef frozenset STEPS = frozenset(
     ["select", "direction", "update", "done", "recommend", "pull", "means", "features", "reset"]
@@ -33,8 +34,8 @@ cdef class Actor(Part):
         self.settings, self.lock = settings, threading.RLock()
         self.keep_rng("rng", &self.rng)
         self.build()
-        cdef const uint64_t[::1] key = seed_key(seed)
-        self.start(&key[0], 0)
+        key = ANY_KEY if seed is ANY_KEY else seed_key(seed)
+        self.start(<uint64_t *> address(key), 0)
         self.built = True
 
     cdef build(self):
@@ -57,7 +58,7 @@ cdef class Actor(Part):
 
     cdef Actor twin(self, dict settings):
         cdef Actor twin = type(self).__new__(type(self))
-        Actor.__init__(twin, **{"seed": 0, **self.settings, **settings})
+        Actor.__init__(twin, **{"seed": ANY_KEY, **self.settings, **settings})
         return twin
 
     cdef dict state_as(self, Actor twin):
@@ -131,7 +132,7 @@ cdef class Actor(Part):
     def __setstate__(self, dict saved not None):
         if saved["format"] != FORMAT:
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
-        Actor.__init__(self, 0, **saved["settings"])
+        Actor.__init__(self, ANY_KEY, **saved["settings"])
         self.built = False  # and so unusable, if the state is refused
         load(self, saved["state"])
         vet_all(self)

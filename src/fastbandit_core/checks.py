@@ -109,6 +109,12 @@ def listed(name: str, items: Iterable[T]) -> list[T]:
     return found
 
 
+def packed(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """The array as compiled code reads it, copied only if it must be."""
+    array = np.asarray(array, dtype, "C")
+    return array if array.flags.aligned else array.copy()
+
+
 def numbers(name: str, values: Any, ndim: int) -> NDArray[np.float64]:
     """A contiguous float64 array, NaN where masked. It may be the caller's own: copy to keep."""
     try:
@@ -130,9 +136,9 @@ def numbers(name: str, values: Any, ndim: int) -> NDArray[np.float64]:
         for index, item in np.ndenumerate(items):
             plain = type(item) in (float, bool)
             array[index] = item if plain else number(place(name, index), item)
-    if isinstance(values, np.ma.MaskedArray):
+    if array is not values and isinstance(values, np.ma.MaskedArray):
         array = np.where(values.mask, np.nan, array)
-    return np.require(array, np.float64, ["C", "A"])
+    return packed(array, np.float64)
 
 
 def reals(

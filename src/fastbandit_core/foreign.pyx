@@ -9,7 +9,7 @@ import random
 import numpy as np
 
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
-from libc.math cimport NAN
+from libc.math cimport NAN, fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
@@ -21,6 +21,8 @@ from fastbandit_core.rng cimport Rng, next_bits, seed_stream
 
 from fastbandit_core import checks
 from fastbandit_core.rng import seed_key
+
+cdef double LARGEST = checks.LARGEST
 
 
 def first_run_seed(seed):
@@ -177,8 +179,10 @@ cdef class ForeignEnvironment(Environment):
         return self.advance()
 
     cdef double reward(self, Py_ssize_t arm) except? -1 nogil:
+        cdef double reward
         with gil:
-            return checks.real("the reward", to_number("the reward", self.env.pull(arm)))
+            reward = to_number("the reward", self.env.pull(arm))
+            return reward if fabs(reward) <= LARGEST else checks.real("the reward", reward)
 
     cdef int advance(self) except -1 nogil:
         with gil:

@@ -12,6 +12,8 @@ from libc.string cimport memcpy
 from fastbandit_core import checks
 
 cdef Py_ssize_t LINE = 64
+cdef object MAX_CELLS = checks.MAX_CELLS, BYTE = np.dtype(np.uint8)
+cdef object as_dtype = np.dtype, ndarray = np.ndarray, zeros = np.zeros  # looked up once
 
 
 cdef char *address(array) except? NULL:
@@ -25,9 +27,11 @@ cdef char *address(array) except? NULL:
 cdef aligned(shape, dtype=float):
     # Whole cache lines: vector loads stay inside one, and two threads' agents never share one.
     size = math.prod(shape) if isinstance(shape, tuple) else shape
-    checks.cells("an array of this object", size)
-    block = np.zeros(size * np.dtype(dtype).itemsize + 2 * LINE, np.uint8)
-    return np.ndarray(shape, dtype, block, LINE - <size_t> address(block) % LINE)
+    if size > MAX_CELLS:
+        checks.cells("an array of this object", size)
+    dtype = as_dtype(dtype)
+    block = zeros(size * dtype.itemsize + 2 * LINE, BYTE)
+    return ndarray(shape, dtype, block, LINE - <size_t> address(block) % LINE)
 
 
 cdef class Part:

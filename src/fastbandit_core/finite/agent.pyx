@@ -8,8 +8,11 @@ from libc.math cimport INFINITY, isfinite
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Outcome, check_probabilities, check_probability, to_number
 from fastbandit_core.finite.drift cimport copy_arms, make_drift
+from fastbandit_core.finite.ranking cimport best_few
+from fastbandit_core.finite.tally cimport Tallies, Tally, spread_of, total_of
 from fastbandit_core.models.student cimport StudentPosterior
 from fastbandit_core.rng cimport below, uniform
+from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 
@@ -43,6 +46,9 @@ cdef class FiniteAgent(Agent):
         self.drift = make_drift(self.posterior, self.settings, self.warmup)
         if self.drift is not None:
             self.adopt("drift", self.drift)
+
+    cdef void keep_only_statistics(self) noexcept:
+        self.separable, self.additive = True, self.drift is None
 
     cdef int vet(self) except -1:
         Agent.vet(self)
@@ -152,6 +158,9 @@ cdef class FiniteAgent(Agent):
             out[i] = 1.0 / n
         return 0
 
+    cdef double chance_of(self, Py_ssize_t arm) noexcept nogil:
+        return 1.0 / self.n_arms
+
     cdef void revise(self, Py_ssize_t arm) noexcept nogil:
         pass
 
@@ -160,11 +169,11 @@ cdef class FiniteAgent(Agent):
 
     cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         cdef Py_ssize_t i
+        cdef bint known
+        self.posterior.draw(arms, n, &self.rng, out)
         for i in range(n):
-            out[i] = INFINITY
-            if self.pulls[arms[i]] >= self.posterior.warmup and not self.untried.has(arms[i]):
-                self.posterior.draw(&arms[i], 1, &self.rng, &out[i])
-                out[i] *= self.sign
+            known = self.pulls[arms[i]] >= self.posterior.warmup
+            out[i] = self.sign * out[i] if known else INFINITY
 
     cdef permit(self, bint other_arms):
         if not self.separable:
@@ -195,54 +204,78 @@ cdef class FiniteAgent(Agent):
     cdef label(self, Py_ssize_t arm):
         return arm if self.names.labels is None else self.names.labels[arm]
 
-    cdef chances_of_offer(self, const Py_ssize_t[::1] arms):
-        cdef Py_ssize_t i, n = arms.shape[0], waiting = 0
-        cdef double[::1] ruled = np.empty(n), out = np.zeros(self.n_arms)
-        for i in range(n):
-            waiting += self.untried.has(arms[i])
+    cdef int chances_on_offer(self, Places arms, double *out) except -1:
+        """Set out[i] to the chance of choosing arms[i], warm-up and exploration included."""
+        cdef Py_ssize_t i, waiting = 0
+        for i in range(arms.n if self.untried.size > 0 else 0):
+            waiting += self.untried.has(arms.at[i])
         if waiting == 0:
-            self.chances(&arms[0], n, &ruled[0])
-        for i in range(n):
-            if waiting > 0:
-                ruled[i] = self.untried.has(arms[i]) / <double> waiting
-            out[arms[i]] = self.explore / n + (1 - self.explore) * ruled[i]
-        return out.base
+            self.chances(arms.at, arms.n, out)
+        for i in range(arms.n if waiting > 0 else 0):
+            out[i] = self.untried.has(arms.at[i]) * (1.0 / waiting)
+        cdef double share = self.explore / arms.n, rest = 1 - self.explore
+        for i in range(arms.n if share > 0 else 0):
+            out[i] = share + rest * out[i]
+        return 0
 
-    cdef Py_ssize_t choose_from(self, const Py_ssize_t[::1] arms) except -1:
+    cdef Py_ssize_t choose_from(self, Places arms) except -1:
         cdef Offer offer = self.form
-        if arms.shape[0] < self.n_arms:
-            offer.n_options, offer.available = arms.shape[0], &arms[0]
+        if arms.n < self.n_arms:
+            offer.n_options, offer.available = arms.n, arms.at
         return self.choose(&offer)
 
-    cdef ranked(self, const Py_ssize_t[::1] arms):
-        """The arms from best to worst, for one choice."""
-        cdef Py_ssize_t i, n = arms.shape[0]
-        cdef double[:, ::1] keys = np.zeros((2, n))  # a lot that settles ties, and the merit
-        for i in range(n):
-            keys[0, i] = uniform(&self.rng)
+    cdef ranked(self, Places arms, Py_ssize_t k):
+        """The best k arms of one choice, in order."""
+        cdef Py_ssize_t i
+        scratch = np.zeros(arms.n)
+        cdef double *merits = <double *> address(scratch)
         if uniform(&self.rng) >= self.explore:
-            self.merits(&arms[0], n, &keys[1, 0])
-            for i in range(n):
-                keys[1, i] = -INFINITY if self.untried.has(arms[i]) else -keys[1, i]
-        return np.take(arms, np.lexsort(keys))
+            self.merits(arms.at, arms.n, merits)
+            for i in range(arms.n if self.untried.size > 0 else 0):
+                merits[i] = INFINITY if self.untried.has(arms.at[i]) else merits[i]
+        best = best_few(merits, arms.n, k, &self.rng)
+        cdef Py_ssize_t *places = <Py_ssize_t *> address(best)
+        for i in range(k):
+            places[i] = arms.at[places[i]]
+        return best
 
-    cdef take_batch(self, const Py_ssize_t[::1] arms, rewards, probabilities):
+    cdef take_batch(self, Places arms, rewards, probabilities):
         cdef const double[::1] values = checks.numbers("rewards", rewards, 1)
-        cdef Py_ssize_t row, n = arms.shape[0]
+        cdef Py_ssize_t row, n = arms.n
         if values.shape[0] != n:
             raise ValueError(f"there are {n} arms but {values.shape[0]} rewards")
         cdef const double[::1] chances = check_probabilities(probabilities, n)
+        cdef double low = self.posterior.low, high = self.posterior.high
         for row in range(n):
-            if not self.posterior.low <= values[row] <= self.posterior.high:
+            if not low <= values[row] <= high:
                 self.accepted(values[row], row)
+        if self.additive and n >= 2 * self.n_arms:
+            return self.take_by_totals(arms, &values[0])
         cdef Outcome outcome = Outcome(0, 0, 0, NULL)
         for row in range(n):
-            outcome.arm, outcome.reward = arms[row], values[row]
+            outcome.arm, outcome.reward = arms.at[row], values[row]
             if chances is not None:
                 outcome.probability = chances[row]
             self.learn(&outcome)
         if n > 0:
             self.conclude()
+
+    cdef take_by_totals(self, Places arms, const double *rewards):
+        cdef Py_ssize_t arm
+        cdef Tallies tallies = Tallies.__new__(Tallies, self.n_arms)
+        cdef const Tally *tally
+        tallies.take(arms.at, rewards, arms.n, self.posterior.low, self.posterior.high)
+        self.posterior.widen(rewards, arms.n)
+        self.rounds += arms.n
+        for arm in range(self.n_arms):
+            tally = &tallies.of[arm]
+            if tally.count > 0:
+                self.pulls[arm] += <int64_t> tally.count
+                self.posterior.absorb(arm, tally.count, total_of(tally), spread_of(tally))
+                if not self.posterior.idle:
+                    self.posterior.refresh(arm)
+                self.note_change(arm)
+        self.conclude()
 
     def select(self, available=None):
         """Choose one arm, from `available` if that is given."""
@@ -250,19 +283,28 @@ cdef class FiniteAgent(Agent):
         if available is None:
             return self.label(self.choose(&self.form))
         with self.lock:
-            return self.label(self.choose_from(self.names.offered(available)))
+            return self.label(self.choose_from(self.names.on_offer(available)))
 
     def decide(self, available=None):
         """Choose as `select` does. Return the arm and the probability that it had."""
         require_built(self)
-        cdef const Py_ssize_t[::1] arms
-        cdef Py_ssize_t arm
+        cdef Places arms
+        cdef Py_ssize_t arm, i = 0
+        cdef double chance
         with self.lock:
-            arms = self.names.offered(available)
-            chances = self.chances_of_offer(arms)
-            arm = self.choose_from(arms)
+            arms = self.names.on_offer(available)
+            if self.quick_chance and arms.n == self.n_arms and self.untried.size == 0:
+                arm = self.choose(&self.form)
+                chance = self.explore / arms.n + (1 - self.explore) * self.chance_of(arm)
+            else:
+                chances = np.empty(arms.n)
+                self.chances_on_offer(arms, <double *> address(chances))
+                arm = self.choose_from(arms)
+                while arms.at[i] != arm:
+                    i += 1
+                chance = chances.item(i)
             # Quadrature may round a very small chance to 0, which no weight could be divided by.
-            return self.label(arm), max(chances.item(arm), 1e-15)
+            return self.label(arm), max(chance, 1e-15)
 
     def select_many(self, n):
         """Make n choices with no feedback between them, and return the arms as an array."""
@@ -283,16 +325,24 @@ cdef class FiniteAgent(Agent):
         require_built(self)
         if not self.separable:
             raise ValueError(f"{type(self).__name__} chooses one arm at a time")
+        cdef Places arms
         with self.lock:
-            arms = self.names.offered(available)
-            k = checks.count("k", k, 0, len(arms))
-            return self.names.named(self.ranked(arms)[:k])
+            arms = self.names.on_offer(available)
+            return self.names.named(self.ranked(arms, checks.count("k", k, 0, arms.n)))
 
     def probabilities(self, available=None):
         """The chance that `select(available)` returns each arm now."""
         require_built(self)
+        cdef Places arms
         with self.lock:
-            return self.chances_of_offer(self.names.offered(available))
+            arms = self.names.on_offer(available)
+            chances = np.empty(arms.n)
+            self.chances_on_offer(arms, <double *> address(chances))
+            if arms.n == self.n_arms:
+                return chances
+            out = np.zeros(self.n_arms)
+            out[arms.array()] = chances
+            return out
 
     def update(self, arm, reward, probability=None):
         """Learn from one reward, for any arm and however late.
@@ -314,7 +364,7 @@ cdef class FiniteAgent(Agent):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
         require_built(self)
         with self.lock:
-            self.take_batch(self.names.positions("arms", arms), rewards, probabilities)
+            self.take_batch(self.names.read("arms", arms), rewards, probabilities)
 
     @property
     def _names(self):

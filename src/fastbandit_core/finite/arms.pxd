@@ -1,6 +1,15 @@
 cimport cython
 
 
+# Checked positions of arms. Cheaper to make than an array, and no caller can change them.
+@cython.final
+cdef class Places:
+    cdef Py_ssize_t n
+    cdef Py_ssize_t *at
+
+    cdef array(self)
+
+
 # The user's names for the arms: their positions 0 .. n - 1, or labels.
 @cython.final
 cdef class Arms:
@@ -8,10 +17,16 @@ cdef class Arms:
     cdef tuple labels   # None for counted arms
     cdef dict lookup
     cdef object array   # the labels, for `named`; made on first use
+    cdef Places every   # likewise
 
     cdef Py_ssize_t position(self, arm) except -1
     cdef Py_ssize_t search(self, arm, str place) except -1
+    cdef Places read(self, str name, arms)
+    cdef Places read_integers(self, array)
+    cdef Places on_offer(self, available)  # distinct and in order; all the arms for None
+    # Where each of the other's arms is here. One that is not is an error, or with no name, -1.
+    cdef Places match(self, str name, Arms other)
     cdef positions(self, str name, arms)  # a new intp array, checked
     cdef offered(self, available)
-    cdef named(self, positions)           # an array of labels, or the positions themselves
+    cdef named(self, positions)            # an array of labels, or the positions themselves
     cdef list listed(self)

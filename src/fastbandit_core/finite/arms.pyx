@@ -6,7 +6,12 @@ import numpy as np
 
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.long cimport PyLong_AsLongAndOverflow
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
+from libc.stdlib cimport qsort
+from libc.string cimport memcpy
+
+from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 
@@ -17,7 +22,7 @@ cdef tuple FLAGS = (bool, np.bool_), REALS = (float, np.floating)
 cdef list as_list(str name, items):
     """A list of labels, as plain Python values where they came in an array."""
     if type(items) is list:
-        return (<list> items).copy()
+        return items
     if isinstance(items, str | bytes) or not np.iterable(items):
         raise TypeError(f"{name} must be a sequence of arms, got {checks.show(items)}")
     if getattr(items, "ndim", 1) != 1:
@@ -25,6 +30,50 @@ cdef list as_list(str name, items):
     if isinstance(items, np.ndarray) and items.dtype.kind in "mM":
         return list(items)  # tolist() would turn nanosecond times into integers
     return items.tolist() if hasattr(items, "tolist") else checks.listed(name, items)
+
+
+cdef inline bint is_masked(array) except -1:
+    return type(array) is not np.ndarray and np.ma.is_masked(array)
+
+
+cdef class Places:
+    def __cinit__(self, Py_ssize_t n):
+        self.n, self.at = n, <Py_ssize_t *> PyMem_Malloc((n + 1) * sizeof(Py_ssize_t))
+        if self.at == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        PyMem_Free(self.at)
+
+    cdef array(self):
+        out = np.empty(self.n, np.intp)
+        memcpy(address(out), self.at, self.n * sizeof(Py_ssize_t))
+        return out
+
+
+cdef int compare(const void *a, const void *b) noexcept nogil:
+    return (<const Py_ssize_t *> a)[0] - (<const Py_ssize_t *> b)[0]
+
+
+cdef Places put_in_order(Places arms, Py_ssize_t n_arms):
+    """Sort, and drop repeats: by ticking off, unless the arms are few of many."""
+    cdef Py_ssize_t i, kept = 0
+    cdef bytearray ticks
+    cdef char *listed
+    if 64 * arms.n < n_arms:
+        qsort(arms.at, arms.n, sizeof(Py_ssize_t), compare)
+        for i in range(arms.n):
+            arms.at[kept] = arms.at[i]
+            kept += kept == 0 or arms.at[i] != arms.at[kept - 1]
+    else:
+        listed = ticks = bytearray(n_arms)
+        for i in range(arms.n):
+            listed[arms.at[i]] = True
+        for i in range(n_arms):
+            arms.at[kept] = i  # there is one spare place
+            kept += listed[i]
+    arms.n = kept
+    return arms
 
 
 cdef class Arms:
@@ -38,8 +87,9 @@ cdef class Arms:
             return
         if not hasattr(arms, "__len__"):
             arms = checks.listed("arms", arms)
-        self.n = checks.count("the number of arms", len(arms), 1, checks.MAX_ARMS)
+        checks.count("the number of arms", len(arms), 0, checks.MAX_ARMS)  # before listing them
         self.labels, self.lookup = tuple(as_list("arms", arms)), {}
+        self.n = checks.count("the number of arms", len(self.labels))
         for position, label in enumerate(self.labels):
             try:
                 first = self.lookup.setdefault(label, position)
@@ -47,7 +97,7 @@ cdef class Arms:
                 raise TypeError(f"labels must be hashable, got {checks.show(label)}") from None
             if first != position:
                 raise ValueError(f"labels must be distinct; {checks.show(label)} is a duplicate")
-            if isinstance(label, REALS) and label != label:
+            if type(label) is not str and isinstance(label, REALS) and label != label:
                 raise ValueError("NaN cannot label an arm: it does not equal itself")
 
     cdef Py_ssize_t position(self, arm) except -1:
@@ -89,40 +139,75 @@ cdef class Arms:
         )
         raise ValueError(f"{place} is {checks.show(arm)}, which is not a label; {hint}")
 
-    cdef positions(self, str name, arms):
+    cdef Places read(self, str name, arms):
         cdef Py_ssize_t row
-        cdef Py_ssize_t[::1] out
-        if self.labels is None and hasattr(arms, "dtype") and not np.ma.is_masked(arms):
-            array = np.asarray(arms)
-            if array.ndim == 1 and array.size and array.dtype.kind in "iu":
-                result = array.astype(np.intp)
-                if result.min() >= 0 and result.max() < self.n:
-                    return result
+        cdef Places out
+        if self.labels is None and hasattr(arms, "dtype") and not is_masked(arms):
+            out = self.read_integers(np.asarray(arms))
+            if out is not None:
+                return out
         cdef list items = as_list(name, arms)
-        out = result = np.empty(len(items), np.intp)
-        for row in range(out.shape[0]):
-            try:
-                out[row] = self.position(items[row])
-            except (TypeError, ValueError):
-                break
-        else:
-            return result
-        self.search(items[row], checks.place(name, (row,)))
+        out = Places.__new__(Places, len(items))
+        try:
+            for row in range(out.n):
+                if row >= len(items):  # hashing a label can run any code
+                    break
+                out.at[row] = self.position(items[row])
+            else:
+                return out
+        except (TypeError, ValueError):
+            pass
+        for item in items[row:row + 1]:
+            self.search(item, checks.place(name, (row,)))
         raise ValueError(f"{name} changed while it was being read")
 
-    cdef offered(self, available):
-        """The distinct positions of the available arms, in order."""
-        if available is None:
-            return np.arange(self.n, dtype=np.intp)
-        positions = self.positions("available", available)
-        cdef const Py_ssize_t[::1] arms = positions
+    cdef Places read_integers(self, array):
+        """None unless all are positions."""
+        if array.ndim != 1 or array.dtype.kind not in "iu":
+            return None
+        cdef const Py_ssize_t[::1] given = checks.packed(array, np.intp)
+        cdef Places out = Places.__new__(Places, given.shape[0])
+        cdef Py_ssize_t row, arm, signs = 0, last = self.n - 1
+        cdef Py_ssize_t *at = out.at
+        for row in range(given.shape[0]):
+            arm = at[row] = given[row]
+            signs |= arm | <Py_ssize_t> (<size_t> last - <size_t> arm)
+        return out if signs >= 0 else None
+
+    cdef Places on_offer(self, available):
         cdef Py_ssize_t i
-        if arms.shape[0] == 0:
+        cdef Places arms
+        if available is None and self.every is None:
+            arms = Places.__new__(Places, self.n)
+            for i in range(self.n):
+                arms.at[i] = i
+            self.every = arms
+        if available is None:
+            return self.every
+        arms = self.read("available", available)
+        if arms.n == 0:
             raise ValueError("available must hold at least one arm")
-        for i in range(1, arms.shape[0]):
-            if arms[i] <= arms[i - 1]:  # sorting also frees the choice from a set's hash order
-                return np.unique(positions)
-        return positions
+        for i in range(1, arms.n):
+            if arms.at[i] <= arms.at[i - 1]:  # sorting frees the choice from a set's hash order
+                return put_in_order(arms, self.n)
+        return arms
+
+    cdef Places match(self, str name, Arms other):
+        if other.n == self.n and other.labels == self.labels:
+            return self.on_offer(None)
+        if name is not None:
+            return self.read(name, other.listed())
+        cdef Places out = Places.__new__(Places, other.n)
+        cdef dict lookup = self.lookup or {arm: arm for arm in range(self.n)}
+        for row, label in enumerate(other.listed()):
+            out.at[<Py_ssize_t> row] = lookup.get(label, -1)
+        return out
+
+    cdef positions(self, str name, arms):
+        return self.read(name, arms).array()
+
+    cdef offered(self, available):
+        return self.on_offer(available).array()
 
     cdef named(self, positions):
         if self.labels is None:
@@ -142,7 +227,8 @@ cdef class Arms:
     def plus(self, label):
         """The arms with one more, and where each was before: -1 for the new one."""
         label = label.item() if isinstance(label, np.number | np.str_) else label
-        sources = [*range(self.n), -1]
+        sources = np.arange(self.n + 1)
+        sources[self.n] = -1
         if self.labels is None and type(label) is int and label == self.n:
             return self.n + 1, sources
         return [*self.listed(), label], sources
@@ -152,6 +238,10 @@ cdef class Arms:
         cdef Py_ssize_t gone = self.position(label)
         if self.n == 1:
             raise ValueError("the last arm cannot be removed")
-        labels, sources = self.listed(), list(range(self.n))
-        del labels[gone], sources[gone]
-        return self.n - 1 if self.labels is None and gone == self.n - 1 else labels, sources
+        sources = np.arange(self.n - 1)
+        sources[gone:] += 1
+        if self.labels is None and gone == self.n - 1:
+            return self.n - 1, sources
+        labels = self.listed()
+        del labels[gone]
+        return labels, sources

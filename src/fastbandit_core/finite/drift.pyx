@@ -79,6 +79,7 @@ cdef class Discount(Drift):
         cdef Py_ssize_t arm
         for arm in range(self.posterior.n_arms):
             self.age(arm)
+        self.posterior.shifted |= not self.posterior.idle
         return True
 
 

@@ -22,6 +22,7 @@ typedef struct {
     void (*exponentials)(Generators *generators, double *out);
     void (*normals)(Generators *generators, double *out);
     void (*gamma_trials)(Generators *generators, GammaTrials *out);
+    void (*exps)(double *x, ptrdiff_t n);
 
     void (*row_dots)(const double *rows, ptrdiff_t k, ptrdiff_t n, const double *w, double *out);
     void (*row_squares)(const double *rows, ptrdiff_t k, ptrdiff_t n, double *out);

@@ -3,12 +3,14 @@
 #include "random.h"
 #include "tuning.h"
 #include "linear.h"
+#include "finite.h"
 
 static const Kernels table = {
     .uniforms = uniforms,
     .exponentials = exponentials,
     .normals = normals,
     .gamma_trials = gamma_trials,
+    .exps = exps,
     .row_dots = row_dots,
     .row_squares = row_squares,
     .add_rows = add_rows,

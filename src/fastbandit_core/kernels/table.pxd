@@ -20,6 +20,7 @@ cdef extern from "fastbandit_kernels.h" nogil:
         void (*exponentials)(Generators *generators, double *out) noexcept nogil
         void (*normals)(Generators *generators, double *out) noexcept nogil
         void (*gamma_trials)(Generators *generators, GammaTrials *out) noexcept nogil
+        void (*exps)(double *x, Py_ssize_t n) noexcept nogil  # in place
 
         # Matrices have k rows of n. out = rows w; the only kernel whose rows need no padding.
         void (*row_dots)(

@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
-from fastbandit_core.models.posterior cimport Peak, special, stirling_rest
+from fastbandit_core.models.posterior cimport NODES, Panel, Peak, special, stirling_rest
 from fastbandit_core.rng cimport Rng, Shape, beta, exponential, gamma_shape, log_odds, uniform
 
 from fastbandit_core import checks
@@ -18,6 +18,10 @@ cdef inline double stretched(double odds) noexcept nogil:
 cdef inline double divergence(double p, double q) noexcept nogil:
     cdef double successes = p * log(p / q) if p > 0 else 0
     return successes + ((1 - p) * log((1 - p) / (1 - q)) if p < 1 else 0)
+
+
+cdef inline double softplus(double x) noexcept nogil:
+    return max(x, 0.0) + log1p(exp(-fabs(x)))
 
 
 cdef inline double tail_slope(double a, double b, double x) noexcept nogil:
@@ -99,6 +103,24 @@ cdef class BetaPosterior(Posterior):
         if offset > 30:
             return -b * offset - total * log((a + b * exp(-offset)) / total)
         return a * offset - total * log1p(a / total * expm1(offset))
+
+    cdef void survey(self, double point, Panel *panel) noexcept nogil:
+        """The changes in ln(mean) and ln(1 - mean). The smaller is worked out, to keep digits."""
+        cdef int k, flipped = point > 0
+        cdef double odds = -fabs(point), mean = 1 / (1 + exp(-odds)), before = softplus(odds)
+        cdef double step, small
+        for k in range(NODES):
+            step = -panel.steps[k] if flipped else panel.steps[k]
+            small = -log1p(mean * expm1(step)) if step < 30 else before - softplus(odds + step)
+            panel.common[flipped][k], panel.common[1 - flipped][k] = small + step, small
+
+    cdef void log_falls(
+        self, Py_ssize_t arm, double offset, const Panel *panel, double *out
+    ) noexcept nogil:
+        cdef int k
+        cdef double a = self.a[arm], b = self.b[arm], first = self.log_fall(arm, offset)
+        for k in range(NODES):
+            out[k] = first + (a * panel.common[0][k] + b * panel.common[1][k])
 
     cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil:
         cdef double p = min(max((self.means[arm] - self.low) / self.scale, 0.0), 1.0)

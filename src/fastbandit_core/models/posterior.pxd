@@ -11,6 +11,16 @@ cdef struct Peak:
     double log_height  # of the density at the centre
 
 
+cdef enum:
+    NODES = 16
+
+
+# Steps from one point on that scale, and room for what a model finds common to all arms there.
+cdef struct Panel:
+    double steps[NODES]
+    double common[2][NODES]
+
+
 # One agent's statistics of its arms, and a reward model's belief given them. A model subclasses
 # this, fills in the second group of methods, and is then usable by every finite-arm agent.
 cdef class Posterior(Part):
@@ -30,10 +40,12 @@ cdef class Posterior(Part):
     cdef double[::1] spreads  # sum of squared deviations from the mean
 
     cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil
-    # Count in `weight` rewards at once, given their total and their own spread.
+    # Count in `weight` rewards at once, given their total and their own spread. `refresh` must
+    # follow, and `widen` have seen the rewards or others that span them.
     cdef void absorb(
         self, Py_ssize_t arm, double weight, double total, double spread
     ) noexcept nogil
+    cdef void widen(self, const double *rewards, Py_ssize_t n) noexcept nogil
     cdef void forget(self, Py_ssize_t arm) noexcept nogil
     cdef void refresh_all(self) noexcept nogil
 
@@ -52,6 +64,11 @@ cdef class Posterior(Part):
     cdef Peak peak(self, Py_ssize_t arm) noexcept nogil
     # The log of the density at centre + offset, less its log at the centre.
     cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil
+    # The same at offset + each step, for any arm once `survey` has seen centre + offset.
+    cdef void survey(self, double point, Panel *panel) noexcept nogil
+    cdef void log_falls(
+        self, Py_ssize_t arm, double offset, const Panel *panel, double *out
+    ) noexcept nogil
     # The log-likelihood ratio against the mean being `mean`: N d(m, mean), d the KL divergence.
     cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil
     # The largest mean against which the evidence is at most `level`.
@@ -76,13 +93,11 @@ cdef Special special
 
 
 cdef inline void fade(Posterior posterior, Py_ssize_t arm, double factor) noexcept nogil:
-    """Multiply the weight of the arm's rewards so far by `factor`."""
+    """Multiply the weight of the arm's rewards so far by `factor`. `refresh` must follow."""
     posterior.weights[arm] *= factor
     posterior.totals[arm] *= factor
     posterior.carries[arm] *= factor
     posterior.spreads[arm] *= factor
-    if not posterior.idle:
-        posterior.refresh(arm)
 
 
 cdef double stirling_rest(double x) noexcept nogil

@@ -5,6 +5,12 @@ from libc.math cimport log
 from fastbandit_core import checks
 
 
+cdef inline double lost(double before, double term) noexcept nogil:
+    """The rounding error of before + term."""
+    cdef double total = before + term, taken = total - before
+    return (before - (total - taken)) + (term - taken)
+
+
 cdef class Posterior(Part):
     def __init__(self, Py_ssize_t n_arms):
         self.n_arms, self.draw_cost = n_arms, 4
@@ -28,8 +34,8 @@ cdef class Posterior(Part):
     cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
         """Count a reward in (weight 1) or out again (weight -1)."""
         cdef double before = self.totals[arm], term = weight * reward, total = before + term
-        cdef double taken = total - before, held = self.weights[arm] + weight
-        cdef double carry = self.carries[arm] + ((before - (total - taken)) + (term - taken))
+        cdef double held = self.weights[arm] + weight
+        cdef double carry = self.carries[arm] + lost(before, term)
         cdef double mean, spread
         if held <= 0:
             self.forget(arm)
@@ -49,13 +55,18 @@ cdef class Posterior(Part):
         cdef double before = self.weights[arm], gap = total / weight - self.means[arm]
         self.spreads[arm] += spread + gap * gap * (before * weight / (before + weight))
         self.weights[arm] += weight
+        self.carries[arm] += lost(self.totals[arm], total)
         self.totals[arm] += total
         self.means[arm] = (self.totals[arm] + self.carries[arm]) / self.weights[arm]
-        self.refresh(arm)
+
+    cdef void widen(self, const double *rewards, Py_ssize_t n) noexcept nogil:
+        pass
 
     cdef void forget(self, Py_ssize_t arm) noexcept nogil:
         self.means[arm] = 0
         fade(self, arm, 0)
+        if not self.idle:
+            self.refresh(arm)
 
     cdef void refresh_all(self) noexcept nogil:
         cdef Py_ssize_t arm
@@ -84,6 +95,16 @@ cdef class Posterior(Part):
 
     cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
         return missing("log_fall")
+
+    cdef void survey(self, double point, Panel *panel) noexcept nogil:
+        pass
+
+    cdef void log_falls(
+        self, Py_ssize_t arm, double offset, const Panel *panel, double *out
+    ) noexcept nogil:
+        cdef int k
+        for k in range(NODES):
+            out[k] = self.log_fall(arm, offset + panel.steps[k])
 
     cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil:
         return missing("evidence")

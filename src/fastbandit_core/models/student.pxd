@@ -8,5 +8,4 @@ cdef class StudentPosterior(Posterior):
     cdef double least, greatest  # of all arms' rewards so far
     cdef double borrowed         # the noise assumed for an arm whose rewards are all equal
 
-    cdef void widen(self, double reward) noexcept nogil
     cdef double noise_variance(self, Py_ssize_t arm) noexcept nogil

@@ -39,22 +39,19 @@ cdef class StudentPosterior(Posterior):
         self.within("borrowed", 0, 1e10 * checks.LARGEST)
         return Posterior.vet(self)
 
-    cdef void widen(self, double reward) noexcept nogil:
-        self.least, self.greatest = min(self.least, reward), max(self.greatest, reward)
-        # Following the range only as it doubles keeps changes to all arms rare.
-        if self.greatest - self.least > 4 * self.borrowed:
-            self.borrowed, self.shifted = (self.greatest - self.least) / 2, True
+    cdef void widen(self, const double *rewards, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n):
+            if not self.least <= rewards[i] <= self.greatest:
+                self.least = min(self.least, rewards[i])
+                self.greatest = max(self.greatest, rewards[i])
+                # Following the range only as it doubles keeps changes to all arms rare.
+                if self.greatest - self.least > 4 * self.borrowed:
+                    self.borrowed, self.shifted = (self.greatest - self.least) / 2, True
 
     cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
-        self.widen(reward)
+        StudentPosterior.widen(self, &reward, 1)
         Posterior.add(self, arm, reward, weight)
-
-    cdef void absorb(
-        self, Py_ssize_t arm, double weight, double total, double spread
-    ) noexcept nogil:
-        self.widen(total / weight - sqrt(spread / weight))
-        self.widen(total / weight + sqrt(spread / weight))
-        Posterior.absorb(self, arm, weight, total, spread)
 
     cdef double noise_variance(self, Py_ssize_t arm) noexcept nogil:
         """The rewards' variance; where they are all equal, what one odd reward would give."""

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, exp, log
 from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.finite.sum_tree cimport SumTree
+from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.rng cimport exponential, uniform
 
 from fastbandit_core import checks
@@ -19,8 +20,8 @@ cdef class ExponentialWeights(FiniteAgent):
     cdef SumTree weights
 
     cdef build_weights(self, double gain, double[::1] scores):
-        self.gain, self.scores, self.separable = gain, scores, True
-        self.posterior.idle = True
+        self.gain, self.scores = gain, scores
+        self.posterior.idle = self.quick_chance = True
         self.weights = self.adopt("weights", SumTree(self.n_arms))
         self.keep_real("origin", &self.origin)
         self.revise_all()
@@ -67,11 +68,17 @@ cdef class ExponentialWeights(FiniteAgent):
         cdef Py_ssize_t i
         cdef double top = self.highest(arms, n), total = 0
         for i in range(n):
-            out[i] = self.weight(arms[i], top)
+            out[i] = self.gain * (self.scores[arms[i]] - top)
+        kernels.exps(out, n)
+        for i in range(n):
             total += out[i]
         for i in range(n):
             out[i] /= total
         return 0
+
+    cdef double chance_of(self, Py_ssize_t arm) noexcept nogil:
+        cdef double total = self.total()
+        return self.weights.masses()[arm] / total
 
     cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         """With Gumbel noise, the order is that of repeated choices without replacement."""
@@ -85,6 +92,7 @@ cdef class Softmax(ExponentialWeights):
         temperature = checks.positive("temperature", self.settings["temperature"])
         self.settings["temperature"] = temperature
         self.build_arms(1, means_only=True)
+        self.keep_only_statistics()
         self.build_weights(1 / temperature, self.posterior.means)
 
 
@@ -94,6 +102,7 @@ cdef class EXP3(ExponentialWeights):
             "gamma", self.settings["gamma"], 0, 1, "(]"
         )
         self.build_arms(0, means_only=True)
+        self.separable = True
         if self.posterior.high == checks.LARGEST:
             raise ValueError("EXP3 needs rewards in a known range: use Bernoulli() or Bounded()")
         self.build_weights(self.explore / self.n_arms, self.keep("scores", self.n_arms))
@@ -103,8 +112,8 @@ cdef class EXP3(ExponentialWeights):
         return self.within("scores", 0, 1e300)
 
     cdef inline double chance(self, Py_ssize_t arm) noexcept nogil:
-        cdef double total = self.total()
-        return self.explore / self.n_arms + (1 - self.explore) * self.weights.masses()[arm] / total
+        cdef double ruled = ExponentialWeights.chance_of(self, arm)
+        return self.explore / self.n_arms + (1 - self.explore) * ruled
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         cdef Py_ssize_t arm = FiniteAgent.choose(self, offer)

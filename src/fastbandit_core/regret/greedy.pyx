@@ -9,7 +9,8 @@ from fastbandit_core import checks
 cdef class Uniform(FiniteAgent):
     cdef build(self):
         self.build_arms(0, means_only=True)
-        self.separable, self.posterior.idle, self.explore = True, True, 1
+        self.keep_only_statistics()
+        self.posterior.idle, self.quick_chance, self.explore = True, True, 1
 
 
 cdef class Greedy(IndexPolicy):

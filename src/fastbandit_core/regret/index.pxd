@@ -19,6 +19,7 @@ cdef class IndexPolicy(FiniteAgent):
     cdef Node *nodes         # node i is the match between 2i and 2i + 1; arm a is node K + a
     cdef double[::1] values  # each arm's last index, and the level that it was worked out at
     cdef double[::1] levels
+    cdef double[::1] scratch
 
     cdef build_tournament(self)  # from `build`, last
     cdef void settle(self, Py_ssize_t node) noexcept nogil
@@ -28,6 +29,8 @@ cdef class IndexPolicy(FiniteAgent):
     # The level once `rounds` rewards are held. By default ln(rounds).
     cdef double level_after(self, double rounds) noexcept nogil
     cdef double index(self, Py_ssize_t arm, double level) noexcept nogil
+    # Those of the arms listed, now, made finite. If n is all of them, the list is not read.
+    cdef void indices(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil
     # The inverse: the highest level at which the arm's index is at most `value`.
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil
     # Whether two arms' indices agree at every level. By default, if their pulls and means do.

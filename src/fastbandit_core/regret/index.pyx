@@ -7,10 +7,15 @@ Finding that level needs the index's inverse, which is the cheaper direction for
 
 import numpy as np
 
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, log
 
 from fastbandit_core.actor cimport require_built
+from fastbandit_core.finite.arms cimport Places
+from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.kernels.top cimport greatest
 from fastbandit_core.rng cimport below
+from fastbandit_core.state cimport address, aligned
 
 cdef double CLOSE = 1e-7  # levels this near may differ by rounding alone
 
@@ -27,8 +32,9 @@ cdef class IndexPolicy(FiniteAgent):
         self.keep_real("level", &self.level)
         self.level = self.level_after(0)
         self.revise_all()
-        self.separable = True
+        self.keep_only_statistics()
         self.scans = self.drift is not None and not self.drift.drops
+        self.quick_chance, self.scratch = not self.scans, aligned(self.n_arms)
 
     cdef int vet(self) except -1:
         cdef Py_ssize_t i, n = self.n_arms
@@ -45,6 +51,11 @@ cdef class IndexPolicy(FiniteAgent):
 
     cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
         return self.posterior.means[arm]
+
+    cdef void indices(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n):
+            out[i] = min(self.index(i if n == self.n_arms else arms[i], self.level), DBL_MAX)
 
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
         return INFINITY
@@ -115,7 +126,7 @@ cdef class IndexPolicy(FiniteAgent):
         cdef Py_ssize_t node = 1, ticket
         cdef Node *pair
         if self.scans:
-            return self.pick_among(&self.untried.order[0], self.n_arms)
+            return self.pick_among(NULL, self.n_arms)
         if self.nodes[1].expiry < self.level:
             self.settle(1)
         ticket = below(&self.rng, self.nodes[1].ties) if self.nodes[1].ties > 1 else 0
@@ -130,41 +141,35 @@ cdef class IndexPolicy(FiniteAgent):
         return self.nodes[node].winner
 
     cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
-        cdef Py_ssize_t i, best = arms[0], ties = 0
-        cdef double top = -INFINITY, value
-        for i in range(n):
-            value = self.index(arms[i], self.level)
-            if value > top:
-                top, best, ties = value, arms[i], 1
-            elif value == top:
-                ties += 1
-                best = arms[i] if below(&self.rng, ties) == 0 else best
-        return best
+        self.indices(arms, n, &self.scratch[0])
+        cdef Py_ssize_t place = max(greatest(&self.scratch[0], n, &self.rng), 0)
+        return place if n == self.n_arms else arms[place]
 
     cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
-        cdef Py_ssize_t i
-        cdef double top = -INFINITY, ties = 0
-        self.merits(arms, n, out)
+        cdef Py_ssize_t i, ties = 1
+        self.indices(arms, n, out)
+        cdef double top = out[max(kernels.find_top(out, n, &ties), 0)], share = 1.0 / ties
         for i in range(n):
-            top = max(top, out[i])
-        for i in range(n):
-            ties += out[i] == top
-        for i in range(n):
-            out[i] = (out[i] == top) / ties
+            out[i] = share if out[i] == top else 0
         return 0
+
+    cdef double chance_of(self, Py_ssize_t arm) noexcept nogil:
+        if self.nodes[1].expiry < self.level:
+            self.settle(1)
+        cdef bint wins = self.current(arm) == self.current(self.nodes[1].winner)
+        return wins / <double> self.nodes[1].ties
 
     cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         cdef Py_ssize_t i
-        for i in range(n):
-            out[i] = INFINITY if self.untried.has(arms[i]) else self.index(arms[i], self.level)
+        self.indices(arms, n, out)
+        for i in range(n if self.untried.size > 0 else 0):
+            out[i] = INFINITY if self.untried.has(arms[i]) else out[i]
 
     def scores(self):
         """Each arm's index now; infinite for an arm that has yet to be tried."""
         require_built(self)
-        cdef Py_ssize_t arm
-        cdef double[::1] out
+        cdef Places arms
         with self.lock:
-            out = np.empty(self.n_arms)
-            for arm in range(self.n_arms):
-                self.merits(&arm, 1, &out[arm])
-        return out.base
+            arms, out = self.names.on_offer(None), np.empty(self.n_arms)
+            self.merits(arms.at, arms.n, <double *> address(out))
+        return out

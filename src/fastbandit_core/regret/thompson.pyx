@@ -10,7 +10,7 @@ cdef class ThompsonSampling(FiniteAgent):
 
     cdef build(self):
         self.build_arms(0)
-        self.separable = True
+        self.keep_only_statistics()
         self.screen = self.adopt("screen", Screen(self.posterior))
 
     cdef Py_ssize_t pick(self) noexcept nogil:

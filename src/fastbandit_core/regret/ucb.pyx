@@ -17,6 +17,10 @@ cdef bint same_belief(Posterior posterior, Py_ssize_t a, Py_ssize_t b) noexcept 
     return one.centre == two.centre and one.width == two.width and one.log_height == two.log_height
 
 
+cdef inline double bound(double mean, double weight, double square) noexcept nogil:
+    return mean + sqrt(square / weight)
+
+
 cdef class KLUCB(IndexPolicy):
     """The highest mean against which the evidence is at most rate * level."""
 
@@ -57,7 +61,18 @@ cdef class UCB(KLUCB):
     cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
         if self.square == 0:
             return KLUCB.index(self, arm, level)
-        return self.posterior.means[arm] + sqrt(self.square * level / self.posterior.weights[arm])
+        return bound(self.posterior.means[arm], self.posterior.weights[arm], self.square * level)
+
+    cdef void indices(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
+        cdef const double *means = &self.posterior.means[0]
+        cdef const double *weights = &self.posterior.weights[0]
+        cdef double square = self.square * self.level
+        cdef Py_ssize_t arm
+        if self.square == 0 or n < self.n_arms:
+            IndexPolicy.indices(self, arms, n, out)
+            return
+        for arm in range(n):  # a loop that the compiler vectorises
+            out[arm] = bound(means[arm], weights[arm], square)
 
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
         cdef double gap = value - self.posterior.means[arm]
@@ -88,6 +103,9 @@ cdef class MOSS(UCB):
 
     cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
         return UCB.index(self, arm, max(level - self.handicap(arm), 0.0))
+
+    cdef void indices(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
+        IndexPolicy.indices(self, arms, n, out)
 
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
         return UCB.reaches(self, arm, value) + self.handicap(arm)
