@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from fastbandit_core.finite.arms import Arms
 if TYPE_CHECKING:
     from fastbandit._typing import Flags, Floats, Integers
 
-SCORES_AT_ONCE = 2**16
+SCORES_AT_ONCE = 2**17
 PATIENCE = 256  # times its `draws`, for which `decide` awaits a rare choice
 
 
@@ -28,17 +29,18 @@ def offered(n: int, available: Any) -> Integers:
     return positions
 
 
-def tops(scores: NDArray[Any]) -> Flags:
-    """Where the highest scores are, along the first axis."""
-    highest = scores.max(0)
-    if np.isnan(highest).any():
-        raise FloatingPointError("the network has diverged: use a lower learning_rate")
-    return np.asarray(scores == highest)
+def _refuse_divergence() -> NoReturn:
+    raise FloatingPointError("the network has diverged: use a lower learning_rate")
 
 
-def one_of(flags: Flags, rng: np.random.Generator) -> int:
-    (places,) = flags.nonzero()
+def one_of(places: Integers, rng: np.random.Generator) -> int:
     return int(places[0] if len(places) == 1 else rng.choice(places))
+
+
+def best_of(scores: NDArray[Any], rng: np.random.Generator) -> int:
+    """The place of the highest score, with ties broken at random."""
+    (places,) = (scores == scores[scores.argmax()]).nonzero()
+    return one_of(places, rng) if len(places) else _refuse_divergence()
 
 
 @dataclass
@@ -48,34 +50,49 @@ class Ballot:
     rows: Floats  # those on offer
     positions: Integers  # of these, among all the rows given
     total: int
-    score: Callable[[Floats], NDArray[Any]]  # indices -> a column of scores for each
+    score: Callable[[Floats], NDArray[Any]]  # indices -> a row of scores for each
     indices: Callable[[np.random.Generator, int], Floats]
     certain: bool  # the scores ignore the index
 
     def select(self, rng: np.random.Generator) -> int:
-        best = one_of(tops(self.score(self.indices(rng, 1))[:, 0]), rng)
-        return int(self.positions[one_of((self.rows == self.rows[best]).all(1), rng)])
+        best = self.rows[best_of(self.score(self.indices(rng, 1))[0], rng)]
+        column = best.argmax()  # any one would do to rule most rows out, but many are often zero
+        (alike,) = (self.rows[:, column] == best[column]).nonzero()
+        if len(alike) > 1:
+            alike = alike[(self.rows[alike] == best).all(1)]
+        return int(self.positions[one_of(alike, rng)])
 
-    def _winners(self, draws: int, rng: np.random.Generator) -> Iterator[Flags]:
-        """For some indices at a time, a column each that marks the best rows."""
-        firsts: dict[bytes, int] = {}
-        alike = [firsts.setdefault(row.tobytes(), i) for i, row in enumerate(self.rows + 0.0)]
-        at_once = math.ceil(SCORES_AT_ONCE / len(alike))
+    @cached_property
+    def _firsts(self) -> list[int] | None:
+        """For each row, the first that equals it; None if all differ."""
+        sums = self.rows.view(np.uint64).sum(1) << 1  # exact, and blind to the sign of a zero
+        if len(set(sums.tolist())) == len(sums):
+            return None
+        seen: dict[bytes, int] = {}
+        return [seen.setdefault(row.tobytes(), i) for i, row in enumerate(self.rows + 0.0)]
+
+    def _winners(self, draws: int, rng: np.random.Generator) -> Iterator[Integers | Flags]:
+        """For some indices at a time, each one's best row; or if any tie, a mask of the best."""
+        at_once = math.ceil(SCORES_AT_ONCE / len(self.rows))
         for done in range(0, draws, at_once):
             scores = self.score(self.indices(rng, min(at_once, draws - done)))
-            yield tops(scores if len(firsts) == len(alike) else scores[alike])
+            scores = scores if self._firsts is None else scores.take(self._firsts, 1)
+            winners = scores.argmax(1)
+            tops = scores[np.arange(len(scores)), winners]
+            if np.isnan(tops).any():
+                _refuse_divergence()
+            best = scores == tops[:, None]
+            yield best if np.count_nonzero(best) > len(best) else winners
 
-    def _votes(self, draws: int, rng: np.random.Generator) -> Iterator[Integers]:
+    def _votes(self, draws: int, rng: np.random.Generator) -> Iterator[NDArray[Any]]:
         for best in self._winners(draws, rng):
-            tied = np.count_nonzero(best) > best.shape[1]
-            yield (best + rng.random(best.shape) if tied else best).argmax(0)
+            yield best if best.ndim == 1 else (best + rng.random(best.shape)).argmax(1)
 
     def chances(self, draws: int, rng: np.random.Generator) -> Floats:
-        draws, found = 1 if self.certain else draws, np.zeros(self.total)
+        draws, wins = 1 if self.certain else draws, np.zeros(len(self.rows))
         for best in self._winners(draws, rng):
-            shares = best.astype(np.float32)
-            found[self.positions] += shares @ (1 / shares.sum(0).astype(float))
-        return found / draws
+            wins += np.bincount(best, None, len(wins)) if best.ndim == 1 else 1 / best.sum(1) @ best
+        return np.bincount(self.positions, wins / draws, self.total).astype(float)
 
     def decide(self, draws: int, rng: np.random.Generator) -> tuple[int, float]:
         """The first of `draws` votes, and its share of them.
@@ -85,7 +102,7 @@ class Ballot:
         """
         if self.certain:
             chances = self.chances(1, rng)
-            choice = one_of(chances > 0, rng)
+            choice = one_of(chances.nonzero()[0], rng)
             return choice, float(chances[choice])
         choice, count = -1, 0
         for some in self._votes(draws, rng):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, SupportsFloat
 
 import numpy as np
@@ -22,9 +22,9 @@ from fastbandit.neural.learner import (
 )
 from fastbandit.neural.optimiser import Adam
 from fastbandit.neural.replay import Columns, Replay
-from fastbandit.neural.scaler import Scaler
 from fastbandit.neural.trunk import Trunk
 from fastbandit_core import checks
+from fastbandit_core.neural.scaler import Scaler
 from fastbandit_core.reading import ANY_ROWS, SOME_ROWS, FeatureReader
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ PAPER_TASKS: dict[str, dict[str, Any]] = {
 
 
 class NeuralBandit(Learner):
-    """A subclass puts layers on the trunk, and gives its indices, its outputs and its gradient."""
+    """A subclass puts layers on the trunk, and gives its indices, its scores and its gradient."""
 
     _CHECKS: ClassVar[dict[str, Check]] = Learner._CHECKS | {
         "dim": checks.count,
@@ -108,8 +108,8 @@ class NeuralBandit(Learner):
     def _indices(self, rng: np.random.Generator, n: int) -> Floats:
         raise NotImplementedError
 
-    def _outputs(self, x: Tensor, indices: Tensor) -> Tensor:
-        """One row for each row of x, one column for each index."""
+    def _scorer(self, x: Tensor) -> Callable[[Tensor], Tensor]:
+        """From indices to outputs: a row for each index, and a column for each row of x."""
         raise NotImplementedError
 
     def _mean_outputs(self, x: Tensor) -> Tensor:
@@ -154,8 +154,8 @@ class NeuralBandit(Learner):
 
     def _inputs(self, rows: Floats) -> Tensor:
         if self._settings["standardise"] and self._replay.count > 1:
-            rows = self._feature_scaler.apply_to_new(rows)
-        elif self._settings["standardise"]:  # no scale is known yet, so the options give one
+            return self._tensor(self._feature_scaler.apply(rows))
+        if self._settings["standardise"]:  # no scale is known yet, so the options give one
             rows = np.arctan(rows - rows.mean(0)) if len(rows) > 1 else np.arctan(rows)
         return self._tensor(rows)
 
@@ -165,7 +165,7 @@ class NeuralBandit(Learner):
         count = self._replay.count
         if settings["standardise"]:
             self._feature_scaler.add(x, count)
-            self._reward_scaler.add(reward, count)
+            self._reward_scaler.add(np.array([reward]), count)
         if count >= settings["warm_up"] and count % settings["period"] == 0:
             for _ in range(settings["steps"]):
                 self._train()
@@ -183,11 +183,11 @@ class NeuralBandit(Learner):
         except BaseException:
             self._reader.state[:] = before  # a refused call must not fix the columns' order
             raise
-        offer = rows if available is None else rows[positions]
-        x = self._inputs(offer)
+        offer = rows if available is None else rows.take(positions, 0)
+        scorer = self._scorer(self._inputs(offer))
 
         def score(indices: Floats) -> NDArray[np.float32]:
-            return self._outputs(x, self._tensor(indices)).cpu().numpy()
+            return scorer(self._tensor(indices)).cpu().numpy()
 
         return Ballot(offer, positions, len(rows), score, self._indices, self._n_particles() == 0)
 

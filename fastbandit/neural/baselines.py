@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,8 +56,8 @@ class Greedy(HeadedBandit):
     def _mean_outputs(self, x: Tensor) -> Tensor:
         return self._terms(x)[:, 0]
 
-    def _outputs(self, x: Tensor, indices: Tensor) -> Tensor:
-        return self._terms(x).expand(-1, len(indices))
+    def _scorer(self, x: Tensor) -> Callable[[Tensor], Tensor]:
+        return lambda indices: self._terms(x).T.expand(len(indices), -1)
 
     def _slope(self, terms: Tensor, y: Tensor, perturbations: Tensor) -> Tensor:
         return _plain_slope(self._settings["binary"], terms, y)
@@ -94,8 +96,8 @@ class EnsemblePlus(HeadedBandit):
     def _members(self, x: Tensor) -> Tensor:
         return self._terms(x)[:, 1:, 0]
 
-    def _outputs(self, x: Tensor, indices: Tensor) -> Tensor:
-        return self._members(x) @ indices.T
+    def _scorer(self, x: Tensor) -> Callable[[Tensor], Tensor]:
+        return partial(functional.linear, weight=self._members(x))
 
     def _mean_outputs(self, x: Tensor) -> Tensor:
         return self._members(x).mean(1)
@@ -164,24 +166,27 @@ class EpiNet(NeuralBandit):
     def _indices(self, rng: np.random.Generator, n: int) -> Floats:
         return rng.standard_normal((n, self._n_particles()))
 
-    def _outputs(self, x: Tensor, indices: Tensor) -> Tensor:
+    def _scorer(self, x: Tensor) -> Callable[[Tensor], Tensor]:
         """The indices may also be given for each row, in a stack."""
         features, n = self._trunk.forward(x), self._n_particles()
         # The first layer's product with x and its features is the same under every index.
         first = self._epinet.layers[0][0]
         for_rows, for_indices = first[:-n], first[-n:]
-        shared = torch.cat([x, features.detach()], 1) @ for_rows
-        trained = self._epinet.finish(shared.unsqueeze(1) + indices @ for_indices)
+        shared = (torch.cat([x, features.detach()], 1) @ for_rows).unsqueeze(1)
         frozen = self._priors.finish(x @ self._priors.layers[0][0]).permute(1, 2, 0)
-        spread = (self._settings["prior_scale"] * frozen).add(
-            trained, alpha=self._settings["scale"]
-        )
+        frozen = self._settings["prior_scale"] * frozen
         base = self._base.finish(features @ self._base.layers[0][0])
-        return base + torch.sum(indices * spread, 2)
+
+        def score(indices: Tensor) -> Tensor:
+            trained = self._epinet.finish(shared + indices @ for_indices)
+            spread = frozen.add(trained, alpha=self._settings["scale"])
+            return (base + torch.sum(indices * spread, 2)).T
+
+        return score
 
     def _mean_outputs(self, x: Tensor) -> Tensor:
         # The output is not affine in the index, so its mean is not its value at zero.
-        return self._outputs(x, self._tensor(draws.axes(self._n_particles()))).mean(1)
+        return self._scorer(x)(self._tensor(draws.axes(self._n_particles()))).mean(0)
 
     def _differentiate(self, batch: list[Tensor]) -> None:
         self._optimiser.differentiate(lambda: self._loss(*batch))
@@ -189,7 +194,7 @@ class EpiNet(NeuralBandit):
     def _loss(self, x: Tensor, y: Tensor, perturbations: Tensor) -> Tensor:
         shape = len(x), EPINET_INDICES, self._n_particles()
         indices = self._tensor(self._rng.standard_normal(shape, np.float32))
-        outputs = self._outputs(x, indices)
+        outputs = self._scorer(x)(indices).T
         if self._settings["binary"]:
             return functional.binary_cross_entropy_with_logits(outputs, y.expand_as(outputs))
         return functional.mse_loss(outputs, y + (indices * perturbations.unsqueeze(1)).sum(2))

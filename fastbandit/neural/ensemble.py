@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -99,8 +101,8 @@ class EnsemblePlusPlus(HeadedBandit):
     def _indices(self, rng: np.random.Generator, n: int) -> Floats:
         return draws.indices(rng, (n, self._head.index_dim), self._head.radius)
 
-    def _outputs(self, x: Tensor, indices: Tensor) -> Tensor:
-        return nn.functional.linear(self._terms(x).squeeze(2), indices)
+    def _scorer(self, x: Tensor) -> Callable[[Tensor], Tensor]:
+        return partial(nn.functional.linear, weight=self._terms(x).squeeze(2))
 
     def _mean_outputs(self, x: Tensor) -> Tensor:
         return self._terms(x)[:, 0, 0]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from fastbandit._typing import Floats
-from fastbandit.neural.ballot import one_of, tops
+from fastbandit.neural.ballot import best_of
 from fastbandit.neural.head import IndexHead
 from fastbandit.neural.learner import LARGEST_RAW, Check, Learner, modest_count, share
 from fastbandit.neural.optimiser import Adam, flatten
@@ -114,7 +114,7 @@ class QLearner(Learner):
         self._online.trunk.backward(activations, self._head.backward(activations[-1], slope))
 
     def _best(self, values: Tensor) -> int:
-        return one_of(tops(values.cpu().numpy()), self._rng)
+        return best_of(values.cpu().numpy(), self._rng)
 
     def _read(self, name: str, observation: Any) -> NDArray[Any]:
         space = self._settings["observations"]

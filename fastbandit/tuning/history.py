@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -72,7 +72,8 @@ class History:
 
     def close(self, number: int, value: float, error: str | None) -> None:
         self._columns[number] = self.sign * value, self.configs[number], True
-        self.trials[number] = replace(self.trials[number], value=value, error=error)
+        asked = self.trials[number]
+        self.trials[number] = Trial(number, asked.params, asked.resource, value, error)
 
     def first_params(self, point: Floats) -> dict[str, Any]:
         """Those of the first trial at this point, which a repeat must match to the last digit."""

@@ -26,16 +26,20 @@ def _distribution(name: str, law: Any) -> Axis:
         low, high = law.support()
     except TypeError:
         raise TypeError(f"the distribution of {name!r} needs its arguments") from None
-    if np.ndim(low) or not low <= high or not np.isfinite(law.ppf(0.5)):
-        raise ValueError(f"the distribution of {name!r} has invalid arguments, or arrays for them")
+    invalid = f"the distribution of {name!r} has invalid arguments, or arrays for them"
+    if np.ndim(low) or not low <= high:
+        raise ValueError(invalid)
     # SciPy takes as long over one quantile as the tuner does over a trial: skip it where we can.
-    family = getattr(getattr(law, "dist", None), "name", None)
+    bounded = math.isfinite(low) and math.isfinite(high)
+    family = getattr(getattr(law, "dist", None), "name", None) if bounded else None
     if family == "uniform" and low < high:
         return Interval(float(low), float(high))
     if family in ("loguniform", "reciprocal") and len(law.args) < 3 and not law.kwds.get("loc"):
         return Interval(float(low), float(high), log=True)
     if family == "randint" and float(low).is_integer():
         return Steps(int(low), int(high))
+    if not np.isfinite(law.ppf(0.5)):
+        raise ValueError(invalid)
     return Discrete(law) if hasattr(law, "pmf") else Continuous(law)
 
 

@@ -71,7 +71,7 @@ def test_epinet_is_the_published_network():
     spread = 0.4 * output(agent._epinet.layers, torch.cat([x, h, index.expand(40, 3)], 1))
     spread = spread + 2 * output(agent._priors.layers, x)[:, :, 0].T
     expected = output(agent._base.layers, h)[:, 0] + spread @ index
-    assert_close(agent._outputs(x, index[None])[:, 0], expected)
+    assert_close(agent._scorer(x)(index[None])[0], expected)
 
 
 def test_with_no_hidden_layer_it_reaches_the_linear_solution():

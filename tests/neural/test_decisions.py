@@ -29,8 +29,8 @@ def test_choices_keep_to_what_is_available(cls):
 def test_weights_are_unbiased_even_for_rare_choices():
     chances, rng = np.array([0.7, 0.25, 0.05]), np.random.default_rng(0)
     ballot = Ballot(
-        np.eye(3), np.arange(3), 3, np.log(chances)[:, None].__add__,
-        lambda rng, n: rng.gumbel(size=(3, n)), False,
+        np.eye(3), np.arange(3), 3, np.log(chances).__add__,
+        lambda rng, n: rng.gumbel(size=(n, 3)), False,
     )  # fmt: skip
     choices, logged = np.array([ballot.decide(4, rng) for _ in range(5000)]).T
     for option in range(3):

@@ -112,16 +112,20 @@ cdef class TabularHyperAgent(Actor):
 
     cdef int solve(self, bint explore, double *values) except -1:
         """Every pair's value, under a fresh index for each state, or under none."""
-        cdef Py_ssize_t _, state, pair, j
-        cdef double gain, scale = self.prior_std
+        cdef Py_ssize_t _, state, pair, j, dim = self.index_dim, n_actions = self.n_actions
+        cdef double gain, scale = self.prior_std, prior_sum = self.prior_count * self.prior_mean
+        cdef double *index = &self.draw[0]
+        cdef const double *spread = &self.spreads[0, 0]
         for state in range(self.n_states):
-            for j in range(self.index_dim):
-                self.draw[j] = normal(&self.rng) if explore else 0
-            for pair in range(state * self.n_actions, (state + 1) * self.n_actions):
-                gain = self.prior_count * self.prior_mean + self.reward_sums[pair]
-                gain /= self.visits[pair] + self.prior_count
-                for j in range(self.index_dim):
-                    gain += self.spreads[pair, j] * self.draw[j]
+            for j in range(dim):
+                index[j] = normal(&self.rng) if explore else 0
+            for pair in range(state * n_actions, (state + 1) * n_actions):
+                gain = self.prior_mean
+                if self.visits[pair]:
+                    gain = prior_sum + self.reward_sums[pair]
+                    gain /= self.visits[pair] + self.prior_count
+                for j in range(dim):
+                    gain += spread[pair * dim + j] * index[j]
                 self.gains[pair], scale = gain, max(scale, fabs(gain))
             self.state_values[state] = 0
         for _ in range(MAX_SWEEPS):
@@ -142,7 +146,8 @@ cdef class TabularHyperAgent(Actor):
                 while link:
                     later += self.links[link].count * self.state_values[self.links[link].state]
                     link = self.links[link].earlier
-                later *= self.discount / (self.visits[pair] + self.prior_count)
+                if later != 0:  # most pairs are untried, and a division is slow
+                    later *= self.discount / (self.visits[pair] + self.prior_count)
                 values[pair] = self.gains[pair] + later
                 best = values[pair] if pair == first else max(best, values[pair])
             change = max(change, fabs(best - self.state_values[state]))

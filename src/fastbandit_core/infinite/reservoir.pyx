@@ -58,7 +58,9 @@ cdef class ReservoirBandit(Environment):
 
     cdef Py_ssize_t reach(self, arm) except -1:
         require_built(self)
-        cdef Py_ssize_t position = checks.count("arm", arm, 0, MAX_OPEN - 1)
+        if type(arm) is not int or not 0 <= arm < MAX_OPEN:
+            arm = checks.count("arm", arm, 0, MAX_OPEN - 1)
+        cdef Py_ssize_t position = arm
         if position >= self.offer.n_options:
             self.reserve(position + 1)
         self.fill(position + 1)

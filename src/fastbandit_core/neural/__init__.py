@@ -1,0 +1,1 @@
+"""The passes over whole arrays of features that the neural agents make. No PyTorch is needed."""
