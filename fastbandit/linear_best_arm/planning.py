@@ -9,6 +9,7 @@ import numpy as np
 
 from fastbandit.best_arm.planning import Allocation
 from fastbandit_core import checks
+from fastbandit_core.linear.columns import read_weights
 from fastbandit_core.linear_best_arm.geometry import geometry, read_features
 from fastbandit_core.linear_best_arm.stopping import mixture_constant
 
@@ -146,7 +147,7 @@ def optimal_linear_allocation(
     >>> plan.weights.round(3), round(plan.time, 2)
     (array([0.048, 0.952, 0.   ]), 220.15)
     """
-    features, theta = read_features(features), checks.reals("theta", theta)
+    features, theta = read_features(features), read_weights("theta", theta, features)
     if len(theta) != features.shape[1]:
         raise ValueError(f"there are {features.shape[1]} features, but theta has {len(theta)}")
     sigma, epsilon = checks.positive("sigma", sigma), checks.real("epsilon", epsilon, 0)

@@ -11,13 +11,11 @@ from fastbandit.best_arm.summary import as_confidence, lift_note, verdict
 from fastbandit.table import Table
 from fastbandit_core import checks
 from fastbandit_core.finite.arms import Arms
-from fastbandit_core.linear_best_arm.geometry import geometry
 from fastbandit_core.linear_best_arm.stopping import mixture_constant
 
 if TYPE_CHECKING:
     from collections.abc import Hashable
 
-    from fastbandit._typing import Floats, Integers
     from fastbandit_core.linear_best_arm.agent import LinearSearch
 
 
@@ -25,17 +23,16 @@ def summarize(search: LinearSearch, control: Hashable) -> Table:
     search = copy.copy(search)  # other threads may update the original between the columns
     base = None if control is None else Arms(search.arms).find("control", [control])[0]
     settings, counts, chances = search._settings, search.counts, search.probability_best()
-    estimates, errors, log_det = search._fitted()
+    estimates, errors, log_det, dim = search._fitted()
     names, leader = [checks.show(arm) for arm in search.arms], search.arms.index(search.recommend())
     notes = verdict(search, names, leader, chances[leader])
     reach = lift_reach = np.full(len(counts), np.nan)
     if counts.all() and not settings["ridge"] and settings["stopping"] != "theorem":
-        rows, delta = geometry(settings["features"]).rows, settings["delta"]
-        dim, sigma = rows.shape[1], settings["model"].sigma
+        delta = settings["delta"]
         width = np.sqrt(2 * mixture_constant(delta, dim, settings["sub_gaussian"]) + log_det)
         reach = width * errors
         if base is not None:
-            lift_reach = width * sigma * _distances(rows, counts, base)
+            lift_reach = width * search._lift_errors(base)
         if reason := search._misfit():
             stopped = " The search has stopped, with no confidence to state." * search.done
             notes = [
@@ -66,9 +63,3 @@ def summarize(search: LinearSearch, control: Hashable) -> Table:
         lifts = estimates - estimates[base]
         columns.update(lift=lifts, lift_low=lifts - lift_reach, lift_high=lifts + lift_reach)
     return Table(columns, notes)
-
-
-def _distances(rows: Floats, counts: Integers, base: int) -> Floats:
-    """The standard error of each arm's fitted lift over `base`, for noise of variance 1."""
-    root = np.linalg.cholesky(rows.T * counts @ rows)
-    return np.asarray(np.linalg.norm(np.linalg.solve(root, (rows - rows[base]).T), axis=0))

@@ -273,3 +273,35 @@ def test_a_model_that_does_not_fit_gets_no_verdict():
     assert not agent.done
     assert "does not fit" in str(agent.summary())
     assert "95%" not in str(agent.summary())
+
+
+@pytest.mark.filterwarnings("ignore:The model does not fit")
+@pytest.mark.parametrize("features", [np.eye(2), np.eye(3), [[1, 0], [0, 1], [0.8, 0.4]]])
+def test_a_sigma_far_too_small_does_not_end_a_search_at_once(features):
+    world = fb.LinearBandit(features, np.eye(len(features[0]))[0], sigma=10)
+    found = fb.identify(fb.LinearT3C(features), world, runs=300, seed=0, max_steps=100)
+    assert found.stopped.mean() < 0.01
+
+
+def test_a_plain_winner_waits_only_for_the_noise_to_be_checked():
+    agent = feed(fb.LinearT3C(np.eye(2), seed=0), [1, 1], [0, 100])
+    assert "check that sigma" in str(agent.summary())
+    while not agent.done:
+        arm = agent.select()
+        agent.update(arm, 100 * arm)
+    assert (agent.recommend(), agent.counts.sum()) == (1, 10)
+    line = np.c_[np.ones(10), np.arange(10)]  # here the scatter about the fit shows the noise
+    assert feed(fb.LinearT3C(line), [1] * 10, 100 * line[:, 1]).done
+
+
+def test_a_table_gives_names_to_errors_weights_and_arms():
+    frame = pd.DataFrame({"price": [1, 0, 0.7], "size": [0, 1, 0.4]}, index=LABELS)
+    theta = pd.Series({"size": 2, "price": -1})
+    assert_allclose(fb.LinearBandit(frame, theta).means, [-1, 2, 0.1])
+    plans = [fb.optimal_linear_allocation(frame, weights) for weights in (theta, [-1, 2])]
+    assert plans[0].time == plans[1].time
+    assert fb.LinearT3C(frame, arms=frame.index).arms == LABELS
+    assert fb.LinearT3C(frame).arms == [0, 1, 2]
+    for make in (fb.LinearT3C, lambda table: fb.ClassificationBandit(table, LABELS)):
+        with pytest.raises(ValueError, match=r"row 2, column 1 \('size'\)"):
+            make(frame.replace(0.4, np.nan))

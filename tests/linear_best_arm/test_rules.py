@@ -1,5 +1,7 @@
 """The fit and the sampling rules, against plain NumPy readings of their definitions."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -158,6 +160,36 @@ def test_the_top_two_laws(cls, beta, pulls, epsilon):
     leads, law = top_two_law(cls, features, counts, means, epsilon, beta)
     assert_frequencies(np.rint(agent.probability_best() * 10_000), leads + 1e-6)
     assert_frequencies(np.rint(agent.probabilities() * 10_000), law + 1e-6)
+
+
+@pytest.mark.parametrize("cls", [fb.LinearT3C, fb.LinearTTTS])
+def test_chances_are_exact_between_two_contenders(cls):
+    counts, means = [40, 10, 10], [0.3, 0, -50]
+    plain = feed(cls(np.eye(3), stopping=None, greedy=False, beta=0.3, seed=0), counts, means)
+    lead = stats.norm.cdf(0.3 / np.sqrt(1 / 40 + 1 / 10))
+    assert_allclose(plain.probability_best(), [lead, 1 - lead, 0], rtol=1e-9)
+    first = 0.3 * lead + 0.7 * (1 - lead)
+    assert_allclose(plain.probabilities(), [first, 1 - first, 0], rtol=1e-9)
+    even = feed(cls(np.eye(3), stopping=None, seed=0), [10] * 3, means)
+    assert_allclose(even.probabilities(), [0.5, 0.5, 0], rtol=1e-12)
+    assert feed(cls(np.eye(3), seed=0), counts, means).decide() == (1, pytest.approx(1, 1e-12))
+
+
+@pytest.mark.parametrize("cls", [fb.LinearT3C, fb.LinearTTTS])
+@pytest.mark.parametrize("available", [None, range(0, 60, 2)])
+def test_tallied_chances_match_choices_among_many_close_arms(cls, available):
+    features = scattered(60, 12)[0]
+    features[2] = features[0]
+    agent = feed(cls(features, stopping=None, seed=0), [1] * 60, features[:, 0] / 9)
+    chances = np.mean(
+        [agent.reseed(seed) or agent.probabilities(available) for seed in range(4)], 0
+    )
+    assert chances.sum() == pytest.approx(1)
+    choices = []
+    for _ in range(1500):
+        choices.append(copy.copy(agent).select(available))
+        agent.reseed(100 + len(choices))
+    assert_frequencies(np.bincount(choices, minlength=60), chances + 1e-5)
 
 
 @pytest.mark.parametrize("start", [3, 30, 3000])

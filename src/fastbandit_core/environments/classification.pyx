@@ -9,7 +9,7 @@ from fastbandit_core.actor cimport require_built
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.rng cimport below
 
-from fastbandit_core import checks
+from fastbandit_core.linear.columns import read_table
 
 
 cdef class ClassificationBandit(Environment):
@@ -21,7 +21,7 @@ cdef class ClassificationBandit(Environment):
     cdef double[::1] context
 
     cdef build(self):
-        X = checks.reals("X", self.settings["X"], 2)
+        X = read_table("X", self.settings["X"])
         y = np.array(self.settings["y"])
         if X.size == 0 or y.shape != (len(X),):
             raise ValueError(f"X needs rows, and y a label for each; got {X.shape} and {y.shape}")

@@ -11,6 +11,7 @@ from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.rng cimport Rng, fill_normal, normal, uniform
 
 from fastbandit_core import checks
+from fastbandit_core.linear.columns import read_table, read_weights
 
 
 cdef void draw_unit(Rng *rng, Py_ssize_t dim, double *out) noexcept nogil:
@@ -82,8 +83,9 @@ cdef class LinearBandit(LinearRewards):
                 self.box = settings["box"] = checks.positive("box", settings["box"])
             self.build_rows(settings["n_arms"], settings["dim"])
             return
-        features = settings["features"] = checks.reals("features", settings["features"], 2).copy()
-        settings["theta"] = checks.reals("theta", settings["theta"])
+        features = read_table("features", settings["features"]).copy()
+        settings["theta"] = read_weights("theta", settings["theta"], settings["features"])
+        settings["features"] = features
         self.build_rows(len(features), checks.count("the number of features", features.shape[1]))
         np.asarray(self.rows)[:] = features
 

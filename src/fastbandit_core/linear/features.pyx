@@ -1,7 +1,6 @@
 """Features as users have them: arrays, lists, sparse matrices and tables with named columns."""
 
 import sys
-from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from libc.string cimport memcpy
 from fastbandit_core.kernels.table cimport kernels
 
 from fastbandit_core import checks
+from fastbandit_core.linear.columns import checked, digests_of, names_of, places_of, reordered
 
 cdef type NDARRAY = np.ndarray
 cdef double LARGEST = checks.LARGEST
@@ -49,75 +49,6 @@ cdef bint point_at(value, Py_ssize_t dim, Rows *rows) except -1:
     return clean
 
 
-def names_of(value):
-    """A table's column names, a labelled row's labels, or None."""
-    if type(value) is NDARRAY or type(value) is list or type(value) is float:
-        return None
-    if isinstance(value, tuple):
-        return list(value._fields) if hasattr(value, "_fields") else None  # as itertuples gives
-    ndim = getattr(value, "ndim", 2)
-    names = getattr(value, "columns" if ndim == 2 else "index", None) if ndim in (1, 2) else None
-    return names.tolist() if hasattr(names, "tolist") else names if type(names) is list else None
-
-
-@lru_cache(maxsize=16)
-def digest(tuple names):
-    """Names are kept as numbers, like all state. None if two are alike."""
-    from hashlib import blake2b
-
-    digests = [
-        int.from_bytes(blake2b(ascii(name).encode(), digest_size=7).digest()) + 1 for name in names
-    ]
-    return np.array(digests, np.int64).tobytes() if len(set(digests)) == len(digests) else None
-
-
-cdef bytes digests_of(str name, list names):
-    digests = digest(tuple([str(label) for label in names]))
-    if digests is None:
-        raise ValueError(f"{name} has two columns of the same name: {checks.show(names)}")
-    return digests
-
-
-@lru_cache(maxsize=16)
-def places_of(bytes known, bytes given):
-    """Where to find each known column among the given ones, or -1."""
-    places = {code: place for place, code in enumerate(memoryview(given).cast("q"))}
-    return np.array([places.get(code, -1) for code in memoryview(known).cast("q")], np.intp)
-
-
-cdef reordered(str name, array, list names, bytes known):
-    """The array with its named columns in the known order."""
-    given = digests_of(name, names)
-    if given == known:
-        return array
-    cdef const Py_ssize_t[::1] order = places_of(known, given)
-    cdef Py_ssize_t j
-    for j in range(order.shape[0]):
-        if order[j] < 0:
-            label = names[places_of(given, known).argmin()]
-            raise ValueError(
-                f"{name} has a column {checks.show(label)}, which the first named features lacked"
-            )
-    return array.take(order.base, -1)
-
-
-def checked(str name, value, list names, double largest=LARGEST):
-    """As `checks.reals`, with a bad entry's column named as well as numbered."""
-    try:
-        return checks.reals(name, value, max(np.ndim(value), 1), -largest, largest)
-    except (TypeError, ValueError) as error:
-        if names is None or np.shape(value)[np.ndim(value) - 1:] != (len(names),):
-            raise
-        unnamed = error
-    numeric = np.asarray(value).dtype.kind == "f"
-    items = np.asarray(value, float if numeric else object)
-    for *row, j in np.argwhere(~(abs(items) <= largest)) if numeric else np.ndindex(items.shape):
-        place = f"row {row[0]}, " if row else ""
-        place += f"column {j} ({checks.show(names[j])}) of {name}"
-        checks.real(place, items[(*row, j)], -largest, largest)
-    raise unnamed
-
-
 cdef stacked(Reader reader, str name, rows):
     """A list of labelled rows as one array, in the order of the first row's labels."""
     names, arrays = names_of(rows[0]), []
@@ -152,7 +83,7 @@ cdef class Reader(Part):
         return value
 
     cdef refuse(self, str name, value):
-        checked(name, value, None, self.largest)
+        checked(name, value, value.ndim, None, self.largest)
         raise ValueError(f"{name} and the weights are too large to multiply")
 
     cdef check_shape(self, str name, tuple shape, Py_ssize_t n):
@@ -186,7 +117,7 @@ cdef class Reader(Part):
             value = array = checks.numbers(name, value, 1)
         self.check_shape(name, array.shape, n)
         if array.dtype.kind not in "biuf" or isinstance(value, np.ma.MaskedArray):
-            array = checked(name, value, names, self.largest).reshape(array.shape)
+            array = checked(name, value, np.ndim(value), names, self.largest).reshape(array.shape)
         cdef Rows rows
         if not point_at(array, self.dim, &rows):
             if array.size > MAX_CELLS:
@@ -194,7 +125,7 @@ cdef class Reader(Part):
             array = array.astype(float, "C")
             point_at(array, self.dim, &rows)
         if not kernels.all_within(rows.data, rows.n * self.dim, self.largest):
-            checked(name, array, names, self.largest)
+            checked(name, array, array.ndim, names, self.largest)
         return array if names is None else self.in_order(name, array, names)
 
     cdef in_order(self, str name, array, list names):

@@ -29,14 +29,14 @@ cdef class LinearSearch(FiniteAgent):
 
     # From `build`, first. An adaptive rule gets a plan, and is steered.
     cdef build_search(self, bint adaptive)
-    cdef Stopping make_stopping(self, double delta, double ridge)
-    cdef bint misfits(self) noexcept nogil  # once every arm has a reward, and with no ridge
     # Whether something other than the rule decides; if so, set the chance of each arm listed.
     cdef bint forced(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil
     # The plan's distances from an arm. They last until the next call.
     cdef const double *distances(self, Py_ssize_t arm) noexcept nogil
     # Leave in `work` how much each arm's pull would shrink the variance of this difference.
     cdef void weigh_pulls(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil
+    # The listed arms' entries of `work`, side by side.
+    cdef const double *listed(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil
     # The place of the listed arm that is greatest in `work`, with ties broken at random.
     cdef Py_ssize_t winner(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil
 
@@ -45,7 +45,3 @@ cdef class LinearSearch(FiniteAgent):
     # The place of the rule's choice in the list, and its law. As they stand they follow `rank`.
     cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil
     cdef int sample_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1
-
-
-cdef enum:
-    DRAWS = 10000  # behind a chance that has no closed form: a standard error of at most 0.005

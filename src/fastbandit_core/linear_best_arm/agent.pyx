@@ -4,53 +4,22 @@ import warnings
 
 import numpy as np
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport NAN, sqrt
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Offer, Outcome
-from fastbandit_core.best_arm.mixture cimport Mixture
-from fastbandit_core.best_arm.stopping cimport Chernoff
 from fastbandit_core.best_arm.ties cimport chances_least, least
 from fastbandit_core.kernels.top cimport greatest
+from fastbandit_core.linear_best_arm.misfit cimport MISFIT, NO_DOUBT, SOME_DOUBT, Doubt, doubt
 from fastbandit_core.rng cimport next_bits, uniform
 from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
-from fastbandit_core.best_arm import parts
 from fastbandit_core.linear_best_arm.geometry import geometry, read_features
-from fastbandit_core.linear_best_arm.stopping import LinearTheorem
+from fastbandit_core.linear_best_arm.misfit import REASON
+from fastbandit_core.linear_best_arm.stopping import make_stopping, read_ridge
 
 cdef double OPEN = 1e8  # a variance this many times what one pull of each arm leaves is the prior's
-cdef double SURPRISE = 14  # noise alone looks like a misfit with a chance under exp(-14)
-cdef double LEEWAY = 1.5  # by which the noise's variance may exceed sigma squared unremarked
-MISFIT = (
-    "The model does not fit, so no verdict is safe: the rewards lie too far from their estimates. "
-    "A feature is missing, such as a column of ones, or sigma is too small."
-)
-
-
-cdef inline double most_squares(double freedom) noexcept nogil:
-    """Laurent and Massart's bound on a chi-squared variable."""
-    return freedom + 2 * sqrt(freedom * SURPRISE) + 2 * SURPRISE
-
-
-cdef double read_ridge(dict settings) except -1:
-    """Check the settings of the stopping rule against each other."""
-    rule = checks.option(
-        "stopping", settings["stopping"], ("mixture", "theorem", "heuristic", None)
-    )
-    if (rule == "theorem") != (settings["theta_bound"] is not None):
-        raise ValueError("stopping='theorem' needs theta_bound, and no other rule takes it")
-    settings["sub_gaussian"] = checks.flag("sub_gaussian", settings["sub_gaussian"])
-    if rule == "theorem":
-        settings["theta_bound"] = checks.positive("theta_bound", settings["theta_bound"])
-    if settings["ridge"] is None:
-        return rule == "theorem"
-    ridge = settings["ridge"] = checks.real("ridge", settings["ridge"], 0)
-    if rule == "mixture" and ridge > 0:
-        raise ValueError("ridge biases the fit, so stopping='mixture' would not keep delta")
-    return checks.positive("ridge", ridge) if ridge > 0 or rule == "theorem" else 0
 
 
 cdef class LinearSearch(FiniteAgent):
@@ -74,7 +43,8 @@ cdef class LinearSearch(FiniteAgent):
         self.geometry = geometry(features, ridge)
         self.fit = LinearStandings(self.geometry, self.posterior, self.sign, self.tolerance)
         self.adopt("fit", self.fit)
-        self.stopping = self.adopt("stopping", self.make_stopping(delta, ridge))
+        self.stopping = make_stopping(settings, self.fit, self.geometry, ridge)
+        self.adopt("stopping", self.stopping)
         self.can_stop = settings["stopping"] is not None
         self.done = self.can_stop and self.geometry.n_distinct == 1
         self.keep_count("done", &self.done)
@@ -89,17 +59,9 @@ cdef class LinearSearch(FiniteAgent):
         self.scores, self.work, self.spans = aligned((3, self.plan.width))
         self.conclude()
 
-    cdef Stopping make_stopping(self, double delta, double ridge):
-        settings = self.settings
-        if settings["stopping"] == "mixture":
-            mixture = Mixture(parts.evidence(settings["model"], self.posterior), self.sign)
-            return LinearMixture(
-                self.fit, delta, mixture, self.geometry.n_distinct, settings["sub_gaussian"]
-            )
-        if settings["stopping"] == "theorem":
-            longest = float(np.linalg.norm(settings["features"], axis=1).max())
-            return LinearTheorem(self.fit, delta, longest, settings["theta_bound"], ridge)
-        return Chernoff(self.fit, delta)
+    cdef int vet(self) except -1:
+        FiniteAgent.vet(self)
+        return self.within("verdict", 0, self.n_arms - 1)
 
     cdef int begin(self) except -1 nogil:
         if self.rounds == 0:
@@ -141,25 +103,16 @@ cdef class LinearSearch(FiniteAgent):
     cdef int conclude(self) except -1 nogil:
         if self.fit.update() and self.adaptive:
             self.plan.refit(&self.planned[0], self.fit.floor(), NULL, NULL)
-        if self.can_stop and not self.done and self.fit.unseen == 0 and self.stopping.holds():
-            if not (self.guarded and self.misfits()):
-                self.done, self.verdict = True, self.fit.leader
-            elif not self.warned:
-                self.warned = True
-                with gil:
-                    warnings.warn(MISFIT, UserWarning)
+        if not (self.can_stop and not self.done and self.fit.unseen == 0 and self.stopping.holds()):
+            return 0
+        cdef Doubt found = doubt(self.fit) if self.guarded else NO_DOUBT
+        if found == NO_DOUBT:
+            self.done, self.verdict = True, self.fit.leader
+        elif found == MISFIT and not self.warned:
+            self.warned = True
+            with gil:
+                warnings.warn(REASON, UserWarning)
         return 0
-
-    cdef bint misfits(self) noexcept nogil:
-        cdef Py_ssize_t arm
-        cdef double between = 0, within = 0, miss, sigma = self.fit.sigma
-        for arm in range(self.n_arms):
-            miss = (self.posterior.means[arm] - self.sign * self.fit.merits[arm]) / sigma
-            between += self.pulls[arm] * miss * miss
-            within += self.posterior.spreads[arm] / sigma / sigma
-        return between > most_squares(self.n_arms - self.fit.design.dim) or (
-            within > LEEWAY * most_squares(self.rounds - self.n_arms)
-        )
 
     cdef Py_ssize_t answer(self) except -1 nogil:
         return self.verdict if self.done else self.fit.leader
@@ -177,7 +130,7 @@ cdef class LinearSearch(FiniteAgent):
         rival = self.steering.blocker
         if rival < 0 or self.n_pending > 0:
             rival = self.steering.weakest(&self.planned[0])
-        for i in range(n):  # mostly the less pulled of the two
+        for i in range(n if rival >= 0 else 0):  # mostly the less pulled of the two
             out[i] = 0
             if arms[i] == leader or arms[i] == rival:
                 out[i] = 1 - self.planned[arms[i]] / (self.planned[leader] + self.planned[rival])
@@ -218,13 +171,16 @@ cdef class LinearSearch(FiniteAgent):
             gains[i] = 1048577 * gain - (1048577 * gain - gain)
 
     cdef Py_ssize_t winner(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
+        # Any arm will do if a value has overflowed.
+        return max(greatest(LinearSearch.listed(self, arms, n), n, rng), 0)
+
+    cdef const double *listed(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         cdef Py_ssize_t i
-        cdef double *values = &self.work[0]
-        if arms != &self.every_arm[0]:
-            values = &self.scores[0]
-            for i in range(n):
-                values[i] = self.work[arms[i]]
-        return max(greatest(values, n, rng), 0)  # any arm will do if a value has overflowed
+        if arms == &self.every_arm[0]:
+            return &self.work[0]
+        for i in range(n):
+            self.scores[i] = self.work[arms[i]]
+        return &self.scores[0]
 
     cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         cdef Py_ssize_t i
@@ -252,16 +208,15 @@ cdef class LinearSearch(FiniteAgent):
         return self.label(self.answer())
 
     def probability_best(self):
-        """The posterior chance that each arm is the best, with a standard error under 0.005."""
+        """The posterior chance that each arm is the best.
+
+        It is exact if only two arms have a chance; else its standard error is under 0.005.
+        """
         require_built(self)
         cdef double[::1] wins = np.zeros(self.n_arms)
         cdef Rng rng = self.rng  # a copy, so that looking changes no decision
-        cdef Py_ssize_t _draw
-        for _draw in range(DRAWS):
-            self.fit.draw(&rng, &self.work[0])
-            wins[self.winner(&self.every_arm[0], self.n_arms, &rng)] += 1
-            PyErr_CheckSignals()
-        return wins.base / <double> DRAWS
+        self.fit.leads(&self.every_arm[0], self.n_arms, -1, &rng, &wins[0])
+        return wins.base
 
     @property
     def features(self):
@@ -277,22 +232,29 @@ cdef class LinearSearch(FiniteAgent):
     def _misfit(self):
         """Why the model cannot be trusted, or None."""
         require_built(self)
-        return MISFIT if self.misfits() else None
+        return REASON if doubt(self.fit) == MISFIT else None
 
     def _fitted(self):
-        """The fitted means, their standard errors, and ln(det V / det V0)."""
+        """The fitted means, their standard errors, ln(det V / det V0) and the dimension."""
         require_built(self)
         cdef double[:, ::1] out = np.empty((2, self.n_arms))
         cdef double[::1] lengths = np.square(self.geometry.rows).sum(axis=1)
         cdef Py_ssize_t arm
-        cdef double variance, log_det = self.fit.log_det
+        cdef double variance
         for arm in range(self.n_arms):
             variance = self.fit.design.variances[arm]
             out[0, arm] = self.sign * self.fit.merits[arm]
             out[1, arm] = self.fit.sigma * sqrt(max(variance, 0.0))
             if variance > OPEN * lengths[arm]:
                 out[0, arm] = out[1, arm] = NAN
-        return out.base[0], out.base[1], log_det
+        return out.base[0], out.base[1], self.fit.log_det, self.fit.design.dim
+
+    def _lift_errors(self, arm):
+        """The standard error of each arm's fitted lift over the one at this position."""
+        require_built(self)
+        cdef double[::1] out = np.empty(self.plan.width)
+        self.fit.design.distances(checks.count("arm", arm, 0, self.n_arms - 1), &out[0])
+        return self.fit.sigma * np.sqrt(out[:self.n_arms])
 
     def _progress(self):
         """The nearest rival, its cost, the statistic, its threshold, and any bar to a verdict."""
@@ -301,4 +263,6 @@ cdef class LinearSearch(FiniteAgent):
         bar = None
         if self.fit.unseen > 0:
             bar = f"Not done: every arm needs a reward first, and {self.fit.unseen:,} have none."
+        elif self.guarded and cost > self.stopping.threshold() and doubt(self.fit) == SOME_DOUBT:
+            bar = "Not done: it takes a few more rewards to check that sigma is large enough."
         return self.fit.nearest, cost, cost, self.stopping.threshold(), bar

@@ -76,15 +76,12 @@ cdef class Design(Part):
         return growth
 
     cdef void distances(self, Py_ssize_t arm, double *out) noexcept nogil:
-        cdef Py_ssize_t i, j, width = self.width
+        cdef Py_ssize_t j
         cdef const double *row
-        cdef double centre
-        memset(out, 0, width * sizeof(double))
-        for j in range(self.dim):
+        memset(out, 0, self.width * sizeof(double))
+        for j in range(self.dim):  # expanding the square would cancel for arms that are close
             row = &self.whitened[j, 0]
-            centre = row[arm] if arm >= 0 else 0
-            for i in range(width):  # expanding the square would cancel for arms that are close
-                out[i] += (row[i] - centre) * (row[i] - centre)
+            kernels.add_squares(row, self.width, row[arm] if arm >= 0 else 0, 1, False, out)
 
     cdef void contrast(self, Py_ssize_t first, Py_ssize_t second, double *out) noexcept nogil:
         cdef Py_ssize_t j

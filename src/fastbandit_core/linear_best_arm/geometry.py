@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fastbandit_core import checks
+from fastbandit_core.linear.columns import read_table
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -25,7 +26,7 @@ class Geometry(NamedTuple):
 
 def read_features(features: Any) -> NDArray[np.float64]:
     """A private, checked copy."""
-    array = checks.reals("features", features, 2)
+    array = read_table("features", features)
     checks.count("the number of arms", len(array), 1, 10**6)
     checks.count("the number of features", array.shape[1])
     if not array.any():

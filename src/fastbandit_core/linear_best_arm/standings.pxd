@@ -7,6 +7,10 @@ from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.rng cimport Rng
 
 
+cdef enum:
+    DRAWS = 10000  # behind a chance that has no closed form: a standard error of at most 0.005
+
+
 # The standings under a least-squares fit. A copy of the leader is no rival: its cost is infinite.
 @cython.final
 cdef class LinearStandings(Standings):
@@ -30,6 +34,11 @@ cdef class LinearStandings(Standings):
     cdef void appraise(self) noexcept nogil
     # One posterior draw of all the merits; padded.
     cdef void draw(self, Rng *rng, double *out) noexcept nogil
+    # Fill zeros with each listed arm's chance of leading them in such a draw. Where that is
+    # tallied, the place `drawn` leads in one of the draws, unless it is -1.
+    cdef int leads(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t drawn, Rng *rng, double *out
+    ) except -1
 
     cdef inline double margin(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
         """How far `second` is from beating `first` by epsilon, in units of the noise."""

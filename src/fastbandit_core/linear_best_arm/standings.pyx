@@ -4,6 +4,7 @@ from libc.math cimport INFINITY, log
 from libc.string cimport memcpy
 
 from fastbandit_core.best_arm.ties cimport lot
+from fastbandit_core.linear.joint cimport JointNormal
 from fastbandit_core.linear_best_arm.design cimport STEEP
 from fastbandit_core.rng cimport fill_normal
 from fastbandit_core.state cimport aligned
@@ -25,6 +26,11 @@ cdef class LinearStandings(Standings):
         self.keep_count("due", &self.due)
         self.keep_count("salt", &self.salt)
         self.normals = aligned(self.design.dim)
+
+    cdef int vet(self) except -1:
+        Standings.vet(self)
+        self.within("rounds", 0, 1e18)
+        return self.within("unseen", 0, self.n_arms)
 
     cdef void add(self, Py_ssize_t arm, double reward) noexcept nogil:
         self.rounds += 1
@@ -98,3 +104,21 @@ cdef class LinearStandings(Standings):
             normals[j] *= sigma
         memcpy(out, &self.merits[0], self.design.width * sizeof(double))
         self.design.spread(normals, out)
+
+    cdef int leads(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t drawn, Rng *rng, double *out
+    ) except -1:
+        cdef JointNormal law = JointNormal(n, self.design.dim)
+        cdef Py_ssize_t i, j
+        for i in range(n):
+            law.centres[i] = self.merits[arms[i]]
+            for j in range(law.depth):
+                law.loadings[i * law.stride + j] = self.sigma * self.design.whitened[j, arms[i]]
+        if law.if_tame() is None:
+            raise ValueError("the fitted means are too large to compare")
+        if law.narrow(out):
+            return 0
+        law.tally(DRAWS - (drawn >= 0), rng, out)
+        for i in range(n):
+            out[i] = (out[i] + (i == drawn)) / DRAWS
+        return 0

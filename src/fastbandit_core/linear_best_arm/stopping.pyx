@@ -2,11 +2,45 @@
 
 import math
 
+import numpy as np
+
 from libc.math cimport INFINITY, log, log1p, sqrt
 
 from fastbandit_core.best_arm.stopping cimport Chernoff
 
+from fastbandit_core import checks
+from fastbandit_core.best_arm import parts
+
 cdef double LAG = 3  # nats; about what a pair's wealth trails its cost by
+
+
+def read_ridge(dict settings not None):
+    """Check the settings of the stopping rule against each other."""
+    rule = checks.option(
+        "stopping", settings["stopping"], ("mixture", "theorem", "heuristic", None)
+    )
+    if (rule == "theorem") != (settings["theta_bound"] is not None):
+        raise ValueError("stopping='theorem' needs theta_bound, and no other rule takes it")
+    settings["sub_gaussian"] = checks.flag("sub_gaussian", settings["sub_gaussian"])
+    if rule == "theorem":
+        settings["theta_bound"] = checks.positive("theta_bound", settings["theta_bound"])
+    if settings["ridge"] is None:
+        return float(rule == "theorem")
+    ridge = settings["ridge"] = checks.real("ridge", settings["ridge"], 0)
+    if rule == "mixture" and ridge > 0:
+        raise ValueError("ridge biases the fit, so stopping='mixture' would not keep delta")
+    return checks.positive("ridge", ridge) if ridge > 0 or rule == "theorem" else 0
+
+
+def make_stopping(dict settings not None, LinearStandings fit not None, geometry, double ridge):
+    delta = settings["delta"]
+    if settings["stopping"] == "mixture":
+        mixture = Mixture(parts.evidence(settings["model"], fit.posterior), fit.sign)
+        return LinearMixture(fit, delta, mixture, geometry.n_distinct, settings["sub_gaussian"])
+    if settings["stopping"] == "theorem":
+        longest = float(np.linalg.norm(settings["features"], axis=1).max())
+        return LinearTheorem(fit, delta, longest, settings["theta_bound"], ridge)
+    return Chernoff(fit, delta)
 
 
 def mixture_constant(double delta, Py_ssize_t dim, bint sub_gaussian=False):
@@ -89,7 +123,7 @@ cdef class LinearMixture(Stopping):
             return False
         self.direct = self.direct_pulls() < self.fit.rounds * (threshold / statistic - 1)
         weakest = self.weakest(counts)
-        if not self.own_cost(weakest, counts) > self.level:
+        if weakest < 0 or not self.own_cost(weakest, counts) > self.level:
             return False
         # A search costs many steps, so the two rivals most likely to fail it go first.
         if last >= 0 and self.fit.costs[last] <= threshold and not self.outbid(last):
