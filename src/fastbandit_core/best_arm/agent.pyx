@@ -46,6 +46,7 @@ cdef class BestArmAgent(FiniteAgent):
         self.keep_count("verdict", &self.verdict)
         self.every_arm = np.arange(self.n_arms, dtype=np.intp)
         self.changed, self.separable = NONE, True
+        self.additive = self.misfit is None or self.misfit.by_totals
 
     cdef int vet(self) except -1:
         cdef Py_ssize_t arm
@@ -72,11 +73,17 @@ cdef class BestArmAgent(FiniteAgent):
             self.misfit.watch(arm, outcome.reward, self.pulls[arm])
         return 0
 
+    cdef void note_change(self, Py_ssize_t arm) noexcept nogil:
+        """After totals, which `learn` does not see."""
+        FiniteAgent.note_change(self, arm)
+        self.changed = MANY
+        if self.misfit is not None and self.misfit.by_totals:
+            self.misfit.watch(arm, NAN, self.pulls[arm])
+
     cdef int reassess(self) except -1:
         cdef Py_ssize_t arm
         for arm in range(self.n_arms):
-            if self.misfit is not None and self.misfit.by_totals:
-                self.misfit.watch(arm, NAN, self.pulls[arm])
+            self.note_change(arm)
         return FiniteAgent.reassess(self)
 
     cdef int conclude(self) except -1 nogil:

@@ -12,11 +12,10 @@ cdef class Allocation(Part):
     cdef double[::1] weights
     cdef double[:, ::1] samples  # scratch: the caller writes a Sample for each arm, weights aside
     cdef double[::1] ratios      # scratch: of each arm's weight to the best arm's
+    cdef double[::1] owns, others  # scratch: the fit
 
     # Set `weights`, and return the rate. The best arm gets `beta`, or the best share if that is 0.
     # Arms that tie for the best split everything, at a rate of 0.
     cdef double solve(self, double beta, double precision) noexcept nogil
     cdef Contest duel(self, Py_ssize_t best, Py_ssize_t rival) noexcept nogil
-    cdef double balance(
-        self, Py_ssize_t best, Py_ssize_t second, double beta, double precision
-    ) noexcept nogil
+    cdef double refit(self, Py_ssize_t best, double beta, double precision) noexcept nogil

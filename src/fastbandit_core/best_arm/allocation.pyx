@@ -1,12 +1,17 @@
-"""The optimal allocation (Garivier and Kaufmann, 2016; Russo, 2016), by two nested roots."""
+"""The optimal allocation (Garivier and Kaufmann, 2016; Russo, 2016).
+
+For Gaussian arms the inverse of a rival's cost is own + other / r, where r is its weight over the
+best arm's. Equal costs then leave one equation in one unknown. Other models are fitted with that
+form at the present weights, and fitted again until the weights settle.
+"""
 
 import numpy as np
 
-from libc.math cimport INFINITY, exp, fabs, log
+from libc.math cimport INFINITY, fabs, sqrt
 
 from fastbandit_core.state cimport aligned
 
-cdef double EXTREME = 200  # the log of the most uneven ratio of two weights
+cdef double STRIDE = 8  # the most by which a fit may multiply or divide a ratio
 
 
 cdef class Allocation(Part):
@@ -15,45 +20,61 @@ cdef class Allocation(Part):
         self.evidence, self.sign, self.shift = evidence, sign, shift
         self.weights = self.keep("weights", n_arms, float, 1.0 / n_arms)
         self.samples = aligned((n_arms, sizeof(Sample) // sizeof(double)))
-        self.ratios = aligned(n_arms)
+        self.ratios, self.owns, self.others = aligned((3, n_arms))
 
     cdef Contest duel(self, Py_ssize_t best, Py_ssize_t rival) noexcept nogil:
-        cdef Sample own = (<Sample *> &self.samples[best, 0])[0]
-        cdef Sample other = (<Sample *> &self.samples[rival, 0])[0]
-        cdef Contest contest
+        cdef Sample *own = <Sample *> &self.samples[best, 0]
+        cdef Sample *other = <Sample *> &self.samples[rival, 0]
         own.weight, other.weight = 1, self.ratios[rival]
         if self.sign > 0:
             return self.evidence.weigh(own, other, self.shift)
-        contest = self.evidence.weigh(other, own, self.shift)
+        cdef Contest contest = self.evidence.weigh(other, own, self.shift)
         contest.share = 1 - contest.share
         return contest
 
-    cdef double balance(
-        self, Py_ssize_t best, Py_ssize_t second, double beta, double precision
-    ) noexcept nogil:
-        """Give every rival the runner-up's cost. Return a log sum that is 0 at the optimum."""
-        cdef Py_ssize_t arm
-        cdef double target = self.duel(best, second).cost, total = 0, step
+    cdef double refit(self, Py_ssize_t best, double beta, double precision) noexcept nogil:
+        """Move the ratios to the optimum of their fit. Return the largest relative change."""
+        cdef Py_ssize_t arm, n = self.weights.shape[0]
+        cdef double *ratios = &self.ratios[0]
+        cdef double *owns = &self.owns[0]
+        cdef double *others = &self.others[0]
+        cdef double top = 0, room = 0, change = 0, odds = beta / (1 - beta)
+        cdef double total, slope, inverse, term, step
         cdef Contest contest
-        for arm in range(self.weights.shape[0]):
-            if arm == best:
-                continue
-            for _ in range(100):  # Newton's method; a cost's elasticity is the rival's share of it
-                contest = self.duel(best, arm)
-                step = (target / contest.cost - 1) / (1 - contest.share)
-                if not fabs(step) > precision:
-                    break
-                self.ratios[arm] *= min(max(1 + step, 0.1), 10.0)
-            total += self.ratios[arm] * (
-                beta / (1 - beta) if beta > 0 else contest.share / max(1 - contest.share, 1e-16)
-            )
-        return log(total)
+        for arm in range(n):
+            owns[arm] = others[arm] = 0
+            if arm != best:
+                contest = Allocation.duel(self, best, arm)
+                inverse = 1 / max(contest.cost, 1e-300)
+                owns[arm] = max(contest.share, 1e-16) * inverse
+                others[arm] = max(1 - contest.share, 1e-16) * inverse * ratios[arm]
+                top = max(top, owns[arm])
+        # Every inverse cost is to be top + room. No rival's term in the sum below may pass 1.
+        for arm in range(n):
+            term = odds * others[arm] if beta > 0 else sqrt(owns[arm]) * sqrt(others[arm])
+            room = max(room, term - (top - owns[arm]))
+        for _ in range(100):  # Newton's steps climb a power of the sum that is nearly straight
+            total = slope = 0
+            for arm in range(n):
+                inverse = 1 / (room + (top - owns[arm]))
+                term = others[arm] * inverse * (odds if beta > 0 else owns[arm] * inverse)
+                total, slope = total + term, slope + term * inverse
+            step = ((total if beta > 0 else sqrt(total)) - 1) * total / slope
+            room += step
+            if not step > precision * room:
+                break
+        for arm in range(n):
+            if arm != best:
+                step = others[arm] / ((room + (top - owns[arm])) * ratios[arm])
+                ratios[arm] *= min(step, STRIDE) if step > 1 / STRIDE else 1 / STRIDE
+                if step > 1 or ratios[arm] > 1e-4 * precision:  # with epsilon some tend to 0
+                    change = max(change, fabs(step - 1))
+        return change
 
     cdef double solve(self, double beta, double precision) noexcept nogil:
         cdef Sample *samples = <Sample *> &self.samples[0, 0]
         cdef Py_ssize_t arm, best = 0, second = -1, n = self.weights.shape[0]
-        cdef double low = -EXTREME, high = EXTREME, slope = 1 if beta > 0 else 2, total = 0
-        cdef double x, excess, last_x = 0, last_excess = INFINITY, rate = 0
+        cdef double total = 0, rate = 0
         for arm in range(1, n):
             best = arm if self.sign * (samples[arm].mean - samples[best].mean) > 0 else best
         for arm in range(n):
@@ -66,18 +87,9 @@ cdef class Allocation(Part):
         if second < 0:
             return INFINITY
         if self.sign * (samples[best].mean - samples[second].mean) + self.shift > 0:
-            x = log(self.ratios[second])
-            for _ in range(100):  # the secant method, kept inside a bracket
-                excess = self.balance(best, second, beta, precision / 4)
-                if not fabs(excess) > precision:
+            for _ in range(200):
+                if not self.refit(best, beta, precision) > precision:
                     break
-                low, high = (x, high) if excess < 0 else (low, x)
-                if fabs(last_excess) < INFINITY and (excess - last_excess) / (x - last_x) > 0:
-                    slope = (excess - last_excess) / (x - last_x)
-                last_x, last_excess = x, excess
-                x -= min(max(excess / slope, -5.0), 5.0)
-                x = x if low < x < high else (low + high) / 2
-                self.ratios[second] = exp(x)
             rate = self.duel(best, second).cost
         else:
             for arm in range(n):

@@ -5,9 +5,9 @@ rewards with the sample's mean and variance, those with only two values, one of 
 least wealth. That bound needs no stored rewards, and does not depend on their order.
 """
 
-from libc.math cimport log1p, sqrt
+from libc.math cimport sqrt
 
-from fastbandit_core.best_arm.evidence cimport Contest, Evidence, Sample
+from fastbandit_core.best_arm.evidence cimport Contest, Evidence, Sample, gaussian, log_one_plus
 from fastbandit_core.models.beta cimport BetaPosterior
 from fastbandit_core.rng cimport gamma_shape
 
@@ -44,6 +44,14 @@ cdef class BoundedPosterior(BetaPosterior):
         self.shapes[2 * arm + 1] = gamma_shape(self.b[arm])
 
 
+cdef inline Contest bernstein(Sample high, Sample low, double shift) noexcept nogil:
+    """A reward not yet seen may lie at the far end of the range."""
+    cdef double half = (high.mean - low.mean + shift) / 2
+    high.variance = max(high.variance, half * max(high.mean, half))
+    low.variance = max(low.variance, half * max(1 - low.mean, half))
+    return gaussian(high, low, shift)
+
+
 cdef class BoundedEvidence(Evidence):
     def __init__(self, posterior):
         Evidence.__init__(self, posterior)
@@ -58,14 +66,21 @@ cdef class BoundedEvidence(Evidence):
         cdef double spread = self.posterior.spreads[arm] / (self.unit * self.unit)
         return Sample(weight, mean, min(spread / max(weight, 1.0), mean * (1 - mean)))
 
-    cdef Contest weigh(self, Sample high, Sample low, double shift) noexcept nogil:
-        """Bernstein's form: a reward not yet seen may lie at the far end of the range."""
-        cdef double half = (high.mean - low.mean + shift) / 2
-        high.variance = max(high.variance, half * max(high.mean, half))
-        low.variance = max(low.variance, half * max(1 - low.mean, half))
-        return Evidence.weigh(self, high, low, shift)
+    cdef Contest contest(self, Py_ssize_t high, Py_ssize_t low, double shift) noexcept nogil:
+        cdef Sample first = BoundedEvidence.sample(self, high)
+        return bernstein(first, BoundedEvidence.sample(self, low), shift)
 
-    cdef double reach(self, Sample sample, double level, double side) noexcept nogil:
+    cdef Contest weigh(self, const Sample *high, const Sample *low, double shift) noexcept nogil:
+        return bernstein(high[0], low[0], shift)
+
+    cdef double floor(self, Sample high, Sample low, double shift) noexcept nogil:
+        """Within `shift` of an end of the range, a wider gap may cost up to a half less."""
+        cdef double gap = high.mean - low.mean + shift
+        high.variance = max(high.variance, gap * gap / 2)
+        low.variance = max(low.variance, gap * gap / 2)
+        return bernstein(high, low, shift).cost
+
+    cdef double reach(self, const Sample *sample, double level, double side) noexcept nogil:
         cdef double room = 1 - sample.mean if side > 0 else sample.mean
         cdef double limit = level / sample.weight
         return sample.mean + side * min(max(sqrt(2 * limit * sample.variance), limit * room), room)
@@ -81,6 +96,6 @@ cdef class BoundedEvidence(Evidence):
         for k in range(self.n_bets):
             bet = self.bets[k] if self.bets[k] * x <= MOST_AT_RISK else MOST_AT_RISK / x
             logs[k] = sample.weight * (
-                part * log1p(bet * (value - x)) + (1 - part) * log1p(-bet * x)
+                part * log_one_plus(bet * (value - x)) + (1 - part) * log_one_plus(-bet * x)
             )
             slopes[k] = 0

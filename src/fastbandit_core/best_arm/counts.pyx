@@ -1,8 +1,10 @@
 """Evidence from Bernoulli and Poisson rewards, whose variance follows from the mean."""
 
-from libc.math cimport INFINITY, expm1, fabs, log, log1p, sqrt
+from libc.math cimport INFINITY, expm1, fabs, log, sqrt
 
-from fastbandit_core.best_arm.evidence cimport MAX_BETS, Contest, Evidence, Sample
+from fastbandit_core.best_arm.evidence cimport (
+    MAX_BETS, Contest, Evidence, Sample, ahead, log_near_one, log_one_plus, walkover,
+)
 from fastbandit_core.state cimport aligned
 
 
@@ -26,18 +28,23 @@ cdef class CountEvidence(Evidence):
         return Sample(weight, mean, mean * (1 - self.curve * mean))
 
     cdef inline double divergence(self, double mean, double x) noexcept nogil:
-        cdef double part = mean * log(mean / x) if mean > 0 else 0
+        """Near the mean the plain form cancels, at counts of 1e9 to nothing."""
+        cdef double gap = mean - x, inverse = 1 / x
+        cdef double part = mean * log_near_one(mean * inverse, gap * inverse) if mean > 0 else 0
         if self.curve == 0:
-            # Near the mean the plain form cancels, at counts of 1e9 to nothing.
-            if fabs(x - mean) < 0.01 * mean:
-                return x - mean - mean * log1p((x - mean) / mean)
-            return part + x - mean
-        return part + (1 - mean) * log((1 - mean) / (1 - x)) if mean < 1 else part
+            return part - gap
+        if mean >= 1:
+            return part
+        inverse = 1 / (1 - x)
+        return part + (1 - mean) * log_near_one((1 - mean) * inverse, -gap * inverse)
 
-    cdef double meeting_point(self, Sample high, Sample low, double shift) noexcept nogil:
+    cdef double point(self, Sample high, Sample low, double shift, double share) noexcept nogil:
         """The root of the cost's slope, times both variances, by safeguarded Newton steps."""
+        cdef double even = low.weight / (high.weight + low.weight)
+        if shift == 0:
+            return high.mean - even * (high.mean - low.mean)
         cdef double left = max(low.mean - shift, 0.0), right = min(high.mean, self.greatest - shift)
-        cdef double x = (left + right) / 2, close = 1e-7 * (right - left)
+        cdef double x = right - even * (right - left), close = 1e-7 * (right - left)
         cdef double y, own, other, value, step
         if not left < right:
             return left
@@ -59,17 +66,16 @@ cdef class CountEvidence(Evidence):
                 break
         return x
 
-    cdef Contest weigh(self, Sample high, Sample low, double shift) noexcept nogil:
-        cdef double x, own, cost, even = low.weight / (high.weight + low.weight)
-        if shift == 0:
-            x = high.mean - even * (high.mean - low.mean)
-        else:
-            x = self.meeting_point(high, low, shift)
-        own = high.weight * max(self.divergence(high.mean, x), 0.0)
-        cost = own + low.weight * max(self.divergence(low.mean, min(x + shift, self.greatest)), 0.0)
+    cdef Contest weigh(self, const Sample *high, const Sample *low, double shift) noexcept nogil:
+        if not ahead(high[0], low[0], shift):
+            return walkover(high[0], low[0])
+        cdef double x = CountEvidence.point(self, high[0], low[0], shift, 0)
+        cdef double y = min(x + shift, self.greatest - 2e-16)  # at 1, any failure costs infinity
+        cdef double own = high.weight * max(self.divergence(high.mean, x), 0.0)
+        cdef double cost = own + low.weight * max(self.divergence(low.mean, y), 0.0)
         if not 0 < cost < INFINITY:  # the means are a rounding error apart
-            return Contest(0, even, x)
-        return Contest(cost, own / cost, x)
+            return walkover(high[0], low[0])
+        return Contest(cost, own / cost)
 
     cdef inline double negentropy(self, Py_ssize_t arm) noexcept nogil:
         cdef double mean = self.posterior.means[arm]
@@ -89,10 +95,11 @@ cdef class CountEvidence(Evidence):
             own = first * (self.negentropy(high) - top * up - (1 - top) * down)
             other = second * (self.negentropy(low) - bottom * up - (1 - bottom) * down)
             if own > 1e-12 * first and other > 1e-12 * second:  # else that form has cancelled
-                return Contest(own + other, own / (own + other), x)
-        return Evidence.contest(self, high, low, shift)
+                return Contest(own + other, own / (own + other))
+        cdef Sample leader = Sample(first, top, 0), rival = Sample(second, bottom, 0)
+        return CountEvidence.weigh(self, &leader, &rival, shift)
 
-    cdef double reach(self, Sample sample, double level, double side) noexcept nogil:
+    cdef double reach(self, const Sample *sample, double level, double side) noexcept nogil:
         cdef double mean = sample.mean, limit = level / sample.weight, near = mean, excess, step
         cdef double far = 0 if side < 0 else min(self.greatest, 2 * mean + 4 * limit)
         cdef double x = mean + side * sqrt(2 * limit * mean * (1 - self.curve * mean))
@@ -117,6 +124,6 @@ cdef class CountEvidence(Evidence):
         for k in range(self.n_bets):
             gain = self.gains[side < 0][k]
             logs[k] = weight * (
-                side * self.bets[k] * mean - (log(1 + x * gain) if self.curve else x * gain)
+                side * self.bets[k] * mean - (log_one_plus(x * gain) if self.curve else x * gain)
             )
             slopes[k] = -weight * gain / (1 + self.curve * x * gain)

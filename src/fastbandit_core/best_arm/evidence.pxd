@@ -1,3 +1,5 @@
+from libc.math cimport log
+
 from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.state cimport Part
 
@@ -13,11 +15,10 @@ cdef struct Sample:
     double variance  # of one reward
 
 
-# The case against "the high arm's mean + shift is at most the low arm's".
+# The case against "the high arm's mean + shift is at most the low arm's". It fits two registers.
 cdef struct Contest:
     double cost   # the log-likelihood ratio, W in the papers
     double share  # the high arm's part of the cost
-    double point  # the high arm's mean in the likeliest such world
 
 
 # What one reward model's data say about the means, priors aside. As it stands, this class treats
@@ -36,14 +37,50 @@ cdef class Evidence(Part):
 
     cdef lay_bets(self, int n_bets, double boldest)
     cdef Sample sample(self, Py_ssize_t arm) noexcept nogil
-    # Both weights are positive and high.mean + shift > low.mean.
-    cdef Contest weigh(self, Sample high, Sample low, double shift) noexcept nogil
+    # The contest of two arms, and of any two samples.
     cdef Contest contest(self, Py_ssize_t high, Py_ssize_t low, double shift) noexcept nogil
+    cdef Contest weigh(self, const Sample *high, const Sample *low, double shift) noexcept nogil
+    # The high arm's mean in the likeliest world where the claim holds, given a contest's share.
+    cdef double point(self, Sample high, Sample low, double shift, double share) noexcept nogil
+    # At most the cost of any pair with a wider gap, more weight or less variance.
+    cdef double floor(self, Sample high, Sample low, double shift) noexcept nogil
     # The furthest mean, above the sample's if side is 1 or below if -1, that costs at most `level`.
-    cdef double reach(self, Sample sample, double level, double side) noexcept nogil
+    cdef double reach(self, const Sample *sample, double level, double side) noexcept nogil
     # Each bet's log wealth, or a lower bound on it, from betting that the mean is above x (side 1)
     # or below (side -1). Wealth never rises with side * x. If `exact`, its log is convex in x,
     # and `slopes` gets the derivatives.
     cdef void wealth(
         self, Py_ssize_t arm, double x, double side, double *logs, double *slopes
     ) noexcept nogil
+
+
+cdef inline bint ahead(Sample high, Sample low, double shift) noexcept nogil:
+    return high.weight * low.weight > 0 and high.mean - low.mean + shift > 0
+
+
+cdef inline Contest walkover(Sample high, Sample low) noexcept nogil:
+    """No case at all, as when the high arm is not ahead."""
+    cdef double total = high.weight + low.weight
+    return Contest(0, low.weight / total if total > 0 else 0.5)
+
+
+cdef inline Contest gaussian(Sample high, Sample low, double shift) noexcept nogil:
+    if not ahead(high, low, shift):
+        return walkover(high, low)
+    cdef double gap = high.mean - low.mean + shift, own = high.variance * low.weight
+    cdef double inverse = 1 / (own + low.variance * high.weight)
+    return Contest(min(gap * gap * inverse * high.weight * low.weight / 2, 1e300), own * inverse)
+
+
+cdef inline double log_near_one(double ratio, double excess) noexcept nogil:
+    """ln(ratio), where excess = ratio - 1: as exact as log1p, and quicker."""
+    cdef double x = excess, square = x * x
+    if square > 1e-4:
+        return log(ratio)
+    return x + square * (
+        (x * (1.0 / 3) - 0.5) + square * ((x * 0.2 - 0.25) + square * (x * (1.0 / 7) - 1.0 / 6))
+    )
+
+
+cdef inline double log_one_plus(double x) noexcept nogil:
+    return log_near_one(1 + x, x)

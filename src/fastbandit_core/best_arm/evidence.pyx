@@ -24,20 +24,19 @@ cdef class Evidence(Part):
         cdef double sigma = self.posterior.scale
         return Sample(self.posterior.weights[arm], self.posterior.means[arm], sigma * sigma)
 
-    cdef Contest weigh(self, Sample high, Sample low, double shift) noexcept nogil:
-        cdef double gap = high.mean - low.mean + shift, own = high.variance * low.weight
-        cdef double inverse = 1 / (own + low.variance * high.weight), share = own * inverse
-        cdef double cost = gap * gap * inverse * high.weight * low.weight / 2
-        return Contest(min(cost, 1e300), share, high.mean - share * gap)
-
     cdef Contest contest(self, Py_ssize_t high, Py_ssize_t low, double shift) noexcept nogil:
-        cdef Sample first = self.sample(high), second = self.sample(low)
-        cdef double total = first.weight + second.weight
-        if first.weight * second.weight > 0 and first.mean - second.mean + shift > 0:
-            return self.weigh(first, second, shift)
-        return Contest(0, second.weight / total if total > 0 else 0.5, first.mean)
+        return gaussian(Evidence.sample(self, high), Evidence.sample(self, low), shift)
 
-    cdef double reach(self, Sample sample, double level, double side) noexcept nogil:
+    cdef Contest weigh(self, const Sample *high, const Sample *low, double shift) noexcept nogil:
+        return gaussian(high[0], low[0], shift)
+
+    cdef double point(self, Sample high, Sample low, double shift, double share) noexcept nogil:
+        return high.mean - share * (high.mean - low.mean + shift)
+
+    cdef double floor(self, Sample high, Sample low, double shift) noexcept nogil:
+        return self.weigh(&high, &low, shift).cost
+
+    cdef double reach(self, const Sample *sample, double level, double side) noexcept nogil:
         return sample.mean + side * sqrt(2 * level * sample.variance / sample.weight)
 
     cdef void wealth(

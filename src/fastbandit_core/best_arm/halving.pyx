@@ -86,7 +86,7 @@ cdef class SequentialHalving(RoundRobin):
         self.halving = self.adopt("halving", Halving(self.n_arms, self.settings["budget"]))
         self.can_stop, self.done, self.short = True, self.n_arms == 1, self.n_arms
         self.keep_count("short", &self.short)
-        self.separable = False
+        self.separable = self.additive = False
 
     cdef int vet(self) except -1:
         RoundRobin.vet(self)

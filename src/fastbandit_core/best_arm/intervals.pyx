@@ -3,29 +3,31 @@
 import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, fabs, isfinite, log, sqrt
+from libc.math cimport INFINITY, fabs, log, sqrt
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.best_arm.agent cimport BestArmAgent
 from fastbandit_core.best_arm.evidence cimport Sample
 from fastbandit_core.best_arm.mixture cimport Mixture
 
+cdef double LAG = 3  # nats; about what a mixture's wealth trails the cost by
 
-cdef bint ruled_out(
+
+cdef double wealth(
     Mixture mixture, Py_ssize_t arm, Py_ssize_t base, double x, double side, double level
 ) noexcept:
-    """Whether x and all beyond it are, for the arm's mean less that of `base` if there is one."""
+    """Against x and all beyond it, for the arm's mean less that of `base` if there is one."""
     if base < 0:
-        return mixture.single(arm, x, -side) >= level
+        return mixture.single(arm, x, -side)
     if side < 0:
-        return mixture.against(arm, base, -x, level) >= level
-    return mixture.against(base, arm, x, level) >= level
+        return mixture.against(arm, base, -x, level)
+    return mixture.against(base, arm, x, level)
 
 
 cdef double edge(Mixture mixture, Py_ssize_t arm, Py_ssize_t base, double side, double level):
     cdef Sample own = mixture.evidence.sample(arm), other = Sample(INFINITY, 0, 0)
     cdef double end = mixture.evidence.greatest if side > 0 else mixture.evidence.least
-    cdef double near = 0, far, middle, centre, room
+    cdef double near = 0, far, centre, room
     if base >= 0:
         other = mixture.evidence.sample(base)
         end = side * (mixture.evidence.greatest - mixture.evidence.least)
@@ -35,21 +37,24 @@ cdef double edge(Mixture mixture, Py_ssize_t arm, Py_ssize_t base, double side, 
     room = fabs(end - centre)
     far = sqrt(2 * level * (own.variance / own.weight + other.variance / other.weight))
     far = max(far, 1e-15 * fabs(centre)) if far > 0 else 1 / min(own.weight, other.weight)
-    far = min(far, room)
-    for _ in range(16):  # the wealth of a few rewards is bounded, and may never get there
-        if far < room and not ruled_out(mixture, arm, base, centre + side * far, side, level):
-            near, far = far, min(4 * far, room)
-        else:
+    # A bound is dearer to prove the closer it lies to the level, most of all without convexity.
+    cdef double margin = 0.02 if base < 0 or mixture.evidence.exact else 0.08
+    cdef double aim = sqrt(level + margin + LAG), x = min(1.3 * far, room), value, root
+    cdef double last = 0, last_root = 0, slope
+    far = room
+    for step in range(100):  # the secant method, on a root of the log wealth that is near straight
+        value = wealth(mixture, arm, base, centre + side * x, side, level) if x < room else INFINITY
+        near, far = (near, x) if value >= level else (x, far)
+        if level <= value < level + 2 * margin or not far - near > 2e-3 * near or far < 1e-150:
             break
-    else:
-        return end
-    while far - near > 2e-3 * far and isfinite(far) and far > 1e-150:
-        middle = (near + far) / 2
-        if ruled_out(mixture, arm, base, centre + side * middle, side, level):
-            far = middle
-        else:
-            near = middle
-    return centre + side * far
+        root = sqrt(max(value + LAG, 0.0))
+        slope, last, last_root = (root - last_root) / (x - last), x, root
+        x += (aim - root) / slope
+        if not near < x < min(far, 4 * last) or step >= 8:
+            x = min((near + far) / 2, 4 * last)
+        if step >= 20 and far == room:  # the wealth of a few rewards may never get there
+            break
+    return centre + side * far if far < room else end
 
 
 def intervals(BestArmAgent agent not None, double delta, Py_ssize_t base=-1):

@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, exp, log, log1p, log2, sqrt
 
-from fastbandit_core.best_arm.evidence cimport Contest
+from fastbandit_core.best_arm.evidence cimport Contest, Sample
 
 cdef double UNPROVED = 1e-3  # the shortfall reported when a search ends undecided
 cdef int MAX_DEPTH = 64
@@ -90,15 +90,16 @@ cdef class Mixture:
     ) noexcept nogil:
         cdef double left = self.evidence.least + max(-shift, 0.0)
         cdef double right = self.evidence.greatest - max(shift, 0.0)
-        cdef double top = self.evidence.sample(high).mean
-        cdef double bottom = self.evidence.sample(low).mean - shift, step
+        cdef Sample first = self.evidence.sample(high), second = self.evidence.sample(low)
+        cdef double top = first.mean, bottom = second.mean - shift, step
         cdef Contest contest = self.evidence.contest(high, low, shift)
         cdef Purse above, below
         cdef Point start
         if contest.cost == 0:
             return min(0.0, level - UNPROVED)
         self.high, self.low, self.shift, self.level = high, low, shift, level
-        start = self.at(min(max(contest.point, left), right))
+        start.x = self.evidence.point(first, second, shift, contest.share)
+        start = self.at(min(max(start.x, left), right))
         if not start.value >= level:
             return start.value
         if self.evidence.exact:

@@ -40,11 +40,10 @@ cdef class Sampler(BestArmAgent):
             self.booked[outcome.arm] = max(self.booked[outcome.arm], self.pulls[outcome.arm])
         return 0
 
-    cdef int reassess(self) except -1:
-        cdef Py_ssize_t arm
-        for arm in range(self.n_arms if self.scheduled else 0):
+    cdef void note_change(self, Py_ssize_t arm) noexcept nogil:
+        BestArmAgent.note_change(self, arm)
+        if self.scheduled:
             self.booked[arm] = max(self.booked[arm], self.pulls[arm])
-        return BestArmAgent.reassess(self)
 
     cdef void inherit(self, FiniteAgent old, const Py_ssize_t *targets) noexcept:
         cdef Py_ssize_t arm

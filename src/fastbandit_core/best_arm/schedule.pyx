@@ -41,7 +41,8 @@ cdef class RoundRobin(Schedule):
             self.due.put(outcome.arm, False)
         return 0
 
-    cdef void revise_all(self) noexcept nogil:
+    cdef void note_change(self, Py_ssize_t arm) noexcept nogil:
+        Schedule.note_change(self, arm)
         self.due.size = 0
 
     cdef Py_ssize_t next_due(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
@@ -93,7 +94,15 @@ cdef class UGapE(Schedule):
         """An upper (side 1) or lower bound on the arm's merit. Pending pulls will narrow it."""
         cdef Sample sample = self.evidence.sample(arm)
         sample.weight = self.booked[arm]
-        return self.sign * self.evidence.reach(sample, level, side * self.sign)
+        return self.sign * self.evidence.reach(&sample, level, side * self.sign)
+
+    cdef bint under(self, Py_ssize_t arm, double level, double side, double bar) noexcept nogil:
+        """Whether that bound is surely under `bar`, by a test that needs no search for it."""
+        cdef bint beyond = side * (bar - self.sign * self.posterior.means[arm]) > 0
+        if not (beyond and self.evidence.exact):
+            return side < 0 and not beyond and bar > self.sign * self.posterior.means[arm]
+        cdef double nats = self.posterior.evidence(arm, self.sign * bar) * self.booked[arm]
+        return side * (nats - level * self.pulls[arm]) > 1e-4 * level * self.pulls[arm]
 
     cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         cdef Py_ssize_t i, first = -1, second = -1, pick = -1, rival
@@ -103,13 +112,18 @@ cdef class UGapE(Schedule):
             return
         level = log((1 + log(planned)) / self.delta)
         for i in range(n):
+            if second >= 0 and self.under(arms[i], level, 1, out[second]):
+                continue
             out[i] = self.bound(arms[i], level, 1)
             if first < 0 or ahead(out[i], i, out[first], first, salt):
                 first, second = i, first
             elif second < 0 or ahead(out[i], i, out[second], second, salt):
                 second = i
         for i in range(n):
-            index = out[second if i == first else first] - self.bound(arms[i], level, -1)
+            index = out[second if i == first else first]
+            if pick >= 0 and self.under(arms[i], level, -1, index - smallest):
+                continue
+            index -= self.bound(arms[i], level, -1)
             if pick < 0 or ahead(-index, i, -smallest, pick, salt):
                 pick, smallest = i, index
         rival = second if pick == first else first

@@ -25,7 +25,8 @@ cdef class Standings(Part):
 cdef class ArmStandings(Standings):
     cdef Evidence evidence
     cdef double sign
-    cdef double shift        # epsilon, on the evidence's scale
+    cdef double epsilon
+    cdef double shift        # epsilon on the evidence's scale
     cdef int64_t salt        # breaks ties for the lead
     cdef double[::1] shares  # the leader's part of each cost
 
@@ -35,3 +36,8 @@ cdef class ArmStandings(Standings):
     cdef bint beats(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil
     # Catch up after one arm's statistics have changed, or any number if `arm` is negative.
     cdef void update(self, Py_ssize_t arm) noexcept nogil
+
+
+cdef inline bint costless(double merit, double other, double epsilon) noexcept nogil:
+    """Whether a rival of the other merit costs a leader nothing, whatever the rounding of costs."""
+    return not merit - other + epsilon > 0

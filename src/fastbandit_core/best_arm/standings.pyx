@@ -55,7 +55,8 @@ cdef class Standings(Part):
 cdef class ArmStandings(Standings):
     def __init__(self, Evidence evidence not None, double sign, double epsilon):
         Standings.__init__(self, evidence.posterior.n_arms)
-        self.evidence, self.sign, self.shift = evidence, sign, epsilon / evidence.unit
+        self.evidence, self.sign = evidence, sign
+        self.epsilon, self.shift = epsilon, epsilon / evidence.unit
         self.shares = self.keep("shares", self.n_arms)
         self.keep_count("salt", &self.salt)
 

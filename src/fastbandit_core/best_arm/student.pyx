@@ -1,14 +1,14 @@
 """Evidence from Gaussian rewards of unknown noise: mixtures that do not depend on the scale."""
 
-from libc.math cimport expm1, log1p, sqrt
+from libc.math cimport expm1, sqrt
 
-from fastbandit_core.best_arm.evidence cimport Contest, Evidence, Sample
+from fastbandit_core.best_arm.evidence cimport Contest, Evidence, Sample, gaussian, log_one_plus
 from fastbandit_core.models.student cimport StudentPosterior
 
 
 cdef inline double tempered(double cost, double weight) noexcept nogil:
     """What a cost becomes when the variance may grow to explain the same gap."""
-    return weight / 2 * log1p(2 * cost / weight)
+    return weight / 2 * log_one_plus(2 * cost / weight)
 
 
 cdef class StudentEvidence(Evidence):
@@ -26,25 +26,31 @@ cdef class StudentEvidence(Evidence):
 
     cdef Contest contest(self, Py_ssize_t high, Py_ssize_t low, double shift) noexcept nogil:
         """The least of three explanations: both means moved, or only one of them."""
-        cdef Contest both = Evidence.contest(self, high, low, shift), best
+        cdef Sample sample = StudentEvidence.sample(self, high)
+        cdef Contest both = gaussian(sample, StudentEvidence.sample(self, low), shift), best
         cdef double first = self.posterior.weights[high], second = self.posterior.weights[low]
         cdef double own, cost
         if both.cost == 0:
             return both
         own = tempered(both.cost * both.share, first)
         cost = own + tempered(both.cost * (1 - both.share), second)
-        best = Contest(cost, own / cost if cost > 0 else both.share, both.point)
+        best = Contest(cost, own / cost if cost > 0 else both.share)
         # A logarithm grows so slowly that the arm with fewer rewards may take the whole gap.
         if both.cost > min(first, second) / 4:
             cost = tempered(both.cost / both.share, first)
             if cost < best.cost:
-                best = Contest(cost, 1, self.posterior.means[low] - shift)
+                best = Contest(cost, 1)
             cost = tempered(both.cost / (1 - both.share), second)
             if cost < best.cost:
-                best = Contest(cost, 0, self.posterior.means[high])
+                best = Contest(cost, 0)
         return best
 
-    cdef double reach(self, Sample sample, double level, double side) noexcept nogil:
+    cdef double floor(self, Sample high, Sample low, double shift) noexcept nogil:
+        """Tempering is concave, and takes the most from the lighter arm."""
+        cdef double cost = gaussian(high, low, shift).cost
+        return tempered(cost, min(high.weight, low.weight)) if cost > 0 else 0
+
+    cdef double reach(self, const Sample *sample, double level, double side) noexcept nogil:
         cdef double growth = expm1(min(2 * level / sample.weight, 200))
         return sample.mean + side * sqrt(sample.variance * growth)
 
@@ -58,7 +64,7 @@ cdef class StudentEvidence(Evidence):
         explained = explained / (explained + spread) if explained > 0 else 0
         for k in range(self.n_bets):
             logs[k] = -(
-                log1p(weight / self.bets[k])
-                + weight * log1p(-explained * weight / (weight + self.bets[k]))
+                log_one_plus(weight / self.bets[k])
+                + weight * log_one_plus(-explained * weight / (weight + self.bets[k]))
             ) / 2
             slopes[k] = 0

@@ -6,6 +6,7 @@ from fastbandit_core.finite.screen cimport Screen
 # in the list of arms on offer. As it stands the challenger is the arm of least cost.
 cdef class TopTwo(Sampler):
     cdef double beta  # 0 for adaptive
+    cdef double[::1] leads, challenges  # scratch
 
     cdef build_top_two(self, bint scheduled)
     cdef double leader_share(self, Py_ssize_t leader, Py_ssize_t challenger) noexcept nogil
@@ -24,6 +25,14 @@ cdef class TopTwo(Sampler):
     cdef int challenge_chances(
         self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader,
         const double *leads, double *out
+    ) except -1
+    # Add to `out` the pulls that come of one leader, or of all of them, which may spoil `leads`.
+    cdef int add_leader(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader,
+        const double *leads, double *out
+    ) except -1
+    cdef int add_leaders(
+        self, const Py_ssize_t *arms, Py_ssize_t n, double *leads, double *out
     ) except -1
 
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, sqrt
 
+from fastbandit_core.best_arm.crowd cimport gather
+from fastbandit_core.best_arm.standings cimport costless
 from fastbandit_core.best_arm.ties cimport chances_least, least
 from fastbandit_core.finite.quadrature cimport chances_best
 from fastbandit_core.rng cimport below, uniform
@@ -12,10 +13,13 @@ from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 
+cdef Py_ssize_t FEW = 6  # leaders, which are quicker to weigh one by one than together
+
 
 cdef class TopTwo(Sampler):
     cdef build_top_two(self, bint scheduled):
         self.build_sampler(scheduled)
+        self.leads, self.challenges = aligned((2, self.n_arms))
         beta = self.settings["beta"]
         if not isinstance(beta, str):
             self.beta = self.settings["beta"] = checks.real("beta", beta, 0, 1, "()")
@@ -39,25 +43,41 @@ cdef class TopTwo(Sampler):
         return leader if coin < TopTwo.leader_share(self, leader, challenger) else challenger
 
     cdef int sample_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
-        cdef Py_ssize_t i, j
-        cdef double[::1] leads = np.empty(n), challenges = np.empty(n)
-        cdef double share
-        self.lead_chances(arms, n, &leads[0])
+        cdef Py_ssize_t i, count = 0
+        cdef double *leads = &self.leads[0]
+        self.lead_chances(arms, n, leads)
         for i in range(n):
-            out[i] = 0
+            out[i], leads[i] = 0, leads[i] if leads[i] > 1e-15 else 0
+            count += leads[i] > 0
+        if count > FEW:
+            return self.add_leaders(arms, n, leads, out)
         for i in range(n):
-            if leads[i] > 1e-15:
-                PyErr_CheckSignals()
-                if n == 2:
-                    challenges[i], challenges[1 - i] = 0, 1
-                else:
-                    self.challenge_chances(arms, n, i, &leads[0], &challenges[0])
-                for j in range(n):
-                    if challenges[j] > 0:
-                        share = self.leader_share(arms[i], arms[j])
-                        out[i] += leads[i] * challenges[j] * share
-                        out[j] += leads[i] * challenges[j] * (1 - share)
+            if leads[i] > 0:
+                self.add_leader(arms, n, i, leads, out)
         return 0
+
+    cdef int add_leader(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader,
+        const double *leads, double *out
+    ) except -1:
+        cdef Py_ssize_t i
+        cdef double *challenges = &self.challenges[0]
+        cdef double share
+        if n == 2:
+            challenges[leader], challenges[1 - leader] = 0, 1
+        else:
+            self.challenge_chances(arms, n, leader, leads, challenges)
+        for i in range(n):
+            if challenges[i] > 0:
+                share = self.leader_share(arms[leader], arms[i])
+                out[leader] += leads[leader] * challenges[i] * share
+                out[i] += leads[leader] * challenges[i] * (1 - share)
+        return 0
+
+    cdef int add_leaders(
+        self, const Py_ssize_t *arms, Py_ssize_t n, double *leads, double *out
+    ) except -1:
+        return gather(self.standings, self.beta, arms, n).by_cost(leads, out)
 
     cdef void rank_leaders(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         cdef Py_ssize_t i
@@ -68,9 +88,13 @@ cdef class TopTwo(Sampler):
         self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, double *out
     ) noexcept nogil:
         cdef Py_ssize_t i
+        cdef double merit = self.standings.merit(arms[leader]), other
         for i in range(n):
+            other = self.standings.merit(arms[i])
             if arms[leader] == self.standings.leader:
                 out[i] = self.standings.costs[arms[i]]
+            elif other == -INFINITY or costless(merit, other, self.tolerance):
+                out[i] = -1
             else:
                 out[i] = self.standings.duel(arms[leader], arms[i]).cost
         out[leader] = INFINITY
@@ -123,17 +147,18 @@ cdef class T3C(TopTwo):
         cdef Py_ssize_t *free = &self.places[0]
         cdef const double *means = &self.posterior.means[0]
         cdef const double *weights = &self.posterior.weights[0]
-        cdef double sign = self.sign, bar = sign * means[arm] + self.tolerance
+        cdef double sign = self.sign, epsilon = self.tolerance
         if n == self.n_arms and arm == self.standings.leader:
             return self.standings.any_nearest(&self.rng)
         # Arms with no rewards, or that look better than this leader, cost nothing.
-        bar = bar if weights[arm] > 0 else -INFINITY
+        cdef double merit = sign * means[arm] if weights[arm] > 0 else -INFINITY
         for _ in range(n // 32):
             i = below(&self.rng, n)
-            if i != leader and (sign * means[arms[i]] >= bar or weights[arms[i]] == 0):
+            arm = arms[i]
+            if i != leader and (costless(merit, sign * means[arm], epsilon) or weights[arm] == 0):
                 return i
         for i in range(n):
-            if sign * means[arms[i]] >= bar or weights[arms[i]] == 0:
+            if costless(merit, sign * means[arms[i]], epsilon) or weights[arms[i]] == 0:
                 free[count] = i
                 count += i != leader
         if count == 0:

@@ -1,7 +1,9 @@
 """Top-two expected improvement."""
 
-from libc.math cimport INFINITY, M_PI, erfc, exp, hypot, log, sqrt
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY, M_PI, erfc, exp, log, sqrt
 
+from fastbandit_core.best_arm.evidence cimport Sample
 from fastbandit_core.best_arm.top_two cimport TopTwo
 from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.models.student cimport StudentPosterior
@@ -9,12 +11,34 @@ from fastbandit_core.models.student cimport StudentPosterior
 from fastbandit_core import checks
 
 
-cdef inline double log_improvement(double gain, double deviation) noexcept nogil:
-    """The log of E[max(X, 0)] for a normal X, which would underflow long before a search ends."""
-    cdef double z = max(gain / deviation, -1e150), square = z * z
+# The best so far of some normal variables X, by E[max(X, 0)] = deviation * h(z).
+cdef struct Record:
+    double score  # minus its log: the thing itself would underflow long before a search ends
+    double deviation
+    double z
+    double slope  # of ln h
+
+
+cdef inline double score(Record *best, double gain, double deviation) noexcept nogil:
+    """One more variable's score, or inf if it cannot match the record.
+
+    Both ln h and the logarithm lie under their tangents, which spares most arms the functions.
+    """
+    cdef double z = max(gain / deviation, -1e150), square = z * z, result, tail, h
+    if z == best.z and deviation == best.deviation:
+        return best.score
+    if deviation < best.deviation * (1 - 1e-9 - best.slope * (z - best.z)):
+        return INFINITY
     if z < -30:
-        return log(deviation * (1 - 3 / square)) - log(square) - (square + log(2 * M_PI)) / 2
-    return log(deviation * (exp(-square / 2) / sqrt(2 * M_PI) + z * erfc(-z / sqrt(2)) / 2))
+        result = log(square) + (square + log(2 * M_PI)) / 2 - log(deviation * (1 - 3 / square))
+        tail, h = -z - 2 / z + 6 / (z * square), 1
+    else:
+        tail = erfc(-z / sqrt(2)) / 2
+        h = exp(-square / 2) / sqrt(2 * M_PI) + z * tail
+        result = -log(deviation * h)
+    if result < best.score:
+        best[0] = Record(result, deviation, z, tail / h)
+    return result
 
 
 cdef class TTEI(TopTwo):
@@ -36,19 +60,45 @@ cdef class TTEI(TopTwo):
     cdef void rank_leaders(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         cdef Py_ssize_t i
         cdef double top = -INFINITY
+        cdef Record best = Record(INFINITY, 0, 0, 0)
         for i in range(n):
             top = max(top, self.sign * self.centres[arms[i]])
         for i in range(n):
-            out[i] = -log_improvement(
-                self.sign * self.centres[arms[i]] - top, self.deviations[arms[i]]
-            )
+            out[i] = score(&best, self.sign * self.centres[arms[i]] - top, self.deviations[arms[i]])
 
     cdef void rank_challengers(
         self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, double *out
     ) noexcept nogil:
-        cdef Py_ssize_t i, top = arms[leader]
+        cdef Py_ssize_t i
+        cdef double centre = self.centres[arms[leader]], own = self.deviations[arms[leader]] ** 2
+        cdef Record best = Record(INFINITY, 0, 0, 0)
         for i in range(n):
-            out[i] = INFINITY if i == leader else -log_improvement(
-                self.sign * (self.centres[arms[i]] - self.centres[top]) - self.tolerance,
-                hypot(self.deviations[arms[i]], self.deviations[top]),
+            out[i] = INFINITY if i == leader else score(
+                &best,
+                self.sign * (self.centres[arms[i]] - centre) - self.tolerance,
+                sqrt(self.deviations[arms[i]] ** 2 + own),
             )
+
+    cdef inline bint alike(self, Py_ssize_t first, Py_ssize_t second) noexcept:
+        cdef Sample own = self.evidence.sample(first), other = self.evidence.sample(second)
+        return (
+            self.centres[first] == self.centres[second] and own.mean == other.mean
+            and self.deviations[first] == self.deviations[second] and own.weight == other.weight
+        )
+
+    cdef int add_leaders(
+        self, const Py_ssize_t *arms, Py_ssize_t n, double *leads, double *out
+    ) except -1:
+        """Arms tie for the lead because they are alike, so one stands in for all its twins."""
+        cdef Py_ssize_t i, j
+        cdef double pulls
+        for i in range(n):
+            if leads[i] > 0:
+                PyErr_CheckSignals()
+                twins = [j for j in range(i, n) if self.alike(arms[i], arms[j])]
+                leads[i] *= len(twins)
+                self.add_leader(arms, n, i, leads, out)
+                pulls = sum([out[j] for j in twins]) / len(twins)
+                for j in twins:
+                    out[j], leads[j] = pulls, 0
+        return 0

@@ -2,9 +2,15 @@
 
 import numpy as np
 
+from libc.math cimport INFINITY, exp
+
+from fastbandit_core.actor cimport require_built
+from fastbandit_core.best_arm.crowd cimport gather
 from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
 from fastbandit_core.best_arm.top_two cimport T3C
 from fastbandit_core.best_arm.upset cimport Upset
+from fastbandit_core.finite.arms cimport Places
+from fastbandit_core.state cimport address
 
 from fastbandit_core.best_arm import parts
 
@@ -14,9 +20,11 @@ cdef double CLOSE = 1  # below this cost of the nearest rival, plain redraws oft
 
 cdef class TTTS(T3C):
     cdef Upset upset
+    cdef Py_ssize_t wanted  # during `decide`, the place whose chance is needed; else -1
 
     cdef build(self):
         T3C.build(self)
+        self.wanted = -1
         # The posterior knows nothing of epsilon, and an inexact cost may lag behind it.
         self.fixated = self.tolerance > 0 or not self.evidence.exact
         self.upset = self.adopt("upset", parts.upset(self.posterior, self.sign))
@@ -41,18 +49,30 @@ cdef class TTTS(T3C):
         const double *leads, double *out
     ) except -1:
         cdef Py_ssize_t i
-        cdef double total = 0
-        cdef const double[::1] odds
-        if leads[leader] > 1 - 1e-4:  # the rivals' chances are then lost in the absolute error
-            logs = log_chances_of_rivals(self.posterior, arms, n, leader, self.sign)
-            odds = np.exp(logs - logs.max())
-            leads = &odds[0]
+        cdef double total = 0, top = -INFINITY
+        cdef const double[::1] logs
         for i in range(n):
             out[i] = leads[i] if i != leader else 0
+        if leads[leader] > 1 - 1e-4:  # the rivals' chances are then lost in the absolute error
+            logs = log_chances_of_rivals(self.posterior, arms, n, leader, self.sign)
+            for i in range(n):
+                top = max(top, logs[i])
+            for i in range(n):
+                out[i] = exp(logs[i] - top)
+        for i in range(n):
             total += out[i]
         for i in range(n):
             out[i] /= total
         return 0
+
+    cdef int add_leaders(
+        self, const Py_ssize_t *arms, Py_ssize_t n, double *leads, double *out
+    ) except -1:
+        cdef Py_ssize_t i, top = 0
+        for i in range(n):
+            top = i if leads[i] > leads[top] else top
+        self.add_leader(arms, n, top, leads, out)
+        return gather(self.standings, self.beta, arms, n).by_odds(leads, top, self.wanted, out)
 
     cdef void revise(self, Py_ssize_t arm) noexcept nogil:
         T3C.revise(self, arm)
@@ -63,3 +83,21 @@ cdef class TTTS(T3C):
         T3C.revise_all(self)
         for arm in range(self.n_arms):
             self.upset.revise(arm)
+
+    def decide(self, available=None):
+        """Choose as `select` does. Return the arm and the probability that it had."""
+        require_built(self)
+        cdef Places arms
+        cdef Py_ssize_t arm, place = 0
+        # The choice comes first here: one arm's chance takes only the pairs that it is in.
+        with self.lock:
+            arms = self.names.on_offer(available)
+            chances, arm = np.empty(arms.n), self.choose_from(arms)
+            while arms.at[place] != arm:
+                place += 1
+            self.wanted = place
+            try:
+                self.chances_on_offer(arms, <double *> address(chances))
+            finally:
+                self.wanted = -1
+            return self.label(arm), max(chances.item(place), 1e-15)
