@@ -15,6 +15,7 @@ from fastbandit.neural.head import IndexHead
 from fastbandit.neural.learner import Check, arguments, magnitude, modest_count
 from fastbandit.neural.q_learning import QLearner, double_targets
 from fastbandit.neural.trunk import Start
+from fastbandit_core import checks
 
 if TYPE_CHECKING:
     from fastbandit._typing import Floats, Seed
@@ -48,6 +49,10 @@ class IndexedQLearner(QLearner):
         )
 
     def _build(self) -> None:
+        settings = self._settings
+        indices = max(settings.get("optimism", 1), settings["index_samples"] or 1)
+        width = max(settings["index_dim"], settings["actions"])
+        checks.cells("a batch", settings["batch_size"] * indices * width)
         super()._build()
         self._prior_trunk = self._new_trunk().requires_grad_(False)
         # This episode's indices, as `_indices` gives them; zeros until they are needed.

@@ -65,6 +65,8 @@ class QLearner(Learner):
 
     def _build(self) -> None:
         settings, space = self._settings, self._settings["observations"]
+        inputs = math.prod(space) if isinstance(space, tuple) else 1
+        checks.cells("a batch", settings["batch_size"] * max(inputs, *settings["hidden"], 1))
         self._online, self._target = self._new_network(), self._new_network()
         self._head = self._online.head
         self._optimiser = Adam(self._online.parameters(), settings["learning_rate"], **self._ADAM)

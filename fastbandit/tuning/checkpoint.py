@@ -18,7 +18,7 @@ WORK_PER_SAVE = 10  # past it, the search runs this many times as long as the la
 
 
 class Checkpoint:
-    """`tuner` is the one to carry on: the file's if there is one, and otherwise the one given."""
+    """`tuner` is the one to carry on: the one given, unless the file's has gone further."""
 
     def __init__(self, path: Path, given: Tuner, seeded: bool) -> None:
         self.path, self.name = path, f"the checkpoint {os.fspath(path)}"
@@ -33,21 +33,16 @@ class Checkpoint:
         saved._require(given._settings, self.name)
         if _outline(saved) != _outline(given):
             raise ValueError(f"{self.name} is of a search over another space")
-        pairs = list(zip(given.trials, saved.trials, strict=False))
-        if len(pairs) < len(given.trials):
-            raise ValueError(
-                f"{self.name} has fewer trials than the Tuner given: remove one of the two"
-            )
+        behind, ahead = sorted([saved, given], key=lambda tuner: len(tuner.trials))
+        pairs = list(zip(behind.trials, ahead.trials, strict=False))
         if not all(same_trial(*pair) for pair in pairs):
-            raise ValueError(
-                f"{self.name} has other trials than the Tuner given: remove one of the two"
-            )
-        if seeded and saved._method.key != given._method.key:
+            raise ValueError(f"{self.name} has other trials than the Tuner given: remove one")
+        if seeded and ahead._method.key != given._method.key:
             warnings.warn(f"{self.name} began with another seed, and goes on with it", stacklevel=4)
-        for ours, theirs in pairs:
-            if ours.value is not None and theirs.value is None:
-                saved._tell(theirs, ours.value, ours.error)
-        return saved
+        for known, own in pairs:
+            if known.value is not None and own.value is None:
+                ahead._tell(own, known.value, known.error)
+        return ahead
 
     def _save(self) -> None:
         began = time.monotonic()

@@ -139,6 +139,12 @@ def test_ctrl_c_keeps_what_finished_and_the_search_resumes(method, tmp_path):
         tune(interrupted_at(0), 20, method)
 
 
+def test_a_search_carries_on_from_its_tuner_and_its_checkpoint_together(tmp_path):
+    tuner = tune(interrupted_at(5), 9, checkpoint=tmp_path / "search").tuner
+    fb.tune(score, tuner, 9, checkpoint=tmp_path / "search")
+    assert tuner.trials == fb.load(tmp_path / "search").trials == tune(score, 9).trials
+
+
 def test_another_searchs_checkpoint_is_refused_and_kept(tmp_path):
     path = tmp_path / "search"
     tune(score, 3, checkpoint=path)
