@@ -1,0 +1,55 @@
+"""Loading checks a state's contents, and must refuse none that use can reach."""
+
+import copy
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fastbandit as fb
+
+MAKERS = {
+    "DTTTS": lambda: fb.DTTTS(seed=0),
+    "pool": lambda: fb.DTTTS(pool=40, seed=0),
+    "capped": lambda: fb.DTTTS(best_mean=0.7, unplayed="arms", seed=0),
+    "HTTTS": lambda: fb.HTTTS(150, 27, seed=0),
+    "Hyperband": lambda: fb.Hyperband(16, 2, seed=0),
+    "SiRI": lambda: fb.SiRI(200, 1.9, seed=0),
+}
+# Pulls asked for, the share of them that are ever rewarded, and an arm rewarded unasked.
+SPELLS = st.tuples(
+    st.integers(0, 60), st.sampled_from([0, 0.5, 1, 1]), st.none() | st.integers(0, 39)
+)
+
+
+@pytest.mark.parametrize("name", MAKERS)
+@settings(max_examples=15)
+@given(st.lists(SPELLS, max_size=10))
+def test_any_order_of_calls_leaves_a_state_that_loads(name, spells):
+    agent, env = MAKERS[name](), fb.ReservoirBandit(1, 1, seed=0)
+    for asked, share, stray in spells:
+        arms = [agent.select() for _ in range(asked)][: int(asked * share)]
+        arms += [] if stray is None else [stray]
+        agent.update_many(arms, [env.mean(arm) for arm in arms])
+        twin = copy.copy(agent)
+        assert [twin.select() for _ in range(3)] == [agent.select() for _ in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "value"),
+    [
+        ("DTTTS", "opened", 10**6),
+        ("DTTTS", "pool.posterior.totals", 99),
+        ("capped", "pool.posterior.weights", 1e17),
+        ("HTTTS", "verdict", -1),
+        ("Hyperband", "stage", 99),
+        ("SiRI", "short", 0),
+    ],
+)
+def test_an_impossible_state_is_refused(name, array, value):
+    agent = MAKERS[name]()
+    agent.update(agent.select(), 1)
+    saved = agent.__getstate__()
+    saved["state"][array][0] = value
+    with pytest.raises(ValueError, match="damaged"):
+        type(agent).__new__(type(agent)).__setstate__(saved)
