@@ -1,9 +1,10 @@
 cimport cython
+from libc.math cimport INFINITY
 
 from fastbandit_core.finite.subset cimport Subset
 from fastbandit_core.finite.sum_tree cimport SumTree
 from fastbandit_core.models.posterior cimport Posterior
-from fastbandit_core.rng cimport Rng
+from fastbandit_core.rng cimport Rng, below
 from fastbandit_core.state cimport Part
 
 
@@ -18,6 +19,32 @@ cdef struct Stretch:
     double margin   # how many spreads below the usual winner it lies
 
 
+cdef inline double highest(const double *values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double even = -INFINITY, odd = values[n - 1]  # two chains, for the processor to overlap
+    for i in range(0, n - 1, 2):
+        even, odd = max(even, values[i]), max(odd, values[i + 1])
+    return max(even, odd)
+
+
+cdef inline Py_ssize_t locate(
+    const double *values, Py_ssize_t n, double top, Rng *rng
+) noexcept nogil:
+    """Where the highest value is."""
+    cdef Py_ssize_t i, place = 0, ties = 0
+    for i in range(n):
+        ties += values[i] == top
+        place += i * (values[i] == top)
+    if ties == 1:
+        return place
+    place = ties = 0  # a posterior is narrower than the spacing of doubles
+    for i in range(n):
+        if values[i] == top:
+            ties += 1
+            place = i if below(rng, ties) == 0 else place
+    return place
+
+
 # The best arm of one draw from every posterior, exactly, without drawing every arm.
 @cython.final
 cdef class Screen(Part):
@@ -30,14 +57,35 @@ cdef class Screen(Part):
     cdef double[::1] values  # scratch
 
     # Every arm must be past the model's warm-up.
-    cdef Py_ssize_t best(self, Rng *rng) noexcept nogil
+    cdef inline Py_ssize_t best(self, Rng *rng) noexcept nogil:
+        cdef double best
+        return self.best_of_hot(&best, rng) if self.plain else self.best_screened(rng)
+
     # The same among the n >= 1 arms listed, by plain draws.
     cdef Py_ssize_t best_among(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil
     # Call after the arm's posterior changes, or `revise_all` after any number have.
-    cdef void revise(self, Py_ssize_t arm) noexcept nogil
+    cdef inline void revise(self, Py_ssize_t arm) noexcept nogil:
+        if self.threshold > -INFINITY:
+            self.reclassify(arm)
+
     cdef void revise_all(self) noexcept nogil
 
-    cdef Py_ssize_t best_of_hot(self, double *best, Rng *rng) noexcept nogil
+    cdef inline Py_ssize_t best_of_hot(self, double *best, Rng *rng) noexcept nogil:
+        cdef Py_ssize_t n = self.hot.size, winner = self.hot.order[0]
+        cdef double *values = &self.values[0]
+        self.posterior.draw(&self.hot.order[0], n, rng, values)
+        best[0] = highest(values + 1, n - 1) if n > 1 else -INFINITY
+        # The last winner is kept first and usually wins again. As a branch, that lets the
+        # processor go on to the update without waiting for the draws.
+        if values[0] > best[0]:
+            best[0] = values[0]
+        else:
+            winner = self.hot.order[locate(values, n, best[0], rng)]
+            self.hot.move(winner, 0)
+        return winner
+
+    cdef Py_ssize_t best_screened(self, Rng *rng) noexcept nogil
+    cdef void reclassify(self, Py_ssize_t arm) noexcept nogil
     cdef Py_ssize_t best_of_cold(self, Py_ssize_t winner, double *best, Rng *rng) noexcept nogil
     cdef double classify(self, Py_ssize_t arm) noexcept nogil
     cdef void record(self, double winning) noexcept nogil

@@ -9,7 +9,7 @@ it affects the cost and never the law.
 
 from libc.math cimport INFINITY, fabs, log, log1p
 
-from fastbandit_core.rng cimport below, exponential
+from fastbandit_core.rng cimport exponential
 from fastbandit_core.state cimport aligned
 
 # Costs in nanoseconds, beside the model's draw_cost. Only their ratios matter.
@@ -20,32 +20,6 @@ cdef double MISS_SHARE = 0.2     # of the other work, that the margin aims to sp
 cdef double FIRST_BUDGET = 8 * TEST_COST  # per arm, between settings of the threshold
 cdef double LAST_BUDGET = 200 * TEST_COST
 cdef double BUDGET_GROWTH = 1.15
-
-
-cdef inline double highest(const double *values, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef double even = -INFINITY, odd = values[n - 1]  # two chains, for the processor to overlap
-    for i in range(0, n - 1, 2):
-        even, odd = max(even, values[i]), max(odd, values[i + 1])
-    return max(even, odd)
-
-
-cdef inline Py_ssize_t locate(
-    const double *values, Py_ssize_t n, double top, Rng *rng
-) noexcept nogil:
-    """Where the highest value is."""
-    cdef Py_ssize_t i, place = 0, ties = 0
-    for i in range(n):
-        ties += values[i] == top
-        place += i * (values[i] == top)
-    if ties == 1:
-        return place
-    place = ties = 0  # a posterior is narrower than the spacing of doubles
-    for i in range(n):
-        if values[i] == top:
-            ties += 1
-            place = i if below(rng, ties) == 0 else place
-    return place
 
 
 cdef class Screen(Part):
@@ -69,13 +43,11 @@ cdef class Screen(Part):
             rare &= not self.plain and self.posterior.tail_mass(arm, self.threshold) < 0.9
         return self.require("threshold", rare)
 
-    cdef Py_ssize_t best(self, Rng *rng) noexcept nogil:
+    cdef Py_ssize_t best_screened(self, Rng *rng) noexcept nogil:
         cdef Py_ssize_t arm, winner = 0
         cdef double best = -INFINITY, value, point, offset, rate
         if self.hot.size > 0:
             winner = self.best_of_hot(&best, rng)
-        if self.plain:
-            return winner
         self.stretch.work += self.hot.size * self.posterior.draw_cost + ROUND_COST
 
         if self.hot.size < self.posterior.n_arms:
@@ -94,20 +66,6 @@ cdef class Screen(Part):
             if best < self.threshold:
                 winner = self.best_of_cold(winner, &best, rng)
         self.record(best)
-        return winner
-
-    cdef Py_ssize_t best_of_hot(self, double *best, Rng *rng) noexcept nogil:
-        cdef Py_ssize_t n = self.hot.size, winner = self.hot.order[0]
-        cdef double *values = &self.values[0]
-        self.posterior.draw(&self.hot.order[0], n, rng, values)
-        best[0] = highest(values + 1, n - 1) if n > 1 else -INFINITY
-        # The last winner is kept first and usually wins again. As a branch, that lets the
-        # processor go on to the update without waiting for the draws.
-        if values[0] > best[0]:
-            best[0] = values[0]
-        else:
-            winner = self.hot.order[locate(values, n, best[0], rng)]
-            self.hot.move(winner, 0)
         return winner
 
     cdef Py_ssize_t best_of_cold(self, Py_ssize_t winner, double *best, Rng *rng) noexcept nogil:
@@ -137,10 +95,10 @@ cdef class Screen(Part):
             return 0
         return mass * (1 + mass / 2) if mass < 1e-8 else -log1p(-mass)
 
-    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
+    cdef void reclassify(self, Py_ssize_t arm) noexcept nogil:
         # Hot is never wrong, so while few arms are, they are spared the test.
         cdef bint few = self.hot.size * self.posterior.draw_cost < TEST_COST
-        if self.threshold > -INFINITY and not (few and self.hot.has(arm)):
+        if not (few and self.hot.has(arm)):
             self.rates.put(arm, self.classify(arm))
 
     cdef void revise_all(self) noexcept nogil:
