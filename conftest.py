@@ -12,6 +12,7 @@ NEEDS = {
     "torch": ["fastbandit/neural", "tests/neural", "bench/test_neural.py", "docs/neural.md"],
     "gymnasium": ["fastbandit/integrations/gymnasium.py", "docs/neural.md", "docs/embedding.md"],
     "numba": ["fastbandit/integrations/numba.py", "docs/embedding.md"],
+    "distributed": ["docs/studies.md"],
     "river": ["fastbandit/integrations/river.py", "docs/embedding.md"],
 }
 collect_ignore = [path for name, paths in NEEDS.items() if not find_spec(name) for path in paths]

@@ -10,6 +10,9 @@ import pytest
 
 import fastbandit as fb
 from fastbandit import cli, reproduce
+from tests import manual
+
+ROOT = Path(__file__).parents[1]
 
 
 def test_import_leaves_the_heavy_libraries_until_they_are_needed():
@@ -25,8 +28,16 @@ def test_type_checkers_see_the_parts_that_are_imported():
 
 
 def test_the_reference_lists_every_public_name():
-    reference = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
+    reference = (ROOT / "docs" / "api.md").read_text()
     assert [name for name in fb.__all__ if not re.search(rf"`{name}\b", reference)] == []
+
+
+def test_every_sample_in_the_manual_is_one_that_ci_runs():
+    built = {"embedding.md", "architecture.md"}  # by .ci/wheel and .ci/sanitize
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for language, code in manual.BLOCK.findall(page.read_text()):
+            is_file = page.name in built and manual.PATH.match(code)
+            assert language in ("sh", "text") or code.startswith(">>>") or is_file, code
 
 
 def test_a_missing_extra_is_named(monkeypatch):

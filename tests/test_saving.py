@@ -56,7 +56,9 @@ def test_another_process_continues_alike(path):
     assert found.split() == list(trained().select_many(200))
 
 
-@pytest.mark.parametrize("file", sorted(saved.FOLDER.glob("*/*.fb")), ids=lambda file: file.stem)
+@pytest.mark.parametrize(
+    "file", sorted(saved.FOLDER.glob("*/*.fb")), ids=lambda file: f"{file.parent.name}-{file.stem}"
+)
 def test_files_of_every_format_load_and_go_on_learning(file):
     if file.stem.startswith("neural"):
         pytest.importorskip("torch")
@@ -120,7 +122,7 @@ def rewrite(path, change):
 
 
 def test_a_newer_file_says_so(path):
-    rewrite(path, lambda manifest: manifest.update(format=2))
+    rewrite(path, lambda manifest: manifest.update(format=99))
     with pytest.raises(ValueError, match="newer fastbandit"):
         fb.load(path)
 
@@ -130,6 +132,23 @@ def test_a_file_can_name_only_our_saved_classes(path, name):
     rewrite(path, lambda manifest: manifest.update(item={"object": [name, []]}))
     with pytest.raises(ValueError, match="unknown object"):
         fb.load(path)
+
+
+@pytest.mark.parametrize("entry", [["|O", [1]], ["<f8", [10**12]], ["<f8", [-1]], ["<f4", [357]]])
+def test_a_wrong_description_of_an_array_is_refused(path, entry):
+    rewrite(path, lambda manifest: manifest["arrays"].__setitem__(0, entry))
+    with pytest.raises(ValueError, match="damaged"):
+        fb.load(path)
+
+
+def test_a_users_arrays_come_back_whatever_their_layout(tmp_path):
+    agent, grid = trained(), np.arange(12.0).reshape(3, 4)
+    agent.kept = [grid.T, grid[::-1, ::2], grid[0, ::2], grid[:0], np.array(3), grid > 4]
+    agent.kept += [grid.astype(">i2")]
+    fb.save(agent, tmp_path / "agent")
+    for found, array in zip(fb.load(tmp_path / "agent").kept, agent.kept, strict=True):
+        assert_array_equal(found, array, strict=True)
+        assert found.flags.writeable
 
 
 def test_a_pickle_is_not_loaded(path):

@@ -1,4 +1,4 @@
-"""The container: a zip file of one JSON manifest and some .npy arrays, each with a checksum."""
+"""The container: a zip file of a JSON manifest and the arrays' bytes, each with a checksum."""
 
 import io
 import json
@@ -6,6 +6,7 @@ import os
 import shutil
 import uuid
 import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 import fastbandit
-from fastbandit_core.actor import FORMAT
 
-MANIFEST = "fastbandit.json"
+FORMAT = 2  # of the container; each object in it has its own
+MANIFEST, ARRAYS = "fastbandit.json", "arrays"
+NUMERIC = "biuf"
 ZIP_START = b"PK\x03\x04"
 
 
 def write(path: str | os.PathLike[str], description: Any, arrays: list[NDArray[Any]]) -> None:
-    manifest = {"format": FORMAT, "written by": fastbandit.__version__, "item": description}
+    manifest = {
+        "format": FORMAT,
+        "written by": fastbandit.__version__,
+        "item": description,
+        "arrays": [(array.dtype.str, array.shape) for array in arrays],
+    }
     target = Path(os.path.realpath(path))  # through a link, as open() would
     draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex}.tmp")
     try:
@@ -30,9 +37,9 @@ def write(path: str | os.PathLike[str], description: Any, arrays: list[NDArray[A
                 shutil.copymode(target, draft)  # a private file stays private
             with zipfile.ZipFile(file, "w") as zipped:
                 zipped.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, allow_nan=False))
-                for number, array in enumerate(arrays):
-                    with zipped.open(f"{number}.npy", "w", force_zip64=True) as member:
-                        np.lib.format.write_array(member, array, allow_pickle=False)
+                with zipped.open(ARRAYS, "w", force_zip64=True) as member:
+                    for array in arrays:
+                        member.write(array.ravel().view(np.uint8).data)
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
@@ -44,6 +51,21 @@ def write(path: str | os.PathLike[str], description: Any, arrays: list[NDArray[A
         ) from None  # not the draft's name
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _arrays(zipped: zipfile.ZipFile, manifest: Any) -> Iterator[NDArray[Any]]:
+    # read() checks a member's checksum before anything in it is believed.
+    if manifest["format"] == 1:
+        for number in range(len(zipped.namelist()) - 1):
+            yield np.load(io.BytesIO(zipped.read(f"{number}.npy")), allow_pickle=False)
+        return
+    content, start = zipped.read(ARRAYS), 0
+    for code, shape in manifest["arrays"]:
+        if np.dtype(code).kind not in NUMERIC:
+            raise ValueError("an array does not hold numbers")
+        array = np.ndarray(shape, code, content, start).copy()
+        start += array.nbytes
+        yield array
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Any, list[NDArray[Any]]]:
@@ -60,10 +82,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, list[NDArray[Any]]]:
                 raise ValueError("a member is compressed")
             manifest = json.loads(zipped.read(MANIFEST))
             if manifest["format"] <= FORMAT:
-                # read() checks a member's checksum before NumPy believes its header.
-                members = (zipped.read(f"{n}.npy") for n in range(len(zipped.namelist()) - 1))
-                arrays = [np.load(io.BytesIO(member), allow_pickle=False) for member in members]
-                return manifest["item"], arrays
+                return manifest["item"], list(_arrays(zipped, manifest))
     except Exception as error:  # zipfile alone has half a dozen ways to say so
         raise ValueError(f"{name} is damaged, or was not written by fastbandit: {error}") from error
     raise ValueError(

@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastbandit.saving.archive import NUMERIC
 from fastbandit_core import checks
 
 Arrays = list[NDArray[Any]]
 PACKAGES = ("fastbandit", "fastbandit.neural")
-NUMERIC = "biuf"
+PLAIN = {str, int, bool, type(None)}
 
 
 def _our_class(name: str) -> Any:
@@ -52,23 +53,28 @@ def encode(item: object) -> tuple[Any, Arrays]:
     return _encode(item, arrays), arrays
 
 
+def _is_plain(items: list[Any]) -> bool:
+    """A quick way past a long list of labels."""
+    return len(items) > 8 and PLAIN.issuperset(map(type, items))
+
+
 def _encode(value: Any, arrays: Arrays) -> Any:
-    if isinstance(value, np.generic) and value.dtype.kind in NUMERIC + "U":
-        value = value.item()
     kind = type(value)
-    if value is None or kind in (str, int, bool):
+    if kind in PLAIN:
         return value
-    if kind is float:
-        return value if math.isfinite(value) else {"float": repr(value)}
-    if kind is list:
-        return [_encode(item, arrays) for item in value]
-    if kind is tuple:
-        return {"tuple": _encode(list(value), arrays)}
-    if kind is dict:
-        return {"dict": _encode([list(pair) for pair in value.items()], arrays)}
     if kind is np.ndarray and value.dtype.kind in NUMERIC:
         arrays.append(value)
         return {"array": len(arrays) - 1}
+    if kind is float:
+        return value if math.isfinite(value) else {"float": repr(value)}
+    if kind is list:
+        return value.copy() if _is_plain(value) else [_encode(item, arrays) for item in value]
+    if kind is tuple:
+        return {"tuple": _encode(list(value), arrays)}
+    if kind is dict:
+        return {"dict": [[_encode(k, arrays), _encode(v, arrays)] for k, v in list(value.items())]}
+    if isinstance(value, np.generic) and value.dtype.char in "?bhilqBHILQefdU":
+        return _encode(value.item(), arrays)
     if name := _our_name(kind):
         return {"object": [name, _encode(value.__getstate__(), arrays)]}
     if kind.__module__.startswith("scipy.stats") and hasattr(value, "kwds"):
@@ -82,7 +88,7 @@ def _encode(value: Any, arrays: Arrays) -> Any:
 
 def decode(value: Any, arrays: Arrays) -> Any:
     if isinstance(value, list):
-        return [decode(item, arrays) for item in value]
+        return value if _is_plain(value) else [decode(item, arrays) for item in value]
     if not isinstance(value, dict):
         return value
     ((kind, inner),) = value.items()

@@ -112,7 +112,7 @@ cdef class Actor(Part):
         cdef Actor fresh
         with self.lock:
             fresh = self.twin({"seed": seed})
-            load(self, fresh.state)
+            Snapshot(self, (), fresh.state).restore()
 
     def __reduce__(self):
         return copyreg.__newobj__, (type(self),), self.__getstate__()
@@ -134,7 +134,7 @@ cdef class Actor(Part):
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
         Actor.__init__(self, ANY_KEY, **saved["settings"])
         self.built = False  # and so unusable, if the state is refused
-        load(self, saved["state"])
+        Snapshot(self, (), dict(saved["state"])).restore()
         vet_all(self)
         self.built = True
         for name, value in saved["attributes"].items():
@@ -152,12 +152,6 @@ cdef Py_ssize_t compiled_size(Actor actor) noexcept:
     while kind.tp_flags & Py_TPFLAGS_HEAPTYPE:
         kind = kind.tp_base
     return kind.tp_basicsize
-
-
-cdef load(Actor actor, dict arrays):
-    cdef Snapshot snapshot = Snapshot(actor)
-    snapshot.fill(arrays)
-    snapshot.restore()
 
 
 cdef str brief(value):

@@ -27,6 +27,8 @@ def show(value: object) -> str:
 
 def number(name: str, value: Any) -> float:
     """Any real scalar as a float, NaN included. Text is refused, though float() reads it."""
+    if type(value) is float:
+        return value
     if isinstance(value, np.ndarray) and value.ndim == 0 and not np.ma.is_masked(value):
         value = value[()]
     if not isinstance(value, str | bytes | np.ndarray | np.complexfloating | np.timedelta64):
@@ -59,6 +61,8 @@ def positive(name: str, value: Any) -> float:
 
 def count(name: str, value: Any, low: int = 1, high: int | None = 10**15) -> int:
     """A whole number from low to high. A float such as 1e6 will do; a flag will not."""
+    if type(value) is int and low <= value and (high is None or value <= high):
+        return value
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
     try:
@@ -175,4 +179,6 @@ def per_arm(name: str, value: float | tuple[float, ...], n_arms: int) -> NDArray
     """What `one_or_many` returned, as an entry for each arm."""
     if isinstance(value, tuple) and len(value) != n_arms:
         raise ValueError(f"{name} has {len(value)} entries, but there are {n_arms} arms")
-    return np.full(n_arms, value, np.float64)
+    array = np.empty(n_arms)
+    array[:] = value
+    return array

@@ -1,5 +1,7 @@
 """Seeding, and the rare branches of the samplers in rng.pxd."""
 
+import os
+
 import numpy as np
 
 from libc.math cimport fabs
@@ -70,11 +72,13 @@ cdef bint is_sound(const Rng *rng) noexcept nogil:
 
 def seed_key(seed):
     """The four words that a user's `seed` stands for. A Generator is advanced."""
+    if seed is None:
+        return np.frombuffer(os.urandom(32), np.uint64)
     if isinstance(seed, np.random.Generator):
         return seed.integers(2**64, size=4, dtype=np.uint64)
     if not isinstance(seed, np.random.SeedSequence):
         try:
-            entropy = seed if seed is None else checks.count("seed", seed, 0, None)
+            entropy = checks.count("seed", seed, 0, None)
         except TypeError:
             kinds = "None, a whole number, a SeedSequence or a Generator"
             raise TypeError(f"seed must be {kinds}, got {checks.show(seed)}") from None

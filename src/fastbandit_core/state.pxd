@@ -30,14 +30,14 @@ cdef struct Span:
     Py_ssize_t size
 
 
-# A copy of a part's state, taken in one step as other Python threads see it.
+# A copy of a part's state, taken in one step as other Python threads see it; or, to be
+# restored in one step, the arrays `given`.
 cdef class Snapshot:
     cdef Part part
     cdef dict arrays
     cdef Span *spans
     cdef Py_ssize_t n_spans
 
-    cdef fill(self, dict arrays)
     cdef void restore(self) noexcept nogil
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cpython.buffer cimport PyBUF_WRITABLE, PyBUF_WRITE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.string cimport memcpy
@@ -13,12 +13,13 @@ from fastbandit_core import checks
 
 cdef Py_ssize_t LINE = 64
 cdef object MAX_CELLS = checks.MAX_CELLS, BYTE = np.dtype(np.uint8)
-cdef object as_dtype = np.dtype, ndarray = np.ndarray, zeros = np.zeros  # looked up once
+# Looked up once: an object makes some dozens of arrays.
+cdef object as_dtype = np.dtype, asarray = np.asarray, ndarray = np.ndarray, zeros = np.zeros
 
 
 cdef char *address(array) except? NULL:
     cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
     cdef char *start = <char *> view.buf
     PyBuffer_Release(&view)
     return start
@@ -54,12 +55,14 @@ cdef class Part:
         self.keep_fields(name, field, sizeof(Rng) // 8, np.uint64)
 
     cdef keep_fields(self, str name, void *first, Py_ssize_t n, dtype):
-        memory = PyMemoryView_FromMemory(<char *> first, n * np.dtype(dtype).itemsize, PyBUF_WRITE)
-        self.state[name] = np.frombuffer(memory, dtype)
+        dtype = as_dtype(dtype)
+        memory = PyMemoryView_FromMemory(<char *> first, n * dtype.itemsize, PyBUF_WRITE)
+        self.state[name] = ndarray(n, dtype, memory)
 
     cdef Part adopt(self, str name, Part part):
+        cdef str prefix = name + ".", key
         for key, array in part.state.items():
-            self.state[f"{name}.{key}"] = array
+            self.state[prefix + key] = array
         self.parts.append(part)
         return part
 
@@ -91,11 +94,12 @@ cdef int vet_all(Part part) except -1:
 
 
 cdef class Snapshot:
-    def __cinit__(self, Part part not None, tuple leave_out=()):
+    def __cinit__(self, Part part not None, tuple leave_out=(), dict given=None):
         cdef Py_ssize_t i
         self.part = part
-        self.arrays = {
-            name: np.empty_like(live) for name, live in part.state.items() if name not in leave_out
+        self.arrays = fitted(given, part.state) if given is not None else {
+            name: ndarray(live.shape, live.dtype)
+            for name, live in part.state.items() if name not in leave_out
         }
         self.spans = <Span *> PyMem_Malloc((len(self.arrays) + 1) * sizeof(Span))
         if self.spans == NULL:
@@ -104,23 +108,27 @@ cdef class Snapshot:
             self.spans[self.n_spans] = Span(address(part.state[name]), address(saved), saved.nbytes)
             self.n_spans += 1
         # NumPy may let other threads run while it allocates, so the copying comes last.
-        for i in range(self.n_spans):
+        for i in range(self.n_spans if given is None else 0):
             memcpy(self.spans[i].saved, self.spans[i].live, self.spans[i].size)
 
     def __dealloc__(self):
         PyMem_Free(self.spans)
 
-    cdef fill(self, dict arrays):
-        """Replace the saved copy with another part's, which must be laid out alike."""
-        if arrays.keys() != self.arrays.keys():
-            odd = sorted(arrays.keys() ^ self.arrays.keys())
-            raise ValueError(f"the saved state does not fit: {odd} missing or unknown")
-        for name, saved in self.arrays.items():
-            if np.shape(arrays[name]) != saved.shape:
-                raise ValueError(f"the saved state does not fit: {name} has the wrong shape")
-            np.copyto(saved, arrays[name], casting="equiv")
-
     cdef void restore(self) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.n_spans):
             memcpy(self.spans[i].live, self.spans[i].saved, self.spans[i].size)
+
+
+cdef dict fitted(dict arrays, dict state):
+    """The arrays, laid out as the live ones are."""
+    if arrays.keys() != state.keys():
+        odd = sorted(arrays.keys() ^ state.keys())
+        raise ValueError(f"the saved state does not fit: {odd} missing or unknown")
+    out = {}
+    for name, live in state.items():
+        array = asarray(arrays[name])
+        if array.shape != live.shape:
+            raise ValueError(f"the saved state does not fit: {name} has the wrong shape")
+        out[name] = array.astype(live.dtype, "C", "equiv", False, False)
+    return out

@@ -4,7 +4,7 @@ import fnmatch
 import sys
 
 import fastbandit as fb
-from fastbandit_core.actor import FORMAT
+from fastbandit.saving.archive import FORMAT
 from tests.saved import CASES, FOLDER
 
 if __name__ == "__main__":

@@ -5,10 +5,13 @@ import numpy as np
 
 cdef class Subset(Part):
     def __cinit__(self, Py_ssize_t n_arms):
+        cdef Py_ssize_t arm
         self.size = n_arms
         self.keep_count("size", &self.size)
-        self.order = self.keep("order", n_arms, np.intp, np.arange(n_arms))
-        self.places = self.keep("places", n_arms, np.intp, np.arange(n_arms))
+        self.order = self.keep("order", n_arms, np.intp)
+        self.places = self.keep("places", n_arms, np.intp)
+        for arm in range(n_arms):
+            self.order[arm] = self.places[arm] = arm
 
     cdef int vet(self) except -1:
         cdef Py_ssize_t place, n_arms = self.order.shape[0]
