@@ -9,10 +9,11 @@ import numpy as np
 
 from fastbandit.table import Table
 from fastbandit_core import checks
+from fastbandit_core.best_arm.forecast import growth
 from fastbandit_core.best_arm.intervals import intervals
 
 if TYPE_CHECKING:
-    from collections.abc import Hashable
+    from collections.abc import Callable, Hashable
 
     from fastbandit._typing import Floats
     from fastbandit_core.best_arm.agent import BestArmAgent
@@ -39,7 +40,9 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
     if objection and not agent.done:
         notes = [f"Arm {names[leader]} leads.", objection]
     else:
-        notes = verdict(agent, names, leader, chances[leader])
+        notes = verdict(
+            agent, names, leader, chances[leader], lambda x: growth(copy.copy(agent), x)
+        )
     merits = means if settings["direction"] == "maximize" else -means
     if agent.done and "budget" not in settings and merits.max() > merits[leader] + epsilon:
         notes.append(
@@ -86,11 +89,16 @@ def _signed(value: float) -> str:
 
 
 def verdict(
-    agent: BestArmAgent | LinearSearch, names: list[str], leader: int, chance: float
+    agent: BestArmAgent | LinearSearch,
+    names: list[str],
+    leader: int,
+    chance: float,
+    refine: Callable[[float], float] = float,
 ) -> list[str]:
+    """`refine` improves a guess at the factor by which the samples must grow."""
     settings = agent._settings
     if not agent.done:
-        return _outlook(agent, names, leader, chance)
+        return _outlook(agent, names, leader, chance, refine)
     if "budget" in settings:
         return [f"Done: arm {names[leader]} won, with no stated confidence."]
     epsilon = settings["epsilon"]
@@ -102,7 +110,11 @@ def verdict(
 
 
 def _outlook(
-    agent: BestArmAgent | LinearSearch, names: list[str], leader: int, chance: float
+    agent: BestArmAgent | LinearSearch,
+    names: list[str],
+    leader: int,
+    chance: float,
+    refine: Callable[[float], float],
 ) -> list[str]:
     settings, samples = agent._settings, int(agent.counts.sum())
     if samples == 0:
@@ -120,6 +132,8 @@ def _outlook(
         return [*notes, bar]
     # A mixture's wealth trails the cost by a few nats, unseen while it is held at 0.
     shortfall = max(threshold - (statistic if statistic > 0 else min(cost - 3, 0)), 0.01)
+    if cost >= 1:
+        shortfall = cost * (refine(1 + shortfall / cost) - 1)
     notes.append(
         f"Not done: the evidence against the closest rival, arm {names[rival]}, is about "
         f"{min(cost / (cost + shortfall), 0.99):.0%} of what the threshold asks."

@@ -155,6 +155,18 @@ def test_a_plan_foretells_the_samples(means, model, delta):
     assert plan.expected_samples(delta) == pytest.approx(found, rel=0.2)
 
 
+def test_the_lower_bound_allows_for_a_range_that_dwarfs_the_noise():
+    model, env = fb.Bounded(-100, 100), fb.BernoulliBandit([0.2, 0.3])
+    plan = fb.optimal_allocation(env.means, model, sigma=[0.4, 0.46])
+    assert plan.lower_bound() < 0.8 * samples(fb.T3C(2, model), env, 20).mean()
+
+
+@pytest.mark.parametrize("rival", [0.999, 1 - 1e-9])
+def test_a_sure_arm_alone_shows_that_it_is_within_epsilon(rival):
+    plan = fb.optimal_allocation([1, rival], epsilon=0.6)
+    assert plan.rate == pytest.approx(-np.log(0.4), rel=1e-6)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

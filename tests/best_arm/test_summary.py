@@ -23,14 +23,26 @@ def test_the_summary_tells_the_story():
     assert "Done" in notes(win) and "no difference" not in notes(win)
 
 
-@pytest.mark.parametrize("name", ["bernoulli", "bounded", "poisson"])
-def test_the_samples_foretold_are_about_right(name):
-    streams = [coins(100, 1000), coins(135, 1000)]
-    agent = fed(fb.RoundRobin(2, MODELS[name]), streams)
+@pytest.mark.parametrize("stopping", ["mixture", "heuristic"])
+@pytest.mark.parametrize(
+    ("model", "streams"),
+    [
+        *((MODELS[name], [coins(20, 200), coins(27, 200)]) for name in ("bernoulli", "poisson")),
+        (fb.Bounded(0, 500), [40 * coins(5, 200), 40 * coins(8, 200)]),
+        (fb.Bounded(0, 2000), [spaced(200, 50, 50), spaced(190, 50, 50), spaced(150, 20, 50)]),
+        (UNIT, [spaced(0, 50), spaced(0.14, 50)]),
+        (fb.Gaussian(), [spaced(0, 50), spaced(0.2, 30, 2)]),
+    ],
+)
+def test_the_samples_foretold_are_those_that_the_same_rewards_take(model, streams, stopping):
+    agent = fb.RoundRobin(len(streams), model, 0.001, stopping=stopping)
+    while "roughly" not in notes(fed(agent, streams)):
+        assert not agent.done
     foretold = float(notes(agent).split("roughly ")[1].split()[0].replace(",", ""))
+    before = agent.counts.sum()
     while not agent.done:
-        fed(agent, [coins(20, 200), coins(27, 200)])
-    assert 0.5 < foretold / (agent.counts.sum() - 2000) < 2
+        fed(agent, streams)
+    assert foretold == pytest.approx(agent.counts.sum() - before, rel=0.1)
 
 
 def test_an_arm_without_rewards_is_named_and_not_called_close():

@@ -1,0 +1,3 @@
+from fastbandit_core.best_arm.agent import BestArmAgent
+
+def growth(agent: BestArmAgent, guess: float) -> float: ...
