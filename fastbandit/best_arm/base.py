@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from fastbandit.best_arm.summary import summarize
 from fastbandit.finite import FiniteAgent
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fastbandit.table import Table
 
 Stopping = Literal["mixture", "theorem", "heuristic", "bayes"] | None
+Beta = float | Literal["adaptive"]
 Direction = Literal["maximize", "minimize"]
 
 
@@ -27,6 +28,10 @@ class BestArmAgent(FiniteAgent, agent.BestArmAgent):
         a chance of delta. Name a `control` arm to add each arm's lift over it, bounded likewise.
         """
         return summarize(self, control)
+
+    def _set_up(self, arguments: dict[str, Any]) -> None:
+        """A constructor's arguments, all but `self`, are the settings and the seed."""
+        super().__init__(**{name: value for name, value in arguments.items() if name != "self"})
 
 
 class FixedConfidence(BestArmAgent):
@@ -47,8 +52,7 @@ class FixedConfidence(BestArmAgent):
         `stopping` is "mixture" (proved for every model), "theorem" or "bayes" (the published
         rules), "heuristic" (no proof), or None never to stop.
         """
-        search = {"delta": delta, "epsilon": epsilon, "stopping": stopping, "direction": direction}
-        super().__init__(seed, arms=arms, model=model, min_share=min_share, **search)
+        self._set_up(locals())
 
 
 class TopTwo(BestArmAgent):
@@ -60,7 +64,7 @@ class TopTwo(BestArmAgent):
         epsilon: float = 0.0,
         stopping: Stopping = "mixture",
         *,
-        beta: float | Literal["adaptive"] = "adaptive",
+        beta: Beta = "adaptive",
         direction: Direction = "maximize",
         min_share: float = 0.0,
         seed: Seed = None,
@@ -71,5 +75,4 @@ class TopTwo(BestArmAgent):
         rules), "heuristic" (no proof), or None never to stop. `beta` is the chance of pulling
         the leader rather than the challenger; "adaptive" tends to the best value.
         """
-        search = {"delta": delta, "epsilon": epsilon, "stopping": stopping, "direction": direction}
-        super().__init__(seed, arms=arms, model=model, min_share=min_share, **search, beta=beta)
+        self._set_up(locals())

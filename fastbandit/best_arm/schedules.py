@@ -70,4 +70,4 @@ class SequentialHalving(BestArmAgent, halving.SequentialHalving):
         direction: Direction = "maximize",
         seed: Seed = None,
     ) -> None:
-        super().__init__(seed, arms=arms, budget=budget, model=model, direction=direction)
+        self._set_up(locals())

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from fastbandit.best_arm.base import Direction, Stopping, TopTwo
+from fastbandit.best_arm.base import Beta, Direction, Stopping, TopTwo
 from fastbandit.models import Gaussian, Model
 from fastbandit_core.best_arm import top_two, ttei, ttts
 
@@ -64,22 +64,12 @@ class TTEI(TopTwo, ttei.TTEI):
         epsilon: float = 0.0,
         stopping: Stopping = "mixture",
         *,
-        beta: float | Literal["adaptive"] = "adaptive",
+        beta: Beta = "adaptive",
         direction: Direction = "maximize",
         min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
-        super().__init__(
-            arms,
-            model,
-            delta,
-            epsilon,
-            stopping,
-            beta=beta,
-            direction=direction,
-            min_share=min_share,
-            seed=seed,
-        )
+        self._set_up(locals())
 
 
 class BestChallenger(TopTwo, top_two.BestChallenger):

@@ -6,8 +6,9 @@ times the leader's tail serves as an envelope, and a strip whose bound proves lo
 Each try is exact whatever the strips are, so halving changes the cost and never the law.
 """
 
-from libc.math cimport INFINITY, exp, expm1, log, log1p, sqrt
+from libc.math cimport INFINITY, exp, expm1, fabs, log, sqrt
 
+from fastbandit_core.best_arm.evidence cimport log_one_plus
 from fastbandit_core.best_arm.upset cimport Upset
 from fastbandit_core.models.posterior cimport Peak
 from fastbandit_core.models.student cimport StudentPosterior
@@ -27,7 +28,8 @@ cdef struct Law:
     double centre
     double width
     double freedom
-    double log_height  # of the density of the standard variate
+    double log_peak    # of the density
+    double log_height  # and of the standard variate's
 
 
 cdef struct Strip:
@@ -40,7 +42,7 @@ cdef struct Strip:
 
 cdef inline double log_density(const Law *law, double x) noexcept nogil:
     cdef double t = (x - law.centre) / law.width
-    return law.log_height - (law.freedom + 1) / 2 * log1p(t * t / law.freedom) - log(law.width)
+    return law.log_peak - (law.freedom + 1) / 2 * log_one_plus(t * t / law.freedom)
 
 
 cdef inline double log_tail(const Law *law, double distance) noexcept nogil:
@@ -48,7 +50,7 @@ cdef inline double log_tail(const Law *law, double distance) noexcept nogil:
     cdef double t = distance / law.width, freedom = law.freedom
     if t <= NEAR:
         return 0
-    return law.log_height - (freedom - 1) / 2 * log1p(t * t / freedom) - log(t - t / freedom)
+    return law.log_height - (freedom - 1) / 2 * log_one_plus(t * t / freedom) - log(t - t / freedom)
 
 
 cdef inline double bend(const Law *law, double distance) noexcept nogil:
@@ -57,22 +59,23 @@ cdef inline double bend(const Law *law, double distance) noexcept nogil:
 
 
 cdef class Strips(Upset):
-    cdef unsigned char[::1] memory
+    cdef unsigned char[::1] memory, laws
     cdef double[::1] blocks  # the mass of each BLOCK strips, so that many are quick to pick from
     cdef Py_ssize_t capacity
 
     def __init__(self, StudentPosterior posterior not None, sign):
         Upset.__init__(self, posterior, sign)
         # Untouched pages cost nothing. Halving from 1e100 widths down to one takes 330 strips.
-        self.capacity = min(400 * posterior.n_arms, 3 * posterior.n_arms + 400_000)
+        self.capacity = min(400 * posterior.n_arms, 5 * posterior.n_arms + 400_000)
         self.memory = aligned(self.capacity * sizeof(Strip), "u1")
+        self.laws = aligned(posterior.n_arms * sizeof(Law), "u1")
         self.blocks = aligned(self.capacity // BLOCK + 1)
 
     cdef Law law(self, Py_ssize_t arm) noexcept nogil:
         cdef Peak peak = self.posterior.peak(arm)
         cdef double freedom = (<StudentPosterior> self.posterior).freedoms[arm]
         cdef double log_height = peak.log_height + log(peak.width)
-        return Law(arm, self.sign * peak.centre, peak.width, freedom, log_height)
+        return Law(arm, self.sign * peak.centre, peak.width, freedom, peak.log_height, log_height)
 
     cdef double plain(self, Py_ssize_t arm, Rng *rng) noexcept nogil:
         cdef double value
@@ -93,20 +96,39 @@ cdef class Strips(Upset):
         self, Py_ssize_t place, const Law *rival, const Law *leader, double left, double right
     ) noexcept nogil:
         cdef double far = leader.centre - left, near = leader.centre - right, width = right - left
-        cdef double start = log_density(rival, left), end = log_tail(leader, near), curved
+        cdef double start = log_density(rival, left), end = log_tail(leader, near), bulge, slack
         # The envelope's tail is highest at `near`, but for a step up where plain draws begin.
         cdef double bound = start + (end if near > NEAR * leader.width else log(2))
         if near > NEAR * leader.width:
-            curved = bend(rival, left - rival.centre) + bend(leader, near)
-            bound = min(bound, curved * width * width / 8 + max(
-                start + log_tail(leader, far) + log(far / near), log_density(rival, right) + end
-            ))
+            # The log lies under the parabola through its ends that bends as much as it can.
+            bulge = (bend(rival, left - rival.centre) + bend(leader, near)) * width * width / 2
+            start += log_tail(leader, far) + log(far / near)
+            end += log_density(rival, right)
+            slack = bulge - fabs(end - start)
+            bound = min(bound, max(start, end) + (slack * slack / (4 * bulge) if slack > 0 else 0))
         return Strip(place, left, right, bound, bound + log(width), 0)
+
+    cdef Py_ssize_t cut(
+        self, Py_ssize_t place, const Law *rival, const Law *leader, Strip *strips
+    ) noexcept nogil:
+        """Make the first strips between two centres, one of them where normal laws would meet."""
+        cdef double part = 1 / (1 + (leader.width / rival.width) ** 2)
+        cdef double middle = rival.centre + part * (leader.centre - rival.centre)
+        cdef double reach = 1.5 * leader.width * sqrt(part)
+        cdef double left = middle - reach, right = middle + reach
+        if not rival.centre < left < right < leader.centre:
+            strips[0] = self.inner(place, rival, leader, rival.centre, leader.centre)
+            return 1
+        strips[0] = self.inner(place, rival, leader, rival.centre, left)
+        strips[1] = self.inner(place, rival, leader, left, right)
+        strips[2] = self.inner(place, rival, leader, right, leader.centre)
+        return 3
 
     cdef Py_ssize_t draw(
         self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, Rng *rng
     ) noexcept nogil:
         cdef Strip *strips = <Strip *> &self.memory[0]
+        cdef Law *laws = <Law *> &self.laws[0]
         cdef Py_ssize_t i, count = 0, chosen
         cdef Law top = self.law(arms[leader]), rival
         cdef double gap, value = 0, total = 0, highest = 0, middle
@@ -114,21 +136,21 @@ cdef class Strips(Upset):
         cdef Strip strip
         for i in range(n):
             if i != leader:
-                rival = self.law(arms[i])
+                rival = laws[i] = self.law(arms[i])
                 gap = top.centre - rival.centre
                 if gap <= 2 * max(rival.width, top.width):
                     return -1
                 strips[count] = Strip(i, -INFINITY, rival.centre, 0, log_tail(&top, gap), 0)
                 strips[count + 1] = Strip(i, top.centre, INFINITY, 0, log_tail(&rival, gap), 0)
-                strips[count + 2] = self.inner(i, &rival, &top, rival.centre, top.centre)
-                count += 3
+                count += 2 + self.cut(i, &rival, &top, strips + count + 2)
         while True:
             if not 1e-3 < total < 1e6:  # rescale before rounding tells
                 highest, total = -INFINITY, 0
                 for i in range(count):
                     highest = max(highest, strips[i].log_mass)
                 if highest == -INFINITY:  # past what doubles can tell apart
-                    return strips[3 * below(rng, n - 1)].place
+                    i = below(rng, n - 1)
+                    return i + (i >= leader)
                 for i in range(count):
                     if i % BLOCK == 0:
                         blocks[i // BLOCK] = 0
@@ -142,7 +164,7 @@ cdef class Strips(Upset):
                 value -= strips[chosen].mass
                 chosen += 1
             strip = strips[chosen]
-            rival = self.law(arms[strip.place])
+            rival = laws[strip.place]
             if self.propose(&strip, &rival, &top, rng, &value):
                 for i in range(n):
                     if i != strip.place and i != leader and self.plain(arms[i], rng) > value:
