@@ -27,7 +27,7 @@ DIRECTIVES = {
     "embedsignature": True,
     "embedsignature.format": "clinic",
 }
-GNU_FLAGS = ["-O0"] if CHECKED else ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
+GNU_FLAGS = [] if CHECKED else ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
 FLAGS = [] if sys.platform == "win32" else GNU_FLAGS
 
 

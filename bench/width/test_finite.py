@@ -78,10 +78,8 @@ def test_step(audit, rule, n_arms):
     make, name, make_peer = RULES[rule]
     agent, peer, means = make(n_arms, seed=0), make_peer(n_arms), chances(n_arms).tolist()
     agent.update_many(*history(n_arms, 30 * n_arms))
-    rows = zip(
-        *(column.tolist() for column in history(n_arms, min(30 * n_arms, 30_000))), strict=True
-    )
-    for arm, reward in rows if "EXP3" not in rule and "discount" not in rule else ():
+    rows = zip(*(column.tolist() for column in history(n_arms, max(n_arms, 200))), strict=True)
+    for arm, reward in rows:
         peer.update(action=arm, reward=reward) if name == "pymab" else peer.update(arm, reward)
     flips, few = peers.coin_flips(200 if "discount" in rule else 5000), max(3, 3000 // n_arms)
     step = peers.step_pymab if name == "pymab" else peers.step_fastbandit
@@ -131,9 +129,9 @@ def test_construction(pair):
     if not pair.labels:
         others["pymab"] = lambda: (
             policies.BernoulliThompsonSamplingPolicy(n_arms=pair.arms),
-            np.random.default_rng(0),
+            np.random.default_rng(),
         )
-    pair.time("construction", partial(fb.ThompsonSampling, pair.arms, seed=0), others)
+    pair.time("construction", partial(fb.ThompsonSampling, pair.arms), others)
 
 
 def test_choosing(pair, n_arms):

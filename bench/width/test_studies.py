@@ -31,9 +31,9 @@ def experiment(policy, means, horizon, runs):
 @pytest.mark.parametrize("rule", [rule for rule in RULES if RULES[rule][1] == "pymab"])
 def test_simulate(audit, rule, size):
     (n_arms, horizon, runs), (make, _, make_peer) = SIZES[size], RULES[rule]
-    means, few = chances(n_arms), min(horizon, n_arms + 100_000 // n_arms)
-    horizon = few if "discount" in rule else horizon
+    means, horizon = chances(n_arms), 2 * n_arms + 2000 if "discount" in rule else horizon
     ours = partial(fb.simulate, make(n_arms), fb.BernoulliBandit(means), horizon, runs, 0)
+    few = 100_000 // n_arms + 100  # at 3,000 arms its rounds take a millisecond each
     theirs = Fewer(partial(experiment, make_peer(n_arms), means, few, 1), few)
     audit(TITLE, rule, size, ours, {"pymab": theirs}, horizon * runs)
 
@@ -87,16 +87,13 @@ def loop_by_hand(agent, env, horizon):
 
 def test_users_own_classes(audit, size):
     n_arms, means = SIZES[size][0], chances(SIZES[size][0])
-    for row, agent, env in [
-        ("a Python agent", Rotation(n_arms), fb.BernoulliBandit(means)),
-        ("a Python environment", fb.UCB(n_arms), Coins(means)),
+    for row, make, env in [
+        ("a Python agent", Rotation, fb.BernoulliBandit(means)),
+        ("a Python environment", fb.UCB, Coins(means)),
     ]:
-        theirs = partial(loop_by_hand, copy_of(agent), Coins(means), 5000)
-        audit(TITLE, row, size, partial(fb.simulate, agent, env, 5000), {"NumPy": theirs}, 5000)
-
-
-def copy_of(agent):
-    return agent if isinstance(agent, Rotation) else fb.UCB(len(agent.arms))
+        ours = partial(fb.simulate, make(n_arms), env, 5000)
+        theirs = partial(loop_by_hand, make(n_arms), Coins(means), 5000)
+        audit(TITLE, row, size, ours, {"NumPy": theirs}, 5000)
 
 
 def test_a_tiny_study(audit, size):

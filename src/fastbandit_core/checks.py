@@ -6,7 +6,7 @@ import operator
 import reprlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sized, ValuesView
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ T = TypeVar("T")
 LARGEST = 1e100  # of any number given; its square can be summed without overflow
 MAX_ARMS = 10**7
 MAX_CELLS = 10**9  # in any one array that an argument's size would have us make
+FLOAT = np.dtype(float)
 
 
 def show(value: object) -> str:
@@ -121,6 +122,9 @@ def packed(array: NDArray[Any], dtype: type) -> NDArray[Any]:
 
 def numbers(name: str, values: Any, ndim: int) -> NDArray[np.float64]:
     """A contiguous float64 array, NaN where masked. It may be the caller's own: copy to keep."""
+    usual = type(values) is np.ndarray and values.dtype is FLOAT and values.flags.carray
+    if usual and values.ndim == ndim and values.size <= MAX_CELLS:
+        return cast("NDArray[np.float64]", values)
     try:
         array = np.asarray(values)
     except ValueError:

@@ -11,13 +11,14 @@ import numpy as np
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from libc.math cimport NAN, fabs
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from fastbandit_core.actor cimport Actor
 from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.rng cimport Rng, next_bits, seed_stream
+from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 from fastbandit_core.rng import seed_key
@@ -188,19 +189,20 @@ cdef class ForeignEnvironment(Environment):
         with gil:
             self.read_means(getattr(self.env, "means", None))
             self.read_features(getattr(self.env, "features", None))
-        self.rank()
         return 0
 
     cdef read_means(self, means):
         if means is None:
             self.truth[:] = NAN
+            self.highest = self.lowest = NAN
             return
-        cdef const double[::1] values = checks.numbers("the environment's means", means, 1)
-        if values.shape[0] != self.offer.n_options:
-            raise ValueError(
-                f"the environment has {self.offer.n_options} arms but {values.shape[0]} means"
-            )
-        self.truth[:] = values
+        cdef Py_ssize_t n = self.offer.n_options
+        means = checks.numbers("the environment's means", means, 1)
+        if len(means) != n:
+            raise ValueError(f"the environment has {n} arms but {len(means)} means")
+        if memcmp(&self.truth[0], address(means), n * sizeof(double)):
+            memcpy(&self.truth[0], address(means), n * sizeof(double))
+            self.rank()
 
     cdef read_features(self, features):
         if features is None and self.offer.features == NULL:

@@ -1,61 +1,18 @@
-from libc.stdint cimport int64_t
-
-from fastbandit_core.agent cimport Agent, Offer
-from fastbandit_core.finite.arms cimport Arms, Places
-from fastbandit_core.finite.drift cimport Drift
-from fastbandit_core.finite.subset cimport Subset
-from fastbandit_core.models.posterior cimport Posterior
+from fastbandit_core.finite.arms cimport Places
+from fastbandit_core.finite.rule cimport FiniteRule
 
 
-# An agent over finitely many arms. This class keeps the labels, the statistics and the warm-up,
-# and checks input; a sampling rule subclasses it and fills in the second group of methods.
-#
-# A choice is uniform with chance `explore`; else among the arms still warming up, if any are on
-# offer; else the rule's.
-cdef class FiniteAgent(Agent):
-    cdef Py_ssize_t n_arms
-    cdef Arms names
-    cdef Posterior posterior
-    cdef Drift drift          # None unless the settings hold a discount or a window
-    cdef int64_t[::1] pulls   # rewards received, forgotten or not
-    cdef int64_t rounds       # their total
-    cdef double explore
-    cdef bint separable       # all that it learns is in its per-arm statistics: see changes.pyx
-    cdef bint additive        # and it need not see each reward, so a batch may be summed first
-    cdef bint quick_chance    # see `chance_of`
-    cdef int64_t warmup       # rewards that an arm needs before the rule sees it
-    cdef Subset untried       # the arms that have fewer
-
-    # From `build`, first: reads the settings "arms" and "model". A rule that looks beyond the
-    # means gets the model's warm-up if that is longer than its own.
-    cdef build_arms(self, int warmup, bint means_only=*)
-    cdef void keep_only_statistics(self) noexcept  # from `build`: sets the two flags above
-    cdef Py_ssize_t choose_with_care(self, const Offer *offer) noexcept nogil
-    cdef double accepted(self, double reward, Py_ssize_t row) except? -1 nogil
-    cdef void note_change(self, Py_ssize_t arm) noexcept nogil
-    cdef double held(self, Py_ssize_t arm) noexcept nogil
-    cdef int chances_on_offer(self, Places arms, double *out) except -1
-    cdef label(self, Py_ssize_t arm)
-    cdef Py_ssize_t choose_from(self, Places arms) except -1
-    cdef take_batch(self, Places arms, rewards, probabilities)
-    cdef take_by_totals(self, Places arms, const double *rewards)
-    cdef ranked(self, Places arms, Py_ssize_t k)
-
-    # The rule's choice among all arms, and among n >= 1 distinct ones.
-    cdef Py_ssize_t pick(self) noexcept nogil
-    cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil
-    # Set out[i] to the chance that `pick_among` returns arms[i], changing no state.
-    cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1
-    # One of those chances among all arms, for a rule that sets `quick_chance`.
-    cdef double chance_of(self, Py_ssize_t arm) noexcept nogil
-    # The statistics of one arm, or of any number, have changed: bring caches up to date.
-    cdef void revise(self, Py_ssize_t arm) noexcept nogil
-    cdef void revise_all(self) noexcept nogil
-    # Random scores whose order is one choice of the best few. By default, posterior draws.
-    cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil
-
+# A rule with the calls that users make, which check their input. Sampling rules subclass this.
+cdef class FiniteAgent(FiniteRule):
     # Raise, with the reason, unless it can now take other arms, or else totals.
     cdef permit(self, bint other_arms)
     # A new agent takes over an old one's data, each arm's to its target unless that is -1.
     cdef void inherit(self, FiniteAgent old, const Py_ssize_t *targets) noexcept
     cdef int reassess(self) except -1  # after that, or totals
+
+    cdef label(self, Py_ssize_t arm)
+    cdef int chances_on_offer(self, Places arms, double *out) except -1
+    cdef Py_ssize_t choose_from(self, Places arms) except -1
+    cdef ranked(self, Places arms, Py_ssize_t k)
+    cdef take_batch(self, Places arms, rewards, probabilities)
+    cdef take_by_totals(self, Places arms, const double *rewards)

@@ -4,10 +4,10 @@ from typing import Any, SupportsFloat
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastbandit_core.agent import Agent
 from fastbandit_core.finite.arms import Arms
+from fastbandit_core.finite.rule import FiniteRule
 
-class FiniteAgent(Agent):
+class FiniteAgent(FiniteRule):
     def select(self, available: Iterable[Hashable] | None = None) -> Any: ...
     def decide(self, available: Iterable[Hashable] | None = None) -> tuple[Any, float]: ...
     def select_many(self, n: int) -> NDArray[Any]: ...

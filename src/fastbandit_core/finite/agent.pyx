@@ -3,178 +3,24 @@
 import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, isfinite
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
 
 from fastbandit_core.actor cimport require_built
-from fastbandit_core.agent cimport Outcome, check_probabilities, check_probability, to_number
-from fastbandit_core.finite.drift cimport copy_arms, make_drift
+from fastbandit_core.agent cimport (
+    Offer, Outcome, check_probabilities, check_probability, to_number
+)
+from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.finite.drift cimport copy_arms
 from fastbandit_core.finite.ranking cimport best_few
 from fastbandit_core.finite.tally cimport Tallies, Tally, spread_of, total_of
-from fastbandit_core.models.student cimport StudentPosterior
-from fastbandit_core.rng cimport below, uniform
+from fastbandit_core.rng cimport uniform
 from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 
 
-cdef void copy_range(StudentPosterior new, StudentPosterior old) noexcept:
-    """The one statistic that belongs to no arm, and that the arms' own cannot give back."""
-    new.least, new.greatest, new.borrowed = old.least, old.greatest, old.borrowed
-
-
-cdef class FiniteAgent(Agent):
-    cdef build_arms(self, int warmup, bint means_only=False):
-        self.names = Arms(self.settings["arms"])
-        self.n_arms = self.form.n_options = self.names.n
-        self.settings["arms"] = self.names.labels or self.n_arms
-        model = self.settings["model"]
-        if isinstance(model, type) or not hasattr(model, "_posterior"):
-            raise TypeError(
-                f"model must be a reward model such as Bernoulli(), got {checks.show(model)}"
-            )
-        self.posterior = <Posterior?> model._posterior(self.n_arms)
-        self.adopt("posterior", self.posterior)
-        self.pulls = self.keep("pulls", self.n_arms, np.int64)
-        self.keep_count("rounds", &self.rounds)
-        self.warmup = warmup if means_only else max(warmup, self.posterior.warmup)
-        self.untried = self.adopt("untried", Subset(self.n_arms))
-        if self.warmup == 0:
-            self.untried.size = 0
-        if "min_share" in self.settings:
-            share = checks.real("min_share", self.settings["min_share"], 0, 1.0 / self.n_arms)
-            self.settings["min_share"], self.explore = share, share * self.n_arms
-        self.drift = make_drift(self.posterior, self.settings, self.warmup)
-        if self.drift is not None:
-            self.adopt("drift", self.drift)
-
-    cdef void keep_only_statistics(self) noexcept:
-        self.separable, self.additive = True, self.drift is None
-
-    cdef int vet(self) except -1:
-        Agent.vet(self)
-        self.within("pulls", 0, 1e18)
-        return self.within("rounds", 0, 1e18)
-
-    cdef accept(self, const Offer *offer):
-        if offer.n_options != self.n_arms:
-            raise ValueError(
-                f"the agent has {self.n_arms} arms, but the environment has {offer.n_options}"
-            )
-
-    cdef bint takes(self, double reward) noexcept nogil:
-        return self.posterior.low <= reward <= self.posterior.high or (
-            self.posterior.clip and isfinite(reward)
-        )
-
-    cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
-        if self.explore > 0 or offer.available != NULL or self.untried.size > 0:
-            return self.choose_with_care(offer)
-        return self.pick()
-
-    cdef Py_ssize_t choose_with_care(self, const Offer *offer) noexcept nogil:
-        cdef Py_ssize_t i, arm = 0, waiting = 0
-        if self.explore > 0 and uniform(&self.rng) < self.explore:
-            i = below(&self.rng, offer.n_options)
-            return i if offer.available == NULL else offer.available[i]
-        if offer.available == NULL:
-            if self.untried.size > 0:
-                return self.untried.order[below(&self.rng, self.untried.size)]
-            return self.pick()
-        for i in range(offer.n_options if self.untried.size > 0 else 0):
-            if self.untried.has(offer.available[i]):
-                waiting += 1
-                arm = offer.available[i] if below(&self.rng, waiting) == 0 else arm
-        return arm if waiting > 0 else self.pick_among(offer.available, offer.n_options)
-
-    cdef int learn(self, const Outcome *outcome) except -1 nogil:
-        cdef Py_ssize_t arm = outcome.arm, other
-        cdef double reward = outcome.reward
-        if not self.posterior.low <= reward <= self.posterior.high:
-            reward = self.accepted(reward, -1)
-        self.pulls[arm] += 1
-        self.rounds += 1
-        if self.drift is None:
-            self.posterior.add(arm, reward, 1)
-            if self.pulls[arm] == self.warmup:
-                self.untried.put(arm, False)
-            self.revise(arm)
-            return 0
-        other = self.drift.add(arm, reward)
-        self.note_change(arm)
-        if other >= 0 and other != arm:
-            self.note_change(other)
-        return 0
-
-    cdef void note_change(self, Py_ssize_t arm) noexcept nogil:
-        self.untried.put(arm, self.held(arm) < self.warmup)
-        self.revise(arm)
-
-    cdef double held(self, Py_ssize_t arm) noexcept nogil:
-        cdef bint drops = self.drift is not None and self.drift.drops
-        return self.posterior.weights[arm] if drops else self.pulls[arm]
-
-    cdef int conclude(self) except -1 nogil:
-        cdef bint all_changed = self.drift is not None and self.drift.catch_up()
-        if self.posterior.shifted:
-            self.posterior.refresh_all()
-            all_changed = True
-        if all_changed:
-            self.revise_all()
-        return 0
-
-    cdef Py_ssize_t answer(self) except -1 nogil:
-        cdef Py_ssize_t arm, best = 0, ties = 0
-        cdef double mean, top = -INFINITY
-        for arm in range(self.n_arms):
-            mean = self.sign * self.posterior.means[arm] if self.pulls[arm] else -INFINITY
-            if mean > top:
-                top, ties = mean, 0
-            if mean == top:
-                ties += 1
-                best = arm if below(&self.rng, ties) == 0 else best
-        return best
-
-    cdef double accepted(self, double reward, Py_ssize_t row) except? -1 nogil:
-        """The reward as the model takes it, or an error that names the row if it is not -1."""
-        cdef double low = self.posterior.low, high = self.posterior.high
-        if self.takes(reward):
-            return min(max(reward, low), high)
-        with gil:
-            place = "reward" if row < 0 else checks.place("rewards", (row,))
-            if not isfinite(reward):
-                raise ValueError(f"{place} must be finite, got {reward}")
-            advice = self.posterior.advice and f": {self.posterior.advice}"
-            raise ValueError(f"{place} must be in [{low:g}, {high:g}], got {reward}{advice}")
-
-    cdef Py_ssize_t pick(self) noexcept nogil:
-        return below(&self.rng, self.n_arms)
-
-    cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
-        return arms[below(&self.rng, n)]
-
-    cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
-        cdef Py_ssize_t i
-        for i in range(n):
-            out[i] = 1.0 / n
-        return 0
-
-    cdef double chance_of(self, Py_ssize_t arm) noexcept nogil:
-        return 1.0 / self.n_arms
-
-    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
-        pass
-
-    cdef void revise_all(self) noexcept nogil:
-        pass
-
-    cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
-        cdef Py_ssize_t i
-        cdef bint known
-        self.posterior.draw(arms, n, &self.rng, out)
-        for i in range(n):
-            known = self.pulls[arms[i]] >= self.posterior.warmup
-            out[i] = self.sign * out[i] if known else INFINITY
-
+cdef class FiniteAgent(FiniteRule):
     cdef permit(self, bint other_arms):
         if not self.separable:
             change = "its arms are fixed" if other_arms else "it cannot learn from totals"
@@ -187,8 +33,7 @@ cdef class FiniteAgent(Agent):
             copy_arms(self.posterior, old.posterior, targets)
         else:
             self.drift.inherit(old.drift, targets)
-        if isinstance(self.posterior, StudentPosterior):
-            copy_range(<StudentPosterior> self.posterior, <StudentPosterior> old.posterior)
+        self.posterior.inherit(old.posterior)
         for arm in range(old.n_arms):
             if targets[arm] >= 0:
                 self.pulls[targets[arm]] = old.pulls[arm]
@@ -240,17 +85,18 @@ cdef class FiniteAgent(Agent):
         return best
 
     cdef take_batch(self, Places arms, rewards, probabilities):
-        cdef const double[::1] values = checks.numbers("rewards", rewards, 1)
+        rewards = checks.numbers("rewards", rewards, 1)
+        cdef const double *values = <double *> address(rewards)
         cdef Py_ssize_t row, n = arms.n
-        if values.shape[0] != n:
-            raise ValueError(f"there are {n} arms but {values.shape[0]} rewards")
+        if len(rewards) != n:
+            raise ValueError(f"there are {n} arms but {len(rewards)} rewards")
         cdef const double[::1] chances = check_probabilities(probabilities, n)
         cdef double low = self.posterior.low, high = self.posterior.high
         for row in range(n):
             if not low <= values[row] <= high:
                 self.accepted(values[row], row)
         if self.additive and n >= 2 * self.n_arms:
-            return self.take_by_totals(arms, &values[0])
+            return self.take_by_totals(arms, values)
         cdef Outcome outcome = Outcome(0, 0, 0, NULL)
         for row in range(n):
             outcome.arm, outcome.reward = arms.at[row], values[row]

@@ -9,7 +9,6 @@ from fastbandit_core.actor cimport require_built
 from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.finite.arms cimport Arms, Places
 from fastbandit_core.models.posterior cimport Posterior
-from fastbandit_core.models.student cimport StudentPosterior
 
 from fastbandit_core import checks
 
@@ -62,7 +61,7 @@ def update(FiniteAgent agent not None, arms, counts, totals, variances):
     cdef Report report
     cdef Py_ssize_t i
     cdef Row *row
-    if variances is None and isinstance(agent.posterior, StudentPosterior):
+    if variances is None and agent.posterior.learns_noise:
         raise ValueError("Gaussian() learns the noise, so it needs the variances too")
     with agent.lock:
         places = agent.names.read("arms", arms)
@@ -163,7 +162,7 @@ cdef absorb(FiniteAgent agent, Places arms, Report report):
         row = report.rows[i]
         if row.count > 0:
             row.spread = max(row.spread, 0.0)
-            if isinstance(agent.posterior, StudentPosterior):
+            if agent.posterior.learns_noise:
                 span[0] = row.total / row.count - sqrt(row.spread / row.count)
                 span[1] = row.total / row.count + sqrt(row.spread / row.count)
                 agent.posterior.widen(span, 2)

@@ -31,6 +31,7 @@ cdef class Posterior(Part):
     cdef double scale         # a known bound on the noise, for UCB; 0 if there is none
     cdef int64_t warmup       # rewards that an arm needs before it can be drawn
     cdef double draw_cost     # roughly, in nanoseconds: it tells Screen what is worth skipping
+    cdef bint learns_noise    # it needs the spreads, and `widen`
     cdef bint idle            # the agent reads only the statistics, so `refresh` is skipped
     cdef bint shifted         # a reward changed other arms' posteriors too; see `refresh_all`
     cdef double[::1] weights  # the number of rewards held, less any discount
@@ -46,6 +47,7 @@ cdef class Posterior(Part):
         self, Py_ssize_t arm, double weight, double total, double spread
     ) noexcept nogil
     cdef void widen(self, const double *rewards, Py_ssize_t n) noexcept nogil
+    cdef void inherit(self, Posterior old) noexcept nogil  # whatever belongs to no one arm
     cdef void forget(self, Py_ssize_t arm) noexcept nogil
     cdef void refresh_all(self) noexcept nogil
 

@@ -62,6 +62,9 @@ cdef class Posterior(Part):
     cdef void widen(self, const double *rewards, Py_ssize_t n) noexcept nogil:
         pass
 
+    cdef void inherit(self, Posterior old) noexcept nogil:
+        pass
+
     cdef void forget(self, Py_ssize_t arm) noexcept nogil:
         self.means[arm] = 0
         fade(self, arm, 0)

@@ -23,7 +23,7 @@ cdef inline double log_peak(double freedom) noexcept nogil:
 cdef class StudentPosterior(Posterior):
     def __init__(self, n_arms, prior_mean, prior_variance):
         Posterior.__init__(self, n_arms)
-        self.warmup = 4 if prior_variance is None else 0
+        self.learns_noise, self.warmup = True, 4 if prior_variance is None else 0
         self.prior_means = checks.per_arm("prior_mean", prior_mean, n_arms)
         self.prior_variances = checks.per_arm("prior_variance", prior_variance or 0, n_arms)
         self.centres = self.keep("centres", n_arms)
@@ -48,6 +48,11 @@ cdef class StudentPosterior(Posterior):
                 # Following the range only as it doubles keeps changes to all arms rare.
                 if self.greatest - self.least > 4 * self.borrowed:
                     self.borrowed, self.shifted = (self.greatest - self.least) / 2, True
+
+    cdef void inherit(self, Posterior old) noexcept nogil:
+        self.least = (<StudentPosterior> old).least
+        self.greatest = (<StudentPosterior> old).greatest
+        self.borrowed = (<StudentPosterior> old).borrowed
 
     cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
         StudentPosterior.widen(self, &reward, 1)

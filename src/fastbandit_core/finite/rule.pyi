@@ -1,0 +1,3 @@
+from fastbandit_core.agent import Agent
+
+class FiniteRule(Agent): ...
