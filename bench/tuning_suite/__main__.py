@@ -43,27 +43,26 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("halves", nargs="+", choices=tasks.HALVES)
     parser.add_argument("--seeds", type=int, default=50)
-    parser.add_argument("--gp-seeds", type=int, default=5, help="Optuna's GP sampler is slow")
+    parser.add_argument("--gp-seeds", type=int, default=5, help="it is slow; 0 leaves it out")
     parser.add_argument("--cache", type=Path, default=Path("build/tuning_suite"))
     options = parser.parse_args()
     seeds = dict.fromkeys([OURS, *PEERS], options.seeds) | {"GP": options.gp_seeds}
-    halves = {half: list(tasks.load(half, options.cache)) for half in options.halves}
+    seeds = {name: n for name, n in seeds.items() if n}
+    peers, groups = list(seeds)[1:], {}
 
-    for noisy in (False, True):
-        print(f"\n{'With' if noisy else 'Without'} noise")
-        header("Task", "Half", "Parameters", "Budget", "Default", *PEERS, "Default / TPE")
-        groups = {}
-        for half, listed in halves.items():
-            for task in listed:
+    header("Task", "Parameters", "Budget", "Default", *peers, "With noise: default", *peers)
+    for half in options.halves:
+        for task in tasks.load(half, options.cache):
+            means = []
+            for noisy in (False, True):
                 found = {n: shortfalls(n, task, noisy, seeds[n], options.cache) for n in seeds}
-                means = [f"{values.mean():.3g}" for values in found.values()]
-                share = f"{ratio([(task, found)], 'TPE'):.2f}"
-                row(task.name, half, len(task.space), task.budget, *means, share)
-                for group in ("all", half, "real models" if task.is_model else "functions"):
-                    groups.setdefault(group, []).append((task, found))
-        header("Tasks", *(f"Default / {peer}" for peer in PEERS))
-        for group, results in groups.items():
-            row(group, *(with_interval(results, peer) for peer in PEERS))
+                means += [f"{values.mean():.3g}" for values in found.values()]
+                for group in ("all", "real models" if task.is_model else "functions", half):
+                    groups.setdefault(group, ([], []))[noisy].append((task, found))
+            row(task.name, len(task.space), task.budget, *means)
+    header("Tasks", *(f"{noise} / {peer}" for noise in ("Default", "With noise") for peer in peers))
+    for group, both in groups.items():
+        row(group, *(with_interval(results, peer) for results in both for peer in peers))
 
 
 main()

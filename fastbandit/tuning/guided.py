@@ -123,16 +123,17 @@ class Guided(Method):
     def _duel(
         self, model: Surrogate, mover: Mover, starts: Floats, noisy: bool, rng: np.random.Generator
     ) -> Floats:
+        edge_costs = EDGE_COST * (self.space.cells == 0)  # a count is often best at its limit
         fresh = rng.random((CANDIDATES, self.space.dim))
         rivals = np.vstack([fresh, mover.near(starts, 2 * CANDIDATES, 0.01, 1)])
         rivals = self._plausible(rivals, starts[0])
-        promise = model.challenge(rivals, starts[0], BOLDNESS, EDGE_COST)
+        promise = model.challenge(rivals, starts[0], BOLDNESS, edge_costs)
         for reach in REACHES:
             best = rivals[np.argsort(-promise)[:2]]
             more = self._plausible(mover.near(best, CANDIDATES, 0.01, reach), starts[0])
             rivals = np.concatenate([rivals, more])
             promise = np.concatenate(
-                [promise, model.challenge(more, starts[0], BOLDNESS, EDGE_COST)]
+                [promise, model.challenge(more, starts[0], BOLDNESS, edge_costs)]
             )
         if noisy:
             pair = np.array([rivals[promise.argmax()], starts[0]])

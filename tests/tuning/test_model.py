@@ -70,8 +70,9 @@ def test_a_challengers_promise():
     z = (mean[1:] - mean[0]) / deviation
     margin = deviation * (stats.norm.pdf(z) + z * stats.norm.cdf(z))
     expected = np.log(margin * (1 - np.sqrt(noise / (noise + variance))))
-    expected -= 0.3 * ((2 * queries[:, :2] - 1) ** 4).sum(axis=1)
-    assert_allclose(model.challenge(queries, points[0], 1.5, 0.3), expected, atol=1e-5)
+    costs = np.array([0.3, 0.1, 0])
+    expected -= (2 * queries - 1) ** 4 @ costs
+    assert_allclose(model.challenge(queries, points[0], 1.5, costs), expected, atol=1e-5)
 
 
 def test_the_fit_finds_the_noise_and_what_matters():

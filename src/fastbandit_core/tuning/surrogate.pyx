@@ -114,13 +114,14 @@ cdef class Surrogate:
             variances[i] += left[i]
 
     def challenge(
-        self, const double[:, ::1] points not None, leader, double boldness, double edge_cost
+        self, const double[:, ::1] points not None, leader, double boldness,
+        const double[::1] edge_costs not None,
     ):
         """The log of each point's promise as a challenger.
 
         That is its expected margin over the leader, with deviations `boldness` times as wide,
-        times 1 - sqrt(noise / (noise + variance)) (Huang et al., 2006). Each ordered coordinate
-        costs `edge_cost` at the ends of its range, falling as the fourth power towards the middle.
+        times 1 - sqrt(noise / (noise + variance)) (Huang et al., 2006). Each coordinate has a
+        cost at the ends of its range, falling as the fourth power towards the middle.
         """
         cdef const double[:, ::1] lead = np.reshape(leader, (1, self.process.dim))
         cdef double[::1] out = np.empty(points.shape[0]), link = np.zeros(self.posterior.stride)
@@ -130,6 +131,8 @@ cdef class Surrogate:
         cdef double mean, variance, gap, share, edge, noise = self.process.noise
         cdef Py_ssize_t i, j, first, n, size = self.process.size
         self.require(points)
+        if edge_costs.shape[0] != self.process.dim:
+            raise ValueError("edge_costs needs an entry for each coordinate")
         self.believe(&lead[0, 0], 1, &mean, &variance)
         memcpy(&self.process.row[0], &self.rows[0], size * sizeof(double))
         multiply(self.posterior, size, &self.process.row[0], &self.process.work[0], &link[0])
@@ -145,5 +148,5 @@ cdef class Surrogate:
                 out[first + i] += log(share + 1e-12)
                 for j in range(self.process.dim):
                     edge = (2 * points[first + i, j] - 1) * (2 * points[first + i, j] - 1)
-                    out[first + i] -= 0 if self.process.unordered[j] else edge_cost * edge * edge
+                    out[first + i] -= edge_costs[j] * edge * edge
         return out.base
