@@ -81,7 +81,10 @@ def test_step(audit, rule, n_arms):
     rows = zip(*(column.tolist() for column in history(n_arms, max(n_arms, 200))), strict=True)
     for arm, reward in rows:
         peer.update(action=arm, reward=reward) if name == "pymab" else peer.update(arm, reward)
-    flips, few = peers.coin_flips(200 if "discount" in rule else 5000), max(3, 3000 // n_arms)
+    flips, few = (
+        peers.coin_flips(200 if rule == "Thompson, discount" else 5000),
+        max(3, 3000 // n_arms),
+    )
     step = peers.step_pymab if name == "pymab" else peers.step_fastbandit
     ours, theirs = (
         partial(peers.step_fastbandit, agent, means, flips),

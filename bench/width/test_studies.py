@@ -31,7 +31,7 @@ def experiment(policy, means, horizon, runs):
 @pytest.mark.parametrize("rule", [rule for rule in RULES if RULES[rule][1] == "pymab"])
 def test_simulate(audit, rule, size):
     (n_arms, horizon, runs), (make, _, make_peer) = SIZES[size], RULES[rule]
-    means, horizon = chances(n_arms), 2 * n_arms + 2000 if "discount" in rule else horizon
+    means, horizon = chances(n_arms), 2 * n_arms + 2000 if rule == "Thompson, discount" else horizon
     ours = partial(fb.simulate, make(n_arms), fb.BernoulliBandit(means), horizon, runs, 0)
     few = 100_000 // n_arms + 100  # at 3,000 arms its rounds take a millisecond each
     theirs = Fewer(partial(experiment, make_peer(n_arms), means, few, 1), few)

@@ -1,8 +1,9 @@
 """Agents that choose the highest upper confidence bound, in O(log K) a round.
 
 Below, t is the number of rewards so far and n an arm's share of them; `discount` or `window`
-shrinks both, and a discount makes each round O(K). `scores()` gives the bounds. These rules are
-not random, so between two updates they keep choosing the same arm.
+shrinks both. A discount makes a round O(K) for MOSS, for Bayes-UCB and under `Gaussian()`.
+`scores()` gives the bounds. These rules are not random, so between two updates they keep choosing
+the same arm.
 """
 
 from __future__ import annotations

@@ -1,13 +1,16 @@
 """Discounts and windows against a plain reading of the history."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import special
 
 import fastbandit as fb
-from tests.regret.reference import taught
+from tests.regret.reference import bernoulli_divergence, kl_bound, taught
 
 histories = st.lists(st.tuples(st.integers(0, 2), st.floats(0, 1)), min_size=1, max_size=80)
 
@@ -34,6 +37,34 @@ def test_ucb_forgets_as_the_formula_says(history, options, batched):
     )
     assert np.isinf(agent.scores()[~seen]).all()
     assert agent.counts.tolist() == np.bincount(arms, minlength=3).tolist()
+
+
+@pytest.mark.parametrize("discount", [1e-5, 0.6, 0.97])
+@pytest.mark.parametrize(
+    ("model", "divergence", "top"),
+    [(fb.Bernoulli(), bernoulli_divergence, 1), (fb.Poisson(), special.kl_div, 1e4)],
+)
+def test_kl_ucb_follows_the_formula_through_batches_copies_and_changes(
+    discount, model, divergence, top
+):
+    agent, rng = fb.KLUCB(4, model, discount=discount), np.random.default_rng(0)
+    held, totals = np.zeros(4), np.zeros(4)
+    for step in range(150):
+        arms = rng.integers(4, size=rng.choice([1, 1, 1, 9]))
+        rewards = rng.random(len(arms))
+        agent.update_many(arms, rewards)
+        for arm, reward in zip(arms, rewards, strict=True):
+            hit = np.arange(4) == arm
+            held, totals = discount * held + hit, discount * totals + reward * hit
+        if step % 13 == 0:
+            agent = copy.copy(agent)
+        if step % 40 == 0:
+            agent.add_arm(4)
+            agent.remove_arm(4)
+        seen = held > 0.01
+        limits = np.log(max(held.sum(), 1)) / held[seen]
+        bounds = kl_bound(divergence, totals[seen] / held[seen], limits, top)
+        assert_allclose(agent.scores()[seen], bounds, rtol=1e-7)
 
 
 @pytest.mark.parametrize("model", [fb.Gaussian(1), fb.Gaussian(), fb.Poisson()], ids=repr)

@@ -5,9 +5,12 @@ from fastbandit_core.state cimport Part
 # A way to forget old rewards. It stands between an agent and its posterior.
 cdef class Drift(Part):
     cdef Posterior posterior
-    cdef bint drops     # an arm can be left with no rewards at all
-    cdef double weight  # of all the rewards held
+    cdef bint drops        # an arm can be left with no rewards at all
+    cdef double weight     # of all the rewards held
+    cdef double inflation  # after `add`, the posterior's statistics are too big by this factor
 
+    # From an agent's `build`, if it reads only the means or allows for that factor itself.
+    cdef void allow_inflation(self) noexcept
     # Add a reward. Return another arm whose statistics changed, or -1.
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil
     # Finish what `add` put off. Return whether every arm may have changed.

@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport pow
+from libc.math cimport log, pow
 from libc.stdint cimport int64_t
 
 from fastbandit_core.models.posterior cimport fade
@@ -11,6 +11,7 @@ from fastbandit_core.models.posterior cimport fade
 from fastbandit_core import checks
 
 cdef double LEAST_WEIGHT = 1e-30  # as good as none, and far from underflow
+cdef double MOST_INFLATION = 1000
 
 
 cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t *targets) noexcept nogil:
@@ -23,64 +24,94 @@ cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t *targets) noe
 
 
 cdef class Drift(Part):
+    def __cinit__(self, Posterior posterior not None, *settings):
+        self.posterior, self.inflation = posterior, 1
+        self.keep_real("weight", &self.weight)
+
+    cdef void allow_inflation(self) noexcept:
+        pass
+
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil:
-        self.posterior.add(arm, reward, 1)
         return -1
 
     cdef bint catch_up(self) noexcept nogil:
         return False
 
     cdef void inherit(self, Drift old, const Py_ssize_t *targets) noexcept nogil:
-        cdef Py_ssize_t arm
-        copy_arms(self.posterior, old.posterior, targets)
-        for arm in range(self.posterior.n_arms):
-            self.weight += self.posterior.weights[arm]
+        pass
 
 
 @cython.final
 cdef class Discount(Drift):
     """Each reward multiplies the weight of all earlier ones by the discount.
 
-    Arms are aged when next touched, so that a batch costs O(rows + K).
+    Statistics are held as they would stand at the start of a spell, in which each reward counts
+    for more than the last. Only a new spell ages them, and then each arm when it is next touched,
+    so that a batch costs O(rows + K). Without inflation a spell lasts for one reward.
     """
 
     cdef double discount
-    cdef int64_t clock
-    cdef int64_t[::1] aged_at
+    cdef int64_t clock, span
+    cdef int64_t[::1] aged_at  # all alike, and the start of the spell, unless `behind`
+    cdef int64_t start
+    cdef bint behind
 
     def __cinit__(self, Posterior posterior not None, double discount):
-        self.posterior, self.discount = posterior, discount
-        self.keep_real("weight", &self.weight)
+        self.discount = discount
         self.keep_count("clock", &self.clock)
         self.aged_at = self.keep("aged_at", posterior.n_arms, np.int64)
 
     cdef int vet(self) except -1:
         self.within("clock", 0, 1e18)
-        self.within("aged_at", 0, self.clock)
+        self.within("aged_at", self.clock - self.span, self.clock)
         return self.within("weight", 0, 1e18)
 
+    cdef void allow_inflation(self) noexcept:
+        self.span = <int64_t> (log(MOST_INFLATION) / -log(self.discount))
+
+    cdef inline double fall(self, int64_t steps) noexcept nogil:
+        if steps == 0:
+            return 1
+        return self.discount if steps == 1 else pow(self.discount, <double> steps)
+
     cdef inline void age(self, Py_ssize_t arm) noexcept nogil:
-        cdef int64_t steps = self.clock - self.aged_at[arm]
         cdef double held = self.posterior.weights[arm], factor
-        self.aged_at[arm] = self.clock
-        if steps > 0 and held > LEAST_WEIGHT:
-            factor = self.discount if steps == 1 else pow(self.discount, <double> steps)
+        if self.aged_at[arm] < self.start and held > LEAST_WEIGHT:
+            factor = self.fall(self.start - self.aged_at[arm])
             if factor * held < LEAST_WEIGHT:
                 factor = LEAST_WEIGHT / held
             fade(self.posterior, arm, factor)
+        self.aged_at[arm] = self.start
 
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil:
         self.clock += 1
         self.weight = self.discount * self.weight + 1
+        if not self.behind:
+            self.start = self.aged_at[arm]
+        if self.clock - self.start > self.span:
+            self.start, self.behind = self.clock, True
         self.age(arm)
-        return Drift.add(self, arm, reward)
+        self.inflation = 1 / self.fall(self.clock - self.start)
+        self.posterior.add(arm, reward, self.inflation)
+        return -1
 
     cdef bint catch_up(self) noexcept nogil:
         cdef Py_ssize_t arm
+        if not self.behind:
+            return False
         for arm in range(self.posterior.n_arms):
             self.age(arm)
+        self.behind = False
         self.posterior.shifted |= not self.posterior.idle
         return True
+
+    cdef void inherit(self, Drift old, const Py_ssize_t *targets) noexcept nogil:
+        cdef Py_ssize_t arm
+        cdef double factor = self.fall((<Discount> old).clock - (<Discount> old).aged_at[0])
+        copy_arms(self.posterior, old.posterior, targets)
+        for arm in range(self.posterior.n_arms):
+            fade(self.posterior, arm, factor)
+            self.weight += self.posterior.weights[arm]
 
 
 cdef class Window(Drift):
@@ -94,8 +125,7 @@ cdef class Window(Drift):
     cdef double[::1] widest       # by arm: its greatest spread since it was last recounted
 
     def __cinit__(self, Posterior posterior not None, Py_ssize_t length):
-        self.posterior, self.drops = posterior, True
-        self.keep_real("weight", &self.weight)
+        self.drops = True
         self.keep_count("slot", &self.slot)
         self.rewards = self.keep("rewards", length)
         self.arms = self.keep("arms", length, np.intp)

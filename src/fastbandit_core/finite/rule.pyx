@@ -35,6 +35,8 @@ cdef class FiniteRule(Agent):
         self.drift = make_drift(self.posterior, self.settings, self.warmup)
         if self.drift is not None:
             self.adopt("drift", self.drift)
+            if means_only:
+                self.drift.allow_inflation()
 
     cdef void keep_only_statistics(self) noexcept:
         self.separable, self.additive = True, self.drift is None

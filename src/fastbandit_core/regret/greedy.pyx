@@ -16,7 +16,7 @@ cdef class Uniform(FiniteAgent):
 cdef class Greedy(IndexPolicy):
     cdef build(self):
         self.build_arms(1, means_only=True)
-        self.posterior.idle = True
+        self.posterior.idle = self.homogeneous = True
         self.build_tournament()
 
     cdef double level_after(self, double rounds) noexcept nogil:

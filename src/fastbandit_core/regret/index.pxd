@@ -15,6 +15,9 @@ cdef struct Node:
 # and on a shared level, such as ln t, and must not fall as the level rises.
 cdef class IndexPolicy(FiniteAgent):
     cdef double level
+    # An index stays the same when the arm's weight and the level are multiplied alike. A discount
+    # is then just a faster rise in the level.
+    cdef bint homogeneous
     cdef bint scans          # every index changes each round, so the tournament is not used
     cdef Node *nodes         # node i is the match between 2i and 2i + 1; arm a is node K + a
     cdef double[::1] values  # each arm's last index, and the level that it was worked out at
@@ -33,5 +36,7 @@ cdef class IndexPolicy(FiniteAgent):
     cdef void indices(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil
     # The inverse: the highest level at which the arm's index is at most `value`.
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil
+    # A level up to which an arm that is behind stays so, if more is known than `reaches` tells.
+    cdef double trails_until(self, Py_ssize_t loser, Py_ssize_t winner) noexcept nogil
     # Whether two arms' indices agree at every level. By default, if their pulls and means do.
     cdef bint alike(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil

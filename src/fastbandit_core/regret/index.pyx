@@ -8,7 +8,7 @@ Finding that level needs the index's inverse, which is the cheaper direction for
 import numpy as np
 
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN, log
+from libc.math cimport INFINITY, NAN, fabs, log
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.finite.arms cimport Places
@@ -33,7 +33,9 @@ cdef class IndexPolicy(FiniteAgent):
         self.level = self.level_after(0)
         self.revise_all()
         self.keep_only_statistics()
-        self.scans = self.drift is not None and not self.drift.drops
+        if self.drift is not None and self.homogeneous:
+            self.drift.allow_inflation()
+        self.scans = self.drift is not None and not self.drift.drops and not self.homogeneous
         self.quick_chance, self.scratch = not self.scans, aligned(self.n_arms)
 
     cdef int vet(self) except -1:
@@ -44,7 +46,7 @@ cdef class IndexPolicy(FiniteAgent):
             sound &= 0 <= self.nodes[i].winner < n and 0 <= self.nodes[i].ties <= n
             sound &= self.nodes[n + i].winner == i and self.nodes[n + i].ties == 1
         self.require("nodes", sound)
-        return self.within("level", 0, 50)
+        return self.within("level", 0, 1e6)
 
     cdef double level_after(self, double rounds) noexcept nogil:
         return log(max(rounds, 1.0))
@@ -60,13 +62,19 @@ cdef class IndexPolicy(FiniteAgent):
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
         return INFINITY
 
+    cdef double trails_until(self, Py_ssize_t loser, Py_ssize_t winner) noexcept nogil:
+        return 0
+
     cdef bint alike(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         return (self.posterior.weights[a] == self.posterior.weights[b]) & (
             self.posterior.means[a] == self.posterior.means[b]
         )
 
     cdef int conclude(self) except -1 nogil:
-        self.level = self.level_after(self.rounds if self.drift is None else self.drift.weight)
+        if self.drift is None:
+            self.level = self.level_after(self.rounds)
+        else:
+            self.level = self.level_after(self.drift.weight) * self.drift.inflation
         return FiniteAgent.conclude(self)
 
     cdef void revise(self, Py_ssize_t arm) noexcept nogil:
@@ -120,6 +128,8 @@ cdef class IndexPolicy(FiniteAgent):
         if first.value == second.value:
             match.ties += second.ties
             expiry = min(expiry, self.reaches(first.winner, match.value))
+        elif first.value - second.value > 1e-12 * fabs(first.value):  # or rounding may tie them
+            expiry = max(expiry, self.trails_until(second.winner, first.winner))
         return expiry if expiry > self.level else self.level
 
     cdef Py_ssize_t pick(self) noexcept nogil:

@@ -28,9 +28,10 @@ cdef class KLUCB(IndexPolicy):
 
     cdef build(self):
         self.build_arms(1)
-        self.posterior.idle = self.posterior.scale > 0
+        self.posterior.idle = not self.posterior.learns_noise
         self.rate = checks.positive("exploration", self.settings["exploration"])
         self.settings["exploration"] = checks.real("exploration", self.rate, 1e-6, 1e6)
+        self.homogeneous = self.posterior.idle and not isinstance(self, MOSS)
         self.build_tournament()
 
     cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
@@ -41,10 +42,21 @@ cdef class KLUCB(IndexPolicy):
             return INFINITY
         return self.posterior.evidence(arm, value) / self.rate
 
+    cdef double trails_until(self, Py_ssize_t loser, Py_ssize_t winner) noexcept nogil:
+        """With more pulls and a lower mean, until both indices round to the top of the range."""
+        cdef double nearly_top = self.posterior.high - 1e-9 * self.posterior.scale
+        if (
+            not self.homogeneous
+            or self.posterior.weights[loser] < self.posterior.weights[winner]
+            or not self.posterior.means[loser] <= self.posterior.means[winner] < nearly_top
+        ):
+            return 0
+        return self.posterior.evidence(winner, nearly_top) / self.rate
+
     cdef bint alike(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         # Where the noise is learned, an index depends on more than the pulls and the mean.
         return IndexPolicy.alike(self, a, b) and (
-            self.posterior.scale > 0 or same_belief(self.posterior, a, b)
+            not self.posterior.learns_noise or same_belief(self.posterior, a, b)
         )
 
 
@@ -79,6 +91,15 @@ cdef class UCB(KLUCB):
         if self.square == 0:
             return KLUCB.reaches(self, arm, value)
         return gap * gap * (self.posterior.weights[arm] / self.square)
+
+    cdef double trails_until(self, Py_ssize_t loser, Py_ssize_t winner) noexcept nogil:
+        """Both indices are straight lines in the root of the level."""
+        if self.square == 0 or not self.homogeneous:
+            return KLUCB.trails_until(self, loser, winner)
+        cdef double lead = self.posterior.means[winner] - self.posterior.means[loser]
+        cdef double gain = bound(0, self.posterior.weights[loser], self.square)
+        gain -= bound(0, self.posterior.weights[winner], self.square)
+        return (1 - 1e-6) * (lead / gain) * (lead / gain) if gain > 0 else INFINITY
 
 
 cdef class MOSS(UCB):
