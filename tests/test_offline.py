@@ -94,6 +94,67 @@ def test_the_formulas_by_hand():
     assert_allclose(table["effective size"], 4.5**2 / 6.25)
 
 
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_a_long_log_matches_the_plain_formulas(offset):
+    agent, log = fb.ThompsonSampling(list("abc")), plain_log(np.random.default_rng(7), 23_003)
+    agent.update_many(list("abc"), [0, 1, 1])
+    shares, arms = agent.probabilities(), log["arm"].map("abc".index).to_numpy(int)
+    rewards, folds = log["reward"].to_numpy(float), np.arange(len(log)) % 5
+    means = np.empty((len(log), 3))
+    for fold, arm in np.ndindex(5, 3):
+        others = rewards[(folds != fold) & (arms == arm)]
+        means[folds == fold, arm] = np.append(others, rewards[folds != fold].mean()).mean()
+    weights = shares[arms] / SHARES[arms]
+    plain, normalised = weights * (rewards + offset), np.average(rewards, weights=weights)
+    robust = means @ shares + weights * (rewards - means[np.arange(len(log)), arms])
+    table = fb.evaluate(agent, log, rewards=rewards + offset)
+    expected = plain.mean() - offset, normalised, robust.mean()
+    assert_allclose(table["estimate"] - offset, expected, rtol=1e-5)
+    influences = plain, weights * (rewards - normalised) / weights.mean(), robust
+    assert_allclose(table["standard error"], stats.sem(influences, axis=1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(3,), (4, 3)])
+def test_the_model_is_a_ridge_fit_to_the_other_folds(shape):
+    rng, n = np.random.default_rng(8), 203
+    contexts, arms, rewards = rng.normal(size=(n, *shape)), rng.integers(4, size=n), rng.random(n)
+    per_arm, rows = len(shape) == 1, np.arange(n)
+    chosen = contexts if per_arm else contexts[rows, arms]
+    standard = (contexts - chosen.mean(axis=0)) / chosen.std(axis=0)
+    design = np.insert(standard / np.sqrt(3), 0, 1, axis=-1)
+    design = np.repeat(design[:, None], 4, axis=1) if per_arm else design
+    expected = np.empty((n, 4))
+    for fold, arm in np.ndindex(5, 4):
+        test = rows % 5 == fold
+        train, usual = ~test & ((arms == arm) | (not per_arm)), rewards[~test].mean()
+        X = design[train, arms[train]]
+        weights = np.linalg.solve(X.T @ X + np.eye(4), X.T @ (rewards[train] - usual))
+        expected[test, arm] = usual + design[test, arm] @ weights
+    agent = fb.PerArm(fb.LinearTS(3), 4) if per_arm else fb.LinearTS(3)
+    log = {"arms": arms, "rewards": rewards, "probabilities": 0.25, "seed": 0}
+    log["contexts"] = contexts * [1e-3, 1, 1e3] + 100  # the fit must not heed the units
+    found, given = fb.evaluate(agent, **log), fb.evaluate(agent, **log, predictions=expected)
+    assert_allclose(found["estimate"], given["estimate"], rtol=1e-8)
+
+
+def test_a_subclass_plays_by_its_own_methods():
+    class First(fb.PerArm):
+        def select(self, context, available=None):
+            return "a"
+
+    agent, log = First(fb.LinearTS(1), list("abc")), plain_log(np.random.default_rng(9))
+    log["reward"] = log["arm"] == "a"
+    assert fb.replay(agent, log, contexts=np.ones((1500, 1)))["estimate"] == [1]
+    assert fb.evaluate(agent, log, contexts=np.ones((1500, 1)))["estimate"][1] == pytest.approx(1)
+
+
+def test_a_neural_agent_is_judged_too():
+    neural = pytest.importorskip("fastbandit.neural")
+    options = np.tile(np.eye(2), (12, 1, 1))
+    log = {"arms": [0, 1] * 6, "rewards": [2] * 12, "probabilities": 0.5, "contexts": options}
+    assert fb.evaluate(neural.Greedy(2, seed=0), **log, seed=0)["estimate"][1] == pytest.approx(2)
+
+
 def test_options_with_features_of_their_own():
     rng, theta = np.random.default_rng(4), np.array([1.0, -1])
     options, arms = rng.normal(size=(3000, 4, 2)), rng.integers(4, size=3000)

@@ -6,83 +6,101 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastbandit.linear import LinearGreedy, PerArm
-from fastbandit.offline import logs
+from fastbandit.experiments.runner import compiled_agent
+from fastbandit.offline import logs, models
 from fastbandit.table import Table
 from fastbandit_core import checks
-from fastbandit_core.finite.arms import Arms
+from fastbandit_core.offline import Player, moments
 from fastbandit_core.rng import seed_key
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from numpy.typing import ArrayLike
 
     from fastbandit._typing import Floats, Integers, Seed
 
+    # Some rows. For each: the agent's chance of the logged arm, and the model's reward for that
+    # arm and for the agent's choices. Then the agent's share of each arm, summed over the rows.
+    Stretch = tuple[slice, Floats, Floats, Floats, Floats]
+
 DRAWS = 16  # choices per context. Their noise is part of the interval, and adds no bias.
-FOLDS = 5
+PILOT = 500  # contexts in which two choices must agree, for one choice per context to do
 UNSEEN_SHARE = 0.01  # of the agent's choices that may go to arms that the log never shows
+METHODS = ["inverse propensity", "self-normalised", "doubly robust"]
 
 
-def _table(found: dict[str, tuple[float, Floats]], effective: float, level: float) -> Table:
-    """From each estimate and its rows' influence on it. A small effective size widens intervals."""
-    from scipy import stats
+def _table(
+    methods: list[str], estimates: Any, errors: Any, effective: float, level: float
+) -> Table:
+    """A small effective size widens the intervals."""
+    from scipy.special import stdtrit
 
-    estimates = np.array([estimate for estimate, _ in found.values()])
-    errors = np.array([stats.sem(influence) for _, influence in found.values()])
-    margins = stats.t.ppf((1 + level) / 2, max(effective - 1, 1)) * errors
+    margins = stdtrit(max(effective - 1, 1), (1 + level) / 2) * errors
     columns = {
-        "method": list(found),
+        "method": methods,
         "estimate": estimates,
         "low": estimates - margins,
         "high": estimates + margins,
         "standard error": errors,
-        "effective size": np.full(len(found), effective),
+        "effective size": np.full(len(methods), effective),
     }
     return Table(columns, [f"Mean reward per decision, with {100 * level:g}% intervals."])
 
 
-def _choices(log: logs.Log) -> Integers:
-    """DRAWS independent choices in each logged context, as positions."""
-    assert log.contexts is not None
-    agent = log.agent
-    if log.contexts.ndim == 3:
-        return np.array([[agent.select(rows) for _ in range(DRAWS)] for rows in log.contexts])
-    find = Arms(log.labels).find
-    return np.column_stack([find("arms", agent.select_many(log.contexts)) for _ in range(DRAWS)])
+def _player(log: logs.Log, seed: Seed) -> Player:
+    shared = log.contexts is not None and log.contexts.ndim == 2
+    contexts = log.contexts[:, None] if log.contexts is not None and shared else log.contexts
+    return Player(compiled_agent(log.agent), log.n_arms, contexts, shared, seed)
 
 
-def _cross_fitted(log: logs.Log) -> Floats:
-    """Each row's expected reward for every arm, from a ridge fit that never saw that row."""
-    assert log.contexts is not None
-    n, n_arms = len(log.rewards), len(log.labels)
-    checks.cells("the predictions", n * n_arms)
-    # Centred, so that an arm with few rows is shrunk to the usual reward and not to zero.
-    features = np.insert(log.contexts, 0, 1, axis=-1)
-    predictions, folds, dim = np.empty((n, n_arms)), np.arange(n) % FOLDS, features.shape[-1]
-    for fold in range(min(FOLDS, n)):
-        train, test = folds != fold, folds == fold
-        centre = log.rewards[train].mean()
-        if features.ndim == 2:
-            per_arm = PerArm(LinearGreedy(dim), n_arms)
-            per_arm.update_many(log.arms[train], features[train], log.rewards[train] - centre)
-            predictions[test] = centre + per_arm.predict(features[test])
+def _slices(log: logs.Log, width: int) -> Iterator[slice]:
+    """Whole folds of rows, few enough that arrays of this width stay in the cache."""
+    n, step = len(log.rewards), logs.FOLDS * min(2000, 1 + 20_000 // width)
+    return (slice(first, min(first + step, n)) for first in range(0, n, step))
+
+
+def _without_contexts(log: logs.Log, predictions: Floats | None) -> Iterator[Stretch]:
+    shares, means = log.agent.probabilities(), models.arm_means(log)
+    if log.agent.arms != log.labels:
+        raise RuntimeError("the agent's arms changed while the log was being read")
+    repeats = next(_slices(log, 1)).stop // logs.FOLDS + 1
+    starts = np.tile(np.arange(logs.FOLDS) * log.n_arms, repeats)
+    usual = np.tile(means @ shares, repeats)
+    for rows in _slices(log, 1):
+        arms = log.arms[rows]
+        if predictions is None:
+            logged, chosen = means.take(starts[: len(arms)] + arms), usual[: len(arms)]
         else:
-            shared = LinearGreedy(dim)
-            shared.update_many(features[train, log.arms[train]], log.rewards[train] - centre)
-            predictions[test] = centre + features[test] @ shared.mean
-    return predictions
+            logged, chosen = (
+                predictions[rows][np.arange(len(arms)), arms],
+                predictions[rows] @ shares,
+            )
+        yield rows, shares.take(arms), logged, chosen, len(arms) * shares
 
 
-def _plain_model(log: logs.Log, chances: Floats) -> tuple[Floats, Floats]:
-    """Cross-fitted arm means: each row's for its logged arm, and averaged over the agent's."""
-    logged, chosen = np.empty((2, len(log.rewards)))
-    folds = np.arange(len(log.rewards)) % FOLDS
-    for fold in range(min(FOLDS, len(folds))):
-        arms, rewards, test = log.arms[folds != fold], log.rewards[folds != fold], folds == fold
-        totals = np.bincount(arms, rewards, len(chances)) + rewards.mean()
-        means = totals / (np.bincount(arms, minlength=len(chances)) + 1)
-        logged[test], chosen[test] = means[log.arms[test]], means @ chances
-    return logged, chosen
+def _with_contexts(log: logs.Log, predictions: Floats | None, seed: Seed) -> Iterator[Stretch]:
+    contexts = log.contexts
+    assert contexts is not None
+    # Where there is a call for a batch of choices, it is several times quicker.
+    player = _player(log, seed) if contexts.ndim == 3 or log.agent._overridden else None
+    log.agent.reseed(seed)
+    predict = models.Ridge(log).predict if predictions is None else predictions.__getitem__
+
+    def choose(rows: slice, draws: int) -> Integers:
+        if player:
+            return player.choices(rows.start, rows.stop - rows.start, draws)
+        found = [log.agent.select_many(contexts[rows]) for _ in range(draws)]
+        return np.array([log.names.find("arms", arms) for arms in found])
+
+    first, second = choose(slice(0, min(PILOT, len(contexts))), 2)
+    draws = 1 if len(first) == PILOT and (first == second).all() else DRAWS
+    for rows in _slices(log, max(log.n_arms, contexts[0].size, DRAWS)):
+        arms, choices, expected = log.arms[rows], choose(rows, draws), predict(rows)
+        starts = np.arange(len(arms)) * log.n_arms
+        logged, chosen = expected.take(starts + arms), expected.take(starts + choices).mean(axis=0)
+        shares = np.bincount(choices.ravel(), minlength=log.n_arms) / draws
+        yield rows, (choices == arms).mean(axis=0), logged, chosen, shares
 
 
 def evaluate(
@@ -116,42 +134,36 @@ def evaluate(
     """
     level = checks.real("level", level, 0, 1, "()")
     data = logs.read(agent, log, arms, rewards, probabilities, contexts)
-    rows, shape = np.arange(len(data.rewards)), (len(data.rewards), len(data.labels))
+    n = len(data.rewards)
+    shape = n, data.n_arms
     if predictions is not None:
         predictions = checks.reals("predictions", predictions, 2)
         if predictions.shape != shape:
             raise ValueError(f"predictions must have shape {shape}, got {predictions.shape}")
 
-    if data.contexts is None:
-        shares = data.agent.probabilities()
-        chances = shares[data.arms]
-        logged, chosen = (
-            _plain_model(data, shares)
-            if predictions is None
-            else (predictions[rows, data.arms], predictions @ shares)
+    totals, counts = data.tallies.sum(axis=0).T
+    centre, shares, sums = totals.sum() / n, np.zeros(data.n_arms), np.zeros((4, 4))
+    for rows, chances, logged, chosen, share in (
+        _without_contexts(data, predictions)
+        if data.contexts is None
+        else _with_contexts(data, predictions, seed)
+    ):
+        sums += moments(
+            chances, data.probabilities[rows], data.rewards[rows], logged, chosen, centre
         )
-    else:
-        data.agent.reseed(seed)
-        choices = _choices(data)
-        shares = np.bincount(choices.ravel(), minlength=shape[1]) / choices.size
-        chances = (choices == data.arms[:, None]).mean(axis=1)
-        expected = _cross_fitted(data) if predictions is None else predictions
-        logged, chosen = expected[rows, data.arms], expected[rows[:, None], choices].mean(axis=1)
+        shares += share
 
-    unseen = np.delete(shares, data.arms).sum()
-    weights = chances / data.probabilities
-    if unseen > UNSEEN_SHARE or not weights.any():
-        share = unseen if weights.any() else 1
-        raise ValueError(f"the log says nothing about {share:.0%} of the agent's choices")
-    plain, robust = weights * data.rewards, chosen + weights * (data.rewards - logged)
-    normalised = plain.sum() / weights.sum()
-    found = {
-        "inverse propensity": (plain.mean(), plain),
-        "self-normalised": (normalised, weights * (data.rewards - normalised) / weights.mean()),
-        "doubly robust": (robust.mean(), robust),
-    }
-    table = _table(found, weights.sum() ** 2 / (weights @ weights), level)
-    table.notes.append(f"The mean weight is {weights.mean():.3g}; a sound log gives about 1.")
+    excess, gain, robust = means = sums[0, 1:] / n
+    weight = 1 + excess
+    if (unseen := shares @ (counts == 0) / n if weight > 0 else 1) > UNSEEN_SHARE:
+        raise ValueError(f"the log says nothing about {unseen:.0%} of the agent's choices")
+    estimates = centre + np.array([gain + centre * excess, gain / weight, robust])
+    slopes = np.array([[centre, 1, 0], [-gain / weight**2, 1 / weight, 0], [0, 0, 1]])
+    covariance = (sums[1:, 1:] / n - np.outer(means, means)) / (n - 1)
+    errors = np.sqrt(np.maximum(np.sum(slopes @ covariance * slopes, axis=1), 0))
+    effective = n * weight**2 / (weight**2 + (n - 1) * covariance[0, 0])
+    table = _table(METHODS, estimates, errors, effective, level)
+    table.notes.append(f"The mean weight is {weight:.3g}; a sound log gives about 1.")
     return table
 
 
@@ -175,26 +187,10 @@ def replay(
     """
     level = checks.real("level", level, 0, 1, "()")
     data = logs.read(agent, log, arms, rewards, probabilities, contexts)
-    rng, twin = np.random.default_rng(seed_key(seed)), data.agent
-    twin.reseed(rng)
-    kept = rng.random(len(data.rewards)) * data.probabilities < data.probabilities.min()
-    earned, choice = [], None
-    for row in np.flatnonzero(kept):
-        arm, reward = data.labels[data.arms[row]], data.rewards[row]
-        if data.contexts is None:
-            # The choice stands until a row shows its reward, so that it is made only once.
-            choice = choice or (twin.select(),)
-            if choice != (arm,):
-                continue
-            twin.update(arm, reward)
-            choice = None
-        elif twin.select(data.contexts[row]) != arm:
-            continue
-        elif data.contexts.ndim == 2:
-            twin.update(arm, data.contexts[row], reward)
-        else:
-            twin.update(data.contexts[row, arm], reward)
-        earned.append(reward)
+    rng, least = np.random.default_rng(seed_key(seed)), data.probabilities.min()
+    kept = np.flatnonzero(rng.random(len(data.rewards)) * data.probabilities < least)
+    earned = _player(data, rng).replay(kept, data.arms, data.rewards)
     if len(earned) < 2:
         raise ValueError("the log has fewer than two rows that the agent would have chosen")
-    return _table({"replay": (float(np.mean(earned)), np.array(earned))}, len(earned), level)
+    error = earned.std(ddof=1, keepdims=True) / np.sqrt(len(earned))
+    return _table(["replay"], earned.mean(keepdims=True), error, len(earned), level)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,19 +13,32 @@ import numpy as np
 from fastbandit.linear import PerArm
 from fastbandit_core import checks
 from fastbandit_core.finite.arms import Arms
+from fastbandit_core.offline import tally
 
 if TYPE_CHECKING:
     from fastbandit._typing import Floats, Integers
 
+FOLDS = 5  # for cross-fitting; row i is in fold i mod FOLDS
+
 
 @dataclass(frozen=True)
 class Log:
-    agent: Any  # a private copy
-    labels: list[Any]
-    arms: Integers  # positions in `labels`
+    agent: Any  # a private copy, if it takes contexts
+    names: Arms
+    labels: Sequence[Any]
+    arms: Integers  # positions among `names`
     rewards: Floats
     probabilities: Floats
     contexts: Floats | None  # rows x dim, or rows x options x dim
+
+    @property
+    def n_arms(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def tallies(self) -> Floats:
+        """Folds x arms x (the total of the rewards, their number)."""
+        return tally(self.arms, self.rewards, self.n_arms, FOLDS)
 
 
 @dataclass(frozen=True)
@@ -70,6 +84,8 @@ def _from_records(records: Sequence[Any]) -> dict[Any, list[Any]]:
 def _options(agent: Any, contexts: Any) -> Any:
     """Each row's options. Where they are tables, the agent puts their columns in its order."""
     if isinstance(contexts, np.ndarray) and contexts.dtype != object:
+        if hasattr(agent, "_ordered") and contexts.ndim == 3 and len(contexts):
+            agent._ordered(contexts[0])  # so that a wrong width is refused in the agent's words
         return contexts
     if hasattr(contexts, "columns") or not np.iterable(contexts):
         raise ValueError("contexts must hold a matrix of options x features for each logged row")
@@ -84,7 +100,6 @@ def _options(agent: Any, contexts: Any) -> Any:
 def read(agent: Any, log: Any, arms: Any, rewards: Any, probabilities: Any, contexts: Any) -> Log:
     if not hasattr(agent, "reseed"):
         raise TypeError(f"agent must be one of fastbandit's, got {checks.show(agent)}")
-    agent = copy.deepcopy(agent)  # the caller's may be in use, and must not learn column names
     if isinstance(log, list | tuple):
         log = _from_records(log)
     has_arms = hasattr(agent, "arms")
@@ -92,19 +107,26 @@ def read(agent: Any, log: Any, arms: Any, rewards: Any, probabilities: Any, cont
         contexts = None
     elif contexts is None:
         raise ValueError(f"{type(agent).__name__} chooses by features: give contexts")
-    elif has_arms:
-        contexts = checks.reals("contexts", agent._ordered(_column(log, "contexts", contexts)), 2)
     else:
-        contexts = checks.reals("contexts", _options(agent, _column(log, "options", contexts)), 3)
-    labels = agent.arms if has_arms else list(range(contexts.shape[1]))
+        agent = copy.deepcopy(agent)  # the caller's may be in use, and must not learn column names
+        if has_arms:
+            contexts = agent._ordered(_column(log, "contexts", contexts))
+        else:
+            contexts = _options(agent, _column(log, "options", contexts))
+        contexts = checks.reals("contexts", contexts, 2 if has_arms else 3)
+    labels = agent.arms if has_arms else range(contexts.shape[1])
+    counted = all(type(label) is int and label == place for place, label in enumerate(labels))
+    names = Arms(len(labels) if counted else labels)
 
     values = checks.reals("rewards", _column(log, "rewards", rewards))
     chances = _column(log, "probabilities", probabilities)
-    chances = chances if np.iterable(chances) else [chances] * len(values)
+    if not np.iterable(chances):
+        chances = np.full(len(values), checks.real("probabilities", chances, 0, 1, "(]"))
     found = Log(
         agent,
+        names,
         labels,
-        Arms(labels).find("arms", _column(log, "arms", arms)),
+        names.find("arms", _column(log, "arms", arms)),
         values,
         checks.reals("probabilities", chances, 1, 1 / checks.LARGEST, 1),
         contexts,
