@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import TYPE_CHECKING, Any
 
 from fastbandit.table import Table
@@ -42,11 +41,11 @@ class PerArm(per_arm.PerArm):
 
     def summary(self, context: ArrayLike | None = None) -> Table:
         """Each arm's pulls and mean reward; in a context, its prediction and chance as well."""
-        now = copy.copy(self)  # other threads may go on updating
-        columns: dict[str, Any] = {"arm": now.arms, "pulls": now.counts, "mean": now.means}
-        if context is not None:
-            chances = now.probabilities(context)
-            columns |= {"prediction": now.predict(context)[0], "probability": chances}
+        with self._lock:  # other threads may add and remove arms
+            columns: dict[str, Any] = {"arm": self.arms, "pulls": self.counts, "mean": self.means}
+            if context is not None:
+                chances = self.probabilities(context)
+                columns |= {"prediction": self.predict(context)[0], "probability": chances}
         return Table(columns)
 
     def add_arm(self, label: Hashable) -> None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from fastbandit.best_arm.planning import Allocation
+from fastbandit.linear_best_arm.minimax import Solution, solve, whitener
 from fastbandit_core import checks
 from fastbandit_core.linear.columns import read_weights
 from fastbandit_core.linear_best_arm.geometry import geometry, read_features
@@ -21,17 +22,7 @@ if TYPE_CHECKING:
 
 Criterion = Literal["xy", "g"]
 
-MAX_ROUNDS = 20_000
 MAX_XY_ARMS = 5000  # every pair of arms is compared
-FLOOR = 1e-12  # a weight that reached 0 could never grow again
-
-
-class Solution(NamedTuple):
-    """Shares of the pulls. Their largest variance is `value`; no shares get below `bound`."""
-
-    weights: Floats
-    value: float
-    bound: float
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,42 +45,9 @@ class LinearAllocation(Allocation):
         return float(counts.sum()) if self.time else 0.0
 
 
-def _whitener(rows: Floats, weights: Floats) -> Floats:
-    """The matrix that turns V(weights)^-1 into the plain inner product."""
-    return np.asarray(np.linalg.inv(np.linalg.cholesky(rows.T * weights @ rows)).T)
-
-
-def _reweighted(weights: Floats, gains: Floats) -> Floats:
-    weights = weights * np.sqrt(np.maximum(gains, 0))
-    weights = np.maximum(weights / weights.sum(), FLOOR)
-    return np.asarray(weights / weights.sum())
-
-
-def _solve(rows: Floats, directions: Floats, tolerance: float) -> Solution:
-    """Make the largest variance along the directions least, by multiplicative updates.
-
-    Convergence is not proved, but each round's two bounds are, by Cauchy and Schwarz.
-    """
-    weights, stress = np.full(len(rows), 1 / len(rows)), np.full(len(directions), 1.0)
-    best, value, bound = weights, np.inf, 0.0
-    for _ in range(MAX_ROUNDS):
-        whitener = _whitener(rows, weights)
-        arms, aims = rows @ whitener, directions @ whitener
-        variances = np.square(aims).sum(axis=1)
-        stress = _reweighted(stress, variances)
-        gains = (arms @ (aims.T * stress @ aims) * arms).sum(axis=1)
-        if variances.max() < value:
-            best, value = weights, float(variances.max())
-        bound = max(float((stress @ variances) ** 2 / gains.max()), bound)
-        if value - bound <= tolerance * value:
-            break
-        weights = _reweighted(weights, gains)
-    return Solution(best, value, min(bound, value))
-
-
 def _farthest(rows: Floats, weights: Floats) -> tuple[set[tuple[int, int]], float]:
     """Each arm with the one from which it is hardest to tell, and the largest such variance."""
-    arms = (rows - rows.mean(axis=0)) @ _whitener(rows, weights)
+    arms = (rows - rows.mean(axis=0)) @ whitener(rows, weights)
     squares = np.square(arms).sum(axis=1)
     others = (squares - 2 * arms @ arms.T).argmax(axis=1)
     pairs = {(min(pair), max(pair)) for pair in enumerate(others.tolist())}
@@ -113,7 +71,7 @@ def optimal_design(
     tolerance = checks.real("tolerance", tolerance, 0, 1, "()")
     rows, _, n_distinct = geometry(read_features(features))
     if criterion == "g":
-        return _solve(rows, rows, tolerance)
+        return solve(rows, rows, tolerance)
     checks.count("the number of arms", len(rows), 1, MAX_XY_ARMS)
     weights = np.full(len(rows), 1 / len(rows))
     if n_distinct == 1:
@@ -122,7 +80,7 @@ def optimal_design(
     pairs, _ = _farthest(rows, weights)
     while True:
         first, second = np.transpose(sorted(pairs))
-        weights, _, bound = _solve(rows, rows[first] - rows[second], tolerance / 2)
+        weights, _, bound = solve(rows, rows[first] - rows[second], tolerance / 2)
         hardest, value = _farthest(rows, weights)
         if value - bound <= tolerance * value or hardest <= pairs:
             return Solution(weights, value, min(bound, value))
@@ -166,7 +124,7 @@ def optimal_linear_allocation(
             "the best two means are equal, so no number of samples tells them apart: give epsilon"
         )
     directions = (rows[best] - rows[rivals]) * (gaps.min() / gaps)[:, None]
-    weights, value, bound = _solve(rows, directions, tolerance)
+    weights, value, bound = solve(rows, directions, tolerance)
     unit = max(2 * float(sigma / gaps.min()) ** 2, 1e-200)
     low, time = bound * unit, value * unit
     return LinearAllocation(weights, 1 / time, time, time_bounds=(low, time), _rows=rows)

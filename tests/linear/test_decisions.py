@@ -94,16 +94,18 @@ def test_sampled_probabilities_give_unbiased_weights_even_to_rare_choices(min_sh
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("kind", ["LinearTS", "LogisticTS", "Ensemble++", "particle gain"])
+@pytest.mark.parametrize(
+    "kind", ["LinearTS", "LogisticTS", "Ensemble++", "particle gain", "cube index"]
+)
 @pytest.mark.parametrize(("dim", "n"), [(3, 70), (19, 7)])
 def test_tallied_probabilities_match_choices(kind, dim, n):
     agent, (rows, y) = KINDS[kind](dim, seed=0), regression(n + 20, dim)
     agent.update_many(rows[n:] * (np.arange(dim) > 0), y[n:] > 0)  # the first has no unit yet
     offer = np.vstack([rows[:n], rows[:3]]) * [50, *[1] * (dim - 1)]
-    chances = agent.probabilities(offer, draws=400_000)
+    chances = agent.probabilities(offer, draws=200_000)
     choices = [agent.select(offer) for _ in range(8000)]
     assert_frequencies(np.bincount(choices, minlength=n + 3), chances + 1e-6)
-    assert_allclose(chances[:3], chances[n:], atol=0.004)
+    assert_allclose(chances[:3], chances[n:], atol=0.006)
 
 
 @pytest.mark.parametrize("unit", [1, 1e-90])

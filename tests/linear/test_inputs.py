@@ -73,6 +73,11 @@ def test_a_bad_feature_is_named_and_changes_nothing(cls, bad, dim, column):
     for call in [
         lambda: agent.select(rows),
         lambda: agent.select(pd.DataFrame(rows)),
+        lambda: agent.select(rows.astype("f4")),
+        lambda: agent.select(rows, [0, 4]),
+        lambda: agent.select_top(rows, 2),
+        lambda: agent.decide(rows),
+        lambda: agent.predict(rows),
         lambda: agent.probabilities(rows),
         lambda: agent.update_many(rows, np.ones(6)),
         lambda: per_arm.select_many(rows),

@@ -1,4 +1,4 @@
-"""Batches that go through LAPACK and BLAS, and refits that are long enough to interrupt."""
+"""Wide batches, and refits that are long enough to interrupt."""
 
 import pickle
 import signal
@@ -16,12 +16,13 @@ GIVEN = {"sigma": 0.5, "prior_variance": 2}
 needs_timer = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
 
 
-@pytest.mark.parametrize("n", [720, 1100, 1300])
-def test_a_wide_batch_gives_the_closed_form(n):
-    X, y = regression(n, 325)
-    agent = fb.LinearTS(325, **GIVEN)
+@pytest.mark.kernels
+@pytest.mark.parametrize("dim", [17, 26, 325])
+def test_a_wide_batch_gives_the_closed_form(dim):
+    X, y = regression(730, dim)
+    agent = fb.LinearTS(dim, **GIVEN)
     agent.update_many(X, y)
-    mean, covariance = posterior(X, y, 0.5, 2 * np.eye(325))
+    mean, covariance = posterior(X, y, 0.5, 2 * np.eye(dim))
     assert_allclose(agent.mean, mean, atol=1e-10)
     assert_allclose(agent.covariance(), covariance, atol=1e-12)
 

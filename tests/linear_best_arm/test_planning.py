@@ -86,6 +86,15 @@ def test_the_xy_design_matches_a_general_optimiser(seed):
     assert variances(features, design.weights, directions).max() == pytest.approx(design.value)
 
 
+@pytest.mark.parametrize(("n_arms", "dim"), [(30, 2), (40, 39), (400, 9)])
+def test_the_bounds_meet_among_many_arms(n_arms, dim):
+    features, theta = scattered(n_arms, dim)
+    low, high = fb.optimal_linear_allocation(features, theta).time_bounds
+    assert high * (1 - 1e-6) <= low <= high
+    design = fb.optimal_design(features, "g", tolerance=1e-7)
+    assert variances(features, design.weights, features).max() == pytest.approx(dim, rel=1e-7)
+
+
 def test_the_g_design_has_the_rank_as_its_value():
     features, _ = sphere(8, 0)
     assert fb.optimal_design(features, "g").value == pytest.approx(8, rel=1e-3)

@@ -1,7 +1,5 @@
 """The fit and the sampling rules, against plain NumPy readings of their definitions."""
 
-import copy
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -180,16 +178,15 @@ def test_chances_are_exact_between_two_contenders(cls):
 def test_tallied_chances_match_choices_among_many_close_arms(cls, available):
     features = scattered(60, 12)[0]
     features[2] = features[0]
-    agent = feed(cls(features, stopping=None, seed=0), [1] * 60, features[:, 0] / 9)
-    chances = np.mean(
-        [agent.reseed(seed) or agent.probabilities(available) for seed in range(4)], 0
-    )
-    assert chances.sum() == pytest.approx(1)
-    choices = []
-    for _ in range(1500):
-        choices.append(copy.copy(agent).select(available))
-        agent.reseed(100 + len(choices))
-    assert_frequencies(np.bincount(choices, minlength=60), chances + 1e-5)
+    agent = cls(features, stopping=None, greedy=available is None, seed=0)
+    feed(agent, [1] * 60, features[:, 0] / 9)
+    tallies = [agent.reseed(seed) or agent.probabilities(available) for seed in range(12)]
+    assert_allclose(np.sum(tallies, axis=1), 1)
+    if available is None:  # a greedy choice is pending, and changes the next
+        counts = fb.simulate(agent, fb.GaussianBandit(np.zeros(60)), 1, 5000, 0).counts.sum(axis=0)
+    else:
+        counts = np.bincount([agent.select(available) for _ in range(5000)], minlength=60)
+    assert_frequencies(counts, np.mean(tallies, axis=0) + 1e-5)
 
 
 @pytest.mark.parametrize("start", [3, 30, 3000])

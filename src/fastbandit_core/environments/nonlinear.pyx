@@ -3,7 +3,7 @@
 import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport exp, sqrt
+from libc.math cimport INFINITY, exp, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -18,6 +18,7 @@ from fastbandit_core import checks
 
 cdef enum:
     WIDTH = 50  # of the network's two hidden layers
+    TILE = 16   # options evaluated together, one to a column
 
 
 # A subclass draws a function at the start of each run, and evaluates it on the pool.
@@ -25,6 +26,8 @@ cdef class PoolBandit(Environment):
     cdef double[:, ::1] pool, rows
     cdef double[::1] pool_means
     cdef int64_t[::1] order
+    cdef double[:, ::1] tile  # scratch
+    cdef double cost          # of evaluating one option, in multiplications
     cdef double sigma  # negative for rewards of 0 or 1
 
     cdef build_pool(self):
@@ -37,6 +40,7 @@ cdef class PoolBandit(Environment):
         self.lay_out(n_arms)
         self.pool, self.pool_means = self.keep("pool", (size, dim)), self.keep("pool_means", size)
         self.rows, self.order = self.keep("rows", (n_arms, dim)), self.keep("order", size, np.int64)
+        self.tile = aligned((dim, TILE))
         self.offer.features, self.offer.dim, self.changes = &self.rows[0, 0], dim, True
 
     cdef int vet(self) except -1:
@@ -46,16 +50,26 @@ cdef class PoolBandit(Environment):
     cdef void draw_function(self) noexcept nogil:
         pass
 
-    cdef double evaluate(self, const double *x) noexcept nogil:
-        return 0
+    cdef void evaluate(self, double *out) noexcept nogil:
+        pass
 
     cdef int begin(self) except -1 nogil:
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, j, n, first = 0
+        cdef double means[TILE]
+        cdef double spent = 0
         self.draw_function()
-        for i in range(self.pool.shape[0]):
-            draw_unit(&self.rng, self.offer.dim, &self.pool[i, 0])
-            self.pool_means[i], self.order[i] = self.evaluate(&self.pool[i, 0]), i
-            if i % 1024 == 1023:
+        while first < self.pool.shape[0]:
+            n = min(self.pool.shape[0] - first, TILE)
+            for i in range(n):
+                draw_unit(&self.rng, self.offer.dim, &self.pool[first + i, 0])
+                for j in range(self.offer.dim):
+                    self.tile[j, i] = self.pool[first + i, j]
+            self.evaluate(means)
+            for i in range(n):
+                self.pool_means[first + i], self.order[first + i] = means[i], first + i
+            first, spent = first + n, spent + n * (self.cost + 1000)
+            if spent > 1e8:
+                spent = 0
                 with gil:
                     PyErr_CheckSignals()
         return self.advance()
@@ -85,7 +99,7 @@ cdef class PoolBandit(Environment):
 
 cdef class QuadraticBandit(PoolBandit):
     cdef double[:, ::1] root
-    cdef double[::1] image  # scratch
+    cdef double[:, ::1] images  # scratch
     cdef double scale
 
     cdef build(self):
@@ -94,7 +108,8 @@ cdef class QuadraticBandit(PoolBandit):
         self.sigma = settings["sigma"] = checks.real("sigma", settings["sigma"], 0)
         scale = 1.0 / dim if settings["scale"] is None else settings["scale"]
         self.scale = settings["scale"] = checks.real("scale", scale, -1e50, 1e50)
-        self.root, self.image = self.keep("root", (dim, dim)), aligned(dim)
+        self.root, self.images = self.keep("root", (dim, dim)), aligned((dim, TILE))
+        self.cost = <double> dim * dim
 
     cdef void draw_function(self) noexcept nogil:
         cdef Py_ssize_t i, j
@@ -102,11 +117,14 @@ cdef class QuadraticBandit(PoolBandit):
             for j in range(self.offer.dim):
                 self.root[i, j] = normal(&self.rng)
 
-    cdef double evaluate(self, const double *x) noexcept nogil:
-        cdef double square
-        kernels.row_dots(&self.root[0, 0], self.offer.dim, self.offer.dim, x, &self.image[0])
-        kernels.row_dots(&self.image[0], 1, self.offer.dim, &self.image[0], &square)
-        return self.scale * square
+    cdef void evaluate(self, double *out) noexcept nogil:
+        cdef Py_ssize_t i, j, dim = self.offer.dim
+        kernels.product(&self.root[0, 0], dim, dim, dim, &self.tile[0, 0], TILE, &self.images[0, 0])
+        for i in range(TILE):
+            out[i] = 0
+        for j in range(dim):
+            for i in range(TILE):
+                out[i] += self.scale * self.images[j, i] * self.images[j, i]
 
     @property
     def matrix(self):
@@ -132,7 +150,7 @@ cdef class NetworkBandit(PoolBandit):
         total = 0
         for layer in range(3):
             total += (self.sizes[layer] + 1) * self.sizes[layer + 1]
-        self.weights = self.keep("weights", total)
+        self.weights, self.cost = self.keep("weights", total), total
 
     cdef void draw_function(self) noexcept nogil:
         cdef Py_ssize_t layer, i, inputs, outputs
@@ -145,19 +163,22 @@ cdef class NetworkBandit(PoolBandit):
                 weights[i] = (2 * uniform(&self.rng) - 1) / sqrt(inputs)
             weights += (inputs + 1) * outputs
 
-    cdef double evaluate(self, const double *x) noexcept nogil:
-        cdef double values[3][WIDTH]
+    cdef void evaluate(self, double *out) noexcept nogil:
+        cdef double values[3][WIDTH * TILE]
         cdef Py_ssize_t layer, i, inputs, outputs
         cdef const double *weights = &self.weights[0]
+        cdef double *x = &self.tile[0, 0]
         for layer in range(3):
             inputs, outputs = self.sizes[layer], self.sizes[layer + 1]
-            kernels.row_dots(weights, outputs, inputs, x, values[layer])
-            for i in range(outputs):
-                values[layer][i] += weights[inputs * outputs + i]
-                if layer < 2:
-                    values[layer][i] = max(values[layer][i], 0)
-            weights, x = weights + (inputs + 1) * outputs, values[layer]
-        return 1 / (1 + exp((x[0] - x[1]) / self.temperature)) if self.sigma < 0 else x[0]
+            kernels.product(weights, outputs, inputs, inputs, x, TILE, values[layer])
+            x, weights = values[layer], weights + inputs * outputs
+            for i in range(outputs * TILE):
+                x[i] = max(x[i] + weights[i // TILE], 0 if layer < 2 else -INFINITY)
+            weights += outputs
+        for i in range(TILE):
+            out[i] = x[i]
+            if self.sigma < 0:
+                out[i] = 1 / (1 + exp((x[i] - x[TILE + i]) / self.temperature))
 
     @property
     def layers(self):

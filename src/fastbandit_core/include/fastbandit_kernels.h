@@ -47,7 +47,8 @@ typedef struct {
     void (*product)(
         const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride, const double *right,
         ptrdiff_t m, double *out);
-    void (*lane_tops)(const double *rows, ptrdiff_t k, const double *shifts, ptrdiff_t *out);
+    void (*lane_tops)(
+        const double *rows, ptrdiff_t k, ptrdiff_t stride, const double *shifts, ptrdiff_t *out);
 
     void (*add_squares)(
         const double *places, ptrdiff_t n, double x, double rate, int unordered, double *out);

@@ -68,7 +68,8 @@ cdef extern from "fastbandit_kernels.h" nogil:
         ) noexcept nogil
         # For each of 16 columns, the row whose entry plus its shift is greatest; -1 for a tie.
         void (*lane_tops)(
-            const double *rows, Py_ssize_t k, const double *shifts, Py_ssize_t *out
+            const double *rows, Py_ssize_t k, Py_ssize_t stride, const double *shifts,
+            Py_ssize_t *out
         ) noexcept nogil
 
         # out += rate (places - x)^2, or if unordered, rate where the two differ. All are padded.

@@ -1,36 +1,11 @@
-from libc.stdint cimport int64_t
-
 from fastbandit_core.linear.ballot cimport Ballot
-from fastbandit_core.linear.base cimport FeatureAgent
-from fastbandit_core.linear.posterior cimport LinearPosterior
-from fastbandit_core.rng cimport Rng
+from fastbandit_core.linear.scorer cimport Scorer
 
 
-# An agent that scores options by their features, then picks by the scores. This class samples
-# from its posterior; another rule overrides the second group of methods.
-cdef class LinearAgent(FeatureAgent):
-    cdef double[::1] weights  # scratch, padded
-    cdef double *scores       # scratch, grown to the largest offer
-    cdef Py_ssize_t room
-    cdef Rng sampler          # for `sample`, so that looking changes no decision
-    cdef double min_share     # which `rule` leaves out, since offers differ in size
-    cdef int64_t unseeded     # then so is a PerArm made from it
-    cdef bint random          # whether scores are random
-    cdef bint aims            # whether scores are linear in the features, with `aim` as weights
-    cdef bint keeps_sparse    # whether sparse input goes to `ballot` and `update_sparse` as it is
+# A Scorer with the user's calls.
+cdef class LinearAgent(Scorer):
+    cdef bint keeps_sparse  # whether sparse input goes to `ballot` and `update_sparse` as it is
 
-    cdef build_on(self, LinearPosterior posterior)  # from `build`
-    cdef double *room_for(self, Py_ssize_t n) except NULL nogil
-    # The position of the choice, or -1, with no state changed, if a score is not finite.
-    cdef Py_ssize_t try_choice(self, const double *rows, Py_ssize_t n) except -2 nogil
     cdef open(self, Ballot ballot, Py_ssize_t total, available, k)
-
-    # Set `weights` for one choice among the rows.
-    cdef void aim(self, const double *rows, Py_ssize_t n, Rng *rng) noexcept nogil
-    # The scores of n options for one choice.
-    cdef void score(self, const double *rows, Py_ssize_t n, Rng *rng, double *out) noexcept nogil
-    # This agent's scores as one arm of several, in n contexts.
-    cdef void score_each(
-        self, const double *rows, Py_ssize_t n, Rng *rng, double *out
-    ) noexcept nogil
+    cdef link(self, products)  # the mean rewards, for an array of features times weights
     cdef update_sparse(self, str name, X, const double *rewards, Py_ssize_t n)

@@ -4,9 +4,10 @@ from typing import SupportsFloat
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastbandit_core.linear.base import FeatureAgent, _Features
+from fastbandit_core.linear.base import _Features
+from fastbandit_core.linear.scorer import Scorer
 
-class LinearAgent(FeatureAgent):
+class LinearAgent(Scorer):
     def select(self, features: _Features, available: Iterable[int] | None = None) -> int: ...
     def decide(
         self, features: _Features, available: Iterable[int] | None = None, draws: int = 256

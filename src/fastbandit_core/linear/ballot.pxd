@@ -1,6 +1,6 @@
-from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.finite.arms cimport Arms, Places
 from fastbandit_core.linear.joint cimport JointNormal
-from fastbandit_core.rng cimport Rng
+from fastbandit_core.rng cimport Rng, below, uniform
 
 
 # How scores become a choice: uniformly with chance `explore`; else by softmax, or at temperature 0
@@ -16,12 +16,19 @@ cdef Py_ssize_t pick(const Rule *rule, double *scores, Py_ssize_t n, Rng *rng) n
 cdef int refuse_overflow() except -1 nogil
 
 
+cdef inline Py_ssize_t or_any(
+    const Rule *rule, Py_ssize_t choice, Py_ssize_t n, Rng *rng
+) noexcept nogil:
+    return below(rng, n) if rule.explore > 0 and uniform(rng) < rule.explore else choice
+
+
 # One offer, for the calls that need more than a plain choice. Its maker opens it and sets the
 # second group of fields, and a subclass fills in the first group of methods.
 cdef class Ballot:
     cdef Arms names
-    cdef Py_ssize_t n           # options on offer
-    cdef Py_ssize_t *positions  # theirs
+    cdef Places offered
+    cdef Py_ssize_t n           # its size
+    cdef Py_ssize_t *positions  # and its entries
     cdef double *scores
     cdef double *odds           # scratch: their chances
 
@@ -34,6 +41,9 @@ cdef class Ballot:
     cdef JointNormal law(self, Py_ssize_t draws)
     # Or else set `odds` to each one's chance of being the highest; return False if it is not known.
     cdef bint integrate(self) except -1
+    # Or else count in `odds` how often each is the highest.
+    cdef int tally(self, Py_ssize_t draws, Rng *rng) except -1
+    cdef int refuse(self) except -1  # a score is not finite: say why
 
     cdef open(self, Arms names, available, k)  # `k` is the size of a slate, or None
     cdef Py_ssize_t vote(self, const Rule *rule, Rng *rng) except -1

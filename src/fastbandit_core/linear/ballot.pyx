@@ -3,13 +3,14 @@
 import numpy as np
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
-from libc.math cimport exp, log
+from libc.math cimport log
 from libc.string cimport memcpy
 
+from fastbandit_core.finite.ranking cimport best_few
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.kernels.top cimport greatest
 from fastbandit_core.linear.batch cimport Batch, begin_reading
-from fastbandit_core.rng cimport below, exponential, uniform
+from fastbandit_core.rng cimport exponential, uniform
 from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
@@ -39,7 +40,10 @@ cdef double soften(double temperature, double *scores, Py_ssize_t n) noexcept no
         return 0
     cdef double total = 0, top = scores[first]
     for i in range(n):
-        scores[i] = exp((scores[i] - top) / temperature) if temperature > 0 else scores[i] == top
+        scores[i] = (scores[i] - top) / temperature if temperature > 0 else scores[i] == top
+    if temperature > 0:
+        kernels.exps(scores, n)
+    for i in range(n):
         total += scores[i]
     return total
 
@@ -60,28 +64,7 @@ cdef Py_ssize_t pick(const Rule *rule, double *scores, Py_ssize_t n, Rng *rng) n
         greatest(scores, n, rng) if rule.temperature == 0
         else by_weight(scores, n, soften(rule.temperature, scores, n), rng)
     )
-    if choice >= 0 and rule.explore > 0 and uniform(rng) < rule.explore:
-        return below(rng, n)
-    return choice
-
-
-cdef inline bint trails(Ballot ballot, Py_ssize_t first, Py_ssize_t second) noexcept:
-    """By score, and then by the lots in `odds`."""
-    cdef double own = ballot.scores[first], other = ballot.scores[second]
-    return own < other or (own == other and ballot.odds[first] < ballot.odds[second])
-
-
-cdef void sift(
-    Ballot ballot, Py_ssize_t *heap, Py_ssize_t n, Py_ssize_t node, Py_ssize_t item
-) noexcept:
-    """Put the item at or under the node, in a heap that has the last of a slate on top."""
-    cdef Py_ssize_t child = 2 * node + 1
-    while child < n:
-        child += child + 1 < n and trails(ballot, heap[child + 1], heap[child])
-        if not trails(ballot, heap[child], item):
-            break
-        heap[node], node, child = heap[child], child, 2 * child + 1
-    heap[node] = item
+    return or_any(rule, choice, n, rng) if choice >= 0 else choice
 
 
 cdef class Ballot:
@@ -97,47 +80,53 @@ cdef class Ballot:
     cdef bint integrate(self) except -1:
         return False
 
+    cdef int tally(self, Py_ssize_t draws, Rng *rng) except -1:
+        cdef Rule plain = Rule(0, 0)
+        cdef Batch batch = begin_reading(draws * self.cost)
+        cdef Py_ssize_t winner, _
+        for _ in range(draws):
+            winner = self.vote(&plain, rng)
+            self.odds[winner] += 1
+            batch.spend(self.cost)
+        return 0
+
+    cdef int refuse(self) except -1:
+        return refuse_overflow()
+
     cdef open(self, Arms names, available, k):
-        offered = None if available is None else names.offered(available)
-        self.names, self.n = names, names.n if offered is None else len(offered)
+        self.names, self.offered = names, names.on_offer(available)
+        self.n, self.positions = self.offered.n, self.offered.at
         if k is not None and k > self.n:
             checks.count("k", k, 0, self.n)
-        self.scores = <double *> PyMem_Calloc(3 * self.n, sizeof(double))
+        self.scores = <double *> PyMem_Calloc(2 * self.n, sizeof(double))
         if self.scores == NULL:
             raise MemoryError
-        self.odds, self.positions = self.scores + self.n, <Py_ssize_t *> (self.scores + 2 * self.n)
-        cdef Py_ssize_t i
-        if offered is not None:
-            memcpy(self.positions, address(offered), self.n * sizeof(Py_ssize_t))
-        for i in range(self.n if offered is None else 0):
-            self.positions[i] = i
+        self.odds = self.scores + self.n
 
     cdef Py_ssize_t vote(self, const Rule *rule, Rng *rng) except -1:
+        cdef Rng before = rng[0]
         self.score(rng)
         cdef Py_ssize_t choice = pick(rule, self.scores, self.n, rng)
-        return choice if choice >= 0 else refuse_overflow()
+        if choice < 0:
+            rng[0] = before
+            self.refuse()
+        return choice
 
     cdef bint weigh(self, Py_ssize_t draws, Rng *rng) except -1:
         """Set `odds` to the chances of those on offer. Return whether they are estimates."""
-        cdef Rule plain = Rule(0, self.rule.temperature)
         cdef JointNormal law = self.law(draws) if self.random else None
         cdef bint estimated = self.random and not (
             self.integrate() if law is None else law.narrow(self.odds)
         )
         cdef double total = draws if estimated else 1
-        cdef Py_ssize_t i, _
-        cdef Batch batch
+        cdef Py_ssize_t i
         if estimated and law is not None:
             law.tally(draws, rng, self.odds)
         elif estimated:
-            batch = begin_reading(draws * self.cost)
-            for _ in range(draws):
-                i = self.vote(&plain, rng)
-                self.odds[i] += 1
-                batch.spend(self.cost)
+            self.tally(draws, rng)
         elif not self.random:
             self.score(rng)
-            total = soften(plain.temperature, self.scores, self.n) or refuse_overflow()
+            total = soften(self.rule.temperature, self.scores, self.n) or self.refuse()
             memcpy(self.odds, self.scores, self.n * sizeof(double))
         cdef double explore = self.rule.explore
         for i in range(self.n):
@@ -160,6 +149,8 @@ cdef class Ballot:
         """
         cdef bint estimated = self.weigh(draws, rng)
         cdef Py_ssize_t choice = by_weight(self.odds, self.n, 1, rng), wait = draws
+        if choice < 0:
+            self.refuse()
         cdef double chance = self.odds[choice], longest = <double> PATIENCE * draws
         cdef Batch batch
         if estimated and self.rule.explore == 0 and chance * draws < 1.5:
@@ -171,30 +162,19 @@ cdef class Ballot:
         return self.label(choice), min(chance, 1.0)
 
     cdef top(self, Py_ssize_t k, Rng *rng):
-        slate = np.empty(k, np.intp)
-        cdef Py_ssize_t *heap = <Py_ssize_t *> address(slate)
         cdef double *scores = self.scores
-        cdef Py_ssize_t i, last, ties
-        self.score(rng)
-        cdef Py_ssize_t best = kernels.find_top(scores, self.n, &ties)
-        cdef double highest = scores[best] if best >= 0 else refuse_overflow()
+        cdef Rule plain = Rule(0, 0)
+        cdef Py_ssize_t i
+        cdef double highest = scores[self.vote(&plain, rng)]
         cdef bint ranks = uniform(rng) >= self.rule.explore
         for i in range(self.n if self.rule.temperature > 0 or not ranks else 0):
             # Gumbel noise gives softmax without replacement.
             scores[i] = (scores[i] - highest) / self.rule.temperature if ranks else 0
             scores[i] -= log(exponential(rng))
-        for i in range(k - 1, -1, -1):
-            self.odds[i] = uniform(rng)
-            sift(self, heap, k, i, i)
-        for i in range(k, self.n if k > 0 else 0):
-            if scores[i] >= scores[heap[0]]:
-                self.odds[i] = uniform(rng)
-                if trails(self, heap[0], i):
-                    sift(self, heap, k, 0, i)
-        for i in range(k - 1, -1, -1):
-            last = heap[0]
-            sift(self, heap, i, 0, heap[i])
-            heap[i] = self.positions[last]
+        slate = best_few(scores, self.n, k, rng)
+        cdef Py_ssize_t *places = <Py_ssize_t *> address(slate)
+        for i in range(k):
+            places[i] = self.positions[places[i]]
         return self.names.named(slate)
 
     cdef chances(self, Py_ssize_t draws, Rng *rng):

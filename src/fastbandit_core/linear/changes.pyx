@@ -5,7 +5,7 @@ import copy
 import numpy as np
 
 from fastbandit_core.actor cimport require_built
-from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.finite.arms cimport Arms, Places
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.batch cimport Batch, begin_batch
 from fastbandit_core.linear.lesson cimport Lesson, check_additive, lesson_for
@@ -79,9 +79,9 @@ def merge_arms(Panel agent not None, other, since):
     for label, member in zip(source.names.listed(), source.agents):
         earlier = before.get(label, source.model)
         lessons.append(lesson_for(agent.model.posterior, member.posterior, earlier.posterior))
-    cdef const Py_ssize_t[::1] positions
+    cdef Places places
     with agent.lock:
-        positions = agent.names.positions("the other's arms", source.names.listed())
+        places = agent.names.match("the other's arms", source.names)
         order = agent.reader.order_in(source.reader)
         for lesson in lessons:
             lesson.reorder(order)
@@ -92,6 +92,6 @@ def merge_arms(Panel agent not None, other, since):
             for lesson in lessons:
                 add_moments(&agent.pool.rewards, lesson.rewards)
             for i, lesson in enumerate(lessons):
-                member = agent.agents[positions[i]]
+                member = agent.agents[places.at[i]]
                 lesson.teach(member.posterior, &member.rng, batch)
             agent.follow_scale()

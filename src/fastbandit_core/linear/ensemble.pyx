@@ -69,9 +69,9 @@ cdef class Ensemble(Ridge):
         # Every row has a perturbation of its own, so they cannot be folded together.
         if n_rows < 64 or self.dim * self.particles.width < BLAS_SIZE:
             return n_rows, None
-        from fastbandit_core.linear.lapack import MoveHopper
+        from fastbandit_core.linear.blas import BlasMoves
 
-        return n_rows, MoveHopper(self.dim, self.particles.width)
+        return n_rows, BlasMoves(self.dim, self.particles.width)
 
     cdef void defer(self, prepared) noexcept:
         self.last, self.moves = self.count + (<tuple> prepared)[0], (<tuple> prepared)[1]

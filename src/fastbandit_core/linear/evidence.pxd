@@ -12,18 +12,9 @@ cdef class Evidence(Part):
     cdef double[:, ::1] triangle  # y is column `dim`
     cdef double[:, ::1] block     # rows that wait to be folded in together, one to a column
     cdef int64_t waiting
-    cdef Hopper hopper            # takes the rows of a large batch; else None
 
     cdef void add(self, const double *x, double y, double weight) noexcept nogil
-    cdef void queue(self, const double *x, double y, double root) noexcept nogil  # past the hopper
-    cdef void fold(self) noexcept nogil
     cdef void flush(self) noexcept nogil  # before reading the triangle, or any call below
     cdef void fade(self, double weight) noexcept nogil
     cdef Py_ssize_t rank(self) noexcept nogil
     cdef double residual(self) noexcept nogil  # the sum of squares that no weights explain
-
-
-# Folds rows into the triangle in larger blocks: see lapack.pyx.
-cdef class Hopper:
-    cdef void add(self, Evidence evidence, const double *x, double y, double root) noexcept nogil
-    cdef void empty(self, Evidence evidence) noexcept nogil

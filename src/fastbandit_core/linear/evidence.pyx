@@ -18,12 +18,7 @@ cdef class Evidence(Part):
         return self.within("waiting", 0, FOLDED_ROWS - 1)
 
     cdef void add(self, const double *x, double y, double weight) noexcept nogil:
-        if self.hopper is None:
-            self.queue(x, y, sqrt(weight))
-        else:
-            self.hopper.add(self, x, y, sqrt(weight))
-
-    cdef void queue(self, const double *x, double y, double root) noexcept nogil:
+        cdef double root = sqrt(weight)
         cdef double *slot = &self.block[0, self.waiting]
         cdef Py_ssize_t j
         for j in range(self.dim):
@@ -31,14 +26,9 @@ cdef class Evidence(Part):
         slot[self.dim * FOLDED_ROWS] = root * y
         self.waiting += 1
         if self.waiting == FOLDED_ROWS:
-            self.fold()
+            self.flush()
 
     cdef void flush(self) noexcept nogil:
-        if self.hopper is not None:
-            self.hopper.empty(self)
-        self.fold()
-
-    cdef void fold(self) noexcept nogil:
         cdef Py_ssize_t j, stride = self.triangle.shape[1], spare = FOLDED_ROWS - self.waiting
         if self.waiting == 0:
             return
@@ -64,11 +54,3 @@ cdef class Evidence(Part):
 
     cdef double residual(self) noexcept nogil:
         return self.triangle[self.dim, self.dim] ** 2
-
-
-cdef class Hopper:
-    cdef void add(self, Evidence evidence, const double *x, double y, double root) noexcept nogil:
-        pass
-
-    cdef void empty(self, Evidence evidence) noexcept nogil:
-        pass

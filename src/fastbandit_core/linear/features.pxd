@@ -19,13 +19,13 @@ cdef class Reader(Part):
     cdef int64_t[::1] digests  # of the columns' names; zeros until some are seen
 
     # `n` is the number of rows needed, or ANY, or SOME for at least one. A flat input is one row.
-    # `peek` leaves a clean array's values unread: a caller that meets a NaN or an infinity in
-    # its own pass over them calls `refuse`.
+    # `peek` may leave the values unread: a caller that meets a NaN or an infinity in
+    # its own pass over them calls `refuse`, with the value as given.
     cdef read(self, str name, value, Py_ssize_t n, Rows *rows)
     cdef peek(self, str name, value, Py_ssize_t n, Rows *rows)
-    cdef refuse(self, str name, value)
+    cdef int refuse(self, str name, value) except -1
     cdef check_shape(self, str name, tuple shape, Py_ssize_t n)
-    cdef convert(self, str name, value, Py_ssize_t n)
+    cdef convert(self, str name, value, Py_ssize_t n, Rows *rows, bint strict)
     cdef in_order(self, str name, array, list names)
     cdef list order_in(self, Reader other)  # where the other has each of this one's columns
     cdef void learn_names(self, Reader other) noexcept  # unless it has some

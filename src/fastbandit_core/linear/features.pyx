@@ -71,19 +71,19 @@ cdef class Reader(Part):
         self.digests = self.keep("digests", dim, np.int64)
 
     cdef peek(self, str name, value, Py_ssize_t n, Rows *rows):
-        if not (point_at(value, self.dim, rows) and fits(rows.n, n)):
-            value = self.convert(name, value, n)
-            point_at(value, self.dim, rows)
-        return value
+        if point_at(value, self.dim, rows) and fits(rows.n, n):
+            return value
+        return self.convert(name, value, n, rows, False)
 
     cdef read(self, str name, value, Py_ssize_t n, Rows *rows):
-        value = self.peek(name, value, n, rows)
-        if not kernels.all_within(rows.data, rows.n * self.dim, self.largest):
-            self.refuse(name, value)
-        return value
+        if point_at(value, self.dim, rows) and fits(rows.n, n):
+            if kernels.all_within(rows.data, rows.n * self.dim, self.largest):
+                return value
+        return self.convert(name, value, n, rows, True)
 
-    cdef refuse(self, str name, value):
-        checked(name, value, value.ndim, None, self.largest)
+    cdef int refuse(self, str name, value) except -1:
+        cdef Rows rows
+        self.read(name, value, ANY, &rows)
         raise ValueError(f"{name} and the weights are too large to multiply")
 
     cdef check_shape(self, str name, tuple shape, Py_ssize_t n):
@@ -97,7 +97,7 @@ cdef class Reader(Part):
             wanted = "at least one row" if n == SOME else "one row" if n == 1 else f"{n} rows"
             raise ValueError(f"{name} must have {wanted}, got {found} (shape {shape})")
 
-    cdef convert(self, str name, value, Py_ssize_t n):
+    cdef convert(self, str name, value, Py_ssize_t n, Rows *rows, bint strict):
         names = names_of(value)
         if is_sparse(value):
             self.check_shape(name, value.shape, n)
@@ -115,18 +115,22 @@ cdef class Reader(Part):
             array = array.reshape(0, self.dim)
         if array.ndim == 0:  # an iterator, or a mistake
             value = array = checks.numbers(name, value, 1)
+            strict = True
         self.check_shape(name, array.shape, n)
         if array.dtype.kind not in "biuf" or isinstance(value, np.ma.MaskedArray):
             array = checked(name, value, np.ndim(value), names, self.largest).reshape(array.shape)
-        cdef Rows rows
-        if not point_at(array, self.dim, &rows):
+        if not point_at(array, self.dim, rows):
             if array.size > MAX_CELLS:
                 checks.cells(name, array.size)
             array = array.astype(float, "C")
-            point_at(array, self.dim, &rows)
-        if not kernels.all_within(rows.data, rows.n * self.dim, self.largest):
+            point_at(array, self.dim, rows)
+        strict |= names is not None and self.digests[0] == 0
+        if strict and not kernels.all_within(rows.data, rows.n * self.dim, self.largest):
             checked(name, array, array.ndim, names, self.largest)
-        return array if names is None else self.in_order(name, array, names)
+        if names is not None:
+            array = self.in_order(name, array, names)
+            point_at(array, self.dim, rows)
+        return array
 
     cdef in_order(self, str name, array, list names):
         if len(names) != self.dim:

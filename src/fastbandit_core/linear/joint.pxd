@@ -3,6 +3,18 @@ cimport cython
 from fastbandit_core.rng cimport Rng
 
 
+cdef enum:
+    LANES = 16  # draws made together, one to a column
+
+
+# The row that is highest in each column of n x LANES scores, each row having a shift. Ties fall at
+# random. `work` holds n numbers.
+cdef void find_winners(
+    const double *scores, const double *shifts, Py_ssize_t n, double *work, Rng *rng,
+    Py_ssize_t *out,
+) noexcept
+
+
 # The scores of n options, where they are jointly normal: centres + loadings z, for `depth`
 # independent standard normals z. Its maker fills in both arrays. It answers one question.
 @cython.final

@@ -9,18 +9,27 @@ from fastbandit_core.kernels.top cimport greatest
 from fastbandit_core.linear.batch cimport Batch, begin_reading
 from fastbandit_core.rng cimport fill_normal
 
-
-cdef enum:
-    TILE = 16  # draws made together, one to a lane
-
 cdef double HOPELESS = 7.5  # standard deviations behind the leader: a chance of 3e-14
 cdef double HUGE = 1e120
+
+
+cdef void find_winners(
+    const double *scores, const double *shifts, Py_ssize_t n, double *work, Rng *rng,
+    Py_ssize_t *out,
+) noexcept:
+    cdef Py_ssize_t i, lane
+    kernels.lane_tops(scores, n, LANES, shifts, out)
+    for lane in range(LANES):
+        if out[lane] < 0:
+            for i in range(n):
+                work[i] = shifts[i] + scores[i * LANES + lane]
+            out[lane] = max(greatest(work, n, rng), 0)
 
 
 cdef class JointNormal:
     def __cinit__(self, Py_ssize_t n, Py_ssize_t depth):
         self.n, self.depth, self.stride = n, depth, tiled(depth)
-        cdef Py_ssize_t work = (n + self.stride) * TILE + n
+        cdef Py_ssize_t work = (n + self.stride) * LANES + n
         self.centres = <double *> PyMem_Calloc(n * (self.stride + 2) + work + 8, sizeof(double))
         if self.centres == NULL:
             raise MemoryError
@@ -66,7 +75,8 @@ cdef class JointNormal:
         cdef JointNormal flat = JointNormal(self.n, self.n)
         cdef double *axis = self.work
         cdef double *parts = self.work + self.stride
-        cdef double length
+        cdef double length, cost = 4.0 * self.n * self.stride
+        cdef Batch batch = begin_reading(self.n * cost)
         cdef Py_ssize_t i, j
         for j in range(self.n):
             kernels.row_squares(self.loadings + j * self.stride, 1, self.stride, &length)
@@ -77,6 +87,7 @@ cdef class JointNormal:
             for i in range(self.n):
                 flat.loadings[i * flat.stride + j], parts[i] = parts[i], -parts[i]
             kernels.add_outer(self.loadings, self.n, self.stride, parts, axis)
+            batch.spend(cost)
         self.depth, self.stride = flat.depth, flat.stride
         memcpy(self.loadings, flat.loadings, self.n * self.stride * sizeof(double))
         return 0
@@ -85,23 +96,17 @@ cdef class JointNormal:
         if self.n < self.depth and 8 * self.n < draws:
             self.flatten()
         cdef double *normals = self.work
-        cdef double *scores = normals + self.depth * TILE
-        cdef double *column = scores + self.n * TILE
+        cdef double *scores = normals + self.depth * LANES
         cdef double cost = <double> self.n * self.depth + 40 * self.depth
         cdef Batch batch = begin_reading(draws * cost)
-        cdef Py_ssize_t i, lane, winner
-        cdef Py_ssize_t winners[TILE]
+        cdef Py_ssize_t lane
+        cdef Py_ssize_t winners[LANES]
         while draws > 0:
-            fill_normal(rng, self.depth * TILE, normals)
-            kernels.product(self.loadings, self.n, self.depth, self.stride, normals, TILE, scores)
-            kernels.lane_tops(scores, self.n, self.centres, winners)
-            for lane in range(min(draws, TILE)):
-                winner = winners[lane]
-                if winner < 0:
-                    for i in range(self.n):
-                        column[i] = self.centres[i] + scores[i * TILE + lane]
-                    winner = max(greatest(column, self.n, rng), 0)
-                out[self.places[winner]] += 1
-            draws -= TILE
-            batch.spend(TILE * cost)
+            fill_normal(rng, self.depth * LANES, normals)
+            kernels.product(self.loadings, self.n, self.depth, self.stride, normals, LANES, scores)
+            find_winners(scores, self.centres, self.n, scores + self.n * LANES, rng, winners)
+            for lane in range(min(draws, LANES)):
+                out[self.places[winners[lane]]] += 1
+            draws -= LANES
+            batch.spend(LANES * cost)
         return 0

@@ -103,5 +103,5 @@ cdef class LogisticTS(LinearAgent):
         self.build_on(Logistic(self.settings))
         del self.settings["sigma"]
 
-    def _link(self, odds):
+    cdef link(self, odds):
         return 1 / (1 + np.exp(np.minimum(-odds, 700)))

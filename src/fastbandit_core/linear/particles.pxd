@@ -30,7 +30,7 @@ cdef class Particles(Part):
     cdef void copy_to(self, double *out, Py_ssize_t stride) noexcept
 
 
-# Holds back a batch's moves of A, to make many at once: see lapack.pyx.
+# Holds back a batch's moves of A, to make many at once: see blas.pyx.
 cdef class Moves:
     cdef Py_ssize_t held
 

@@ -4,26 +4,30 @@ import copy
 
 import numpy as np
 
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, isfinite
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Offer, Outcome
-from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.finite.arms cimport Arms, Places
 from fastbandit_core.finite.quadrature cimport chances_best
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.agent cimport LinearAgent
-from fastbandit_core.linear.ballot cimport Ballot, pick, refuse_overflow
+from fastbandit_core.linear.ballot cimport Ballot, or_any, pick, refuse_overflow
 from fastbandit_core.linear.batch cimport Batch, begin_reading
 from fastbandit_core.linear.features cimport ANY, Rows
 from fastbandit_core.linear.panel cimport Panel
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.rng cimport Rng
-from fastbandit_core.state cimport address
+from fastbandit_core.state cimport address, aligned
 
 from fastbandit_core import checks
 
-cdef Py_ssize_t TILE = 64  # contexts scored together, while an arm's factor is in the cache
+
+cdef enum:
+    TILE = 64    # contexts scored together, while an arm's factor is in the cache
+    STRIDE = 72  # between the arms' scores: an odd number of cache lines
 
 
 cdef class ArmBallot(Ballot):
@@ -55,6 +59,31 @@ cdef class ArmBallot(Ballot):
             return False
         chances_best(laws, self.positions, self.n, 1, self.odds)
         return True
+
+
+cdef int choose_tile(
+    Panel panel, const double *contexts, Py_ssize_t n, tile, Py_ssize_t *out
+) except -1:
+    """The tile has a row of scores for each arm, and then a zero for each."""
+    cdef Py_ssize_t arm, i, n_arms = panel.n_arms
+    cdef Py_ssize_t tops[TILE]
+    cdef double *scores = <double *> address(tile)
+    for arm in range(n_arms):
+        (<LinearAgent> panel.members[arm]).score_each(
+            contexts, n, &panel.rng, scores + arm * STRIDE
+        )
+    if not kernels.all_within(scores, n_arms * STRIDE, DBL_MAX):
+        refuse_overflow()
+    for i in range(0, n, 16):
+        kernels.lane_tops(scores + i, n_arms, STRIDE, scores + n_arms * STRIDE, tops + i)
+    for i in range(n):
+        if tops[i] >= 0 and panel.rule.temperature == 0:
+            out[i] = or_any(&panel.rule, tops[i], n_arms, &panel.rng)
+            continue
+        for arm in range(n_arms):
+            panel.scores[arm] = scores[arm * STRIDE + i]
+        out[i] = pick(&panel.rule, &panel.scores[0], n_arms, &panel.rng)
+    return 0
 
 
 cdef class PerArm(Panel):
@@ -99,31 +128,22 @@ cdef class PerArm(Panel):
         require_built(self)
         cdef Rows rows
         _held = self.reader.read("contexts", contexts, ANY, &rows)
-        cdef Py_ssize_t[::1] out = np.empty(rows.n, np.intp)
-        cdef Py_ssize_t arm, i, n, done = 0
+        choices = np.empty(rows.n, np.intp)
+        cdef Py_ssize_t *out = <Py_ssize_t *> address(choices)
+        cdef Py_ssize_t n, done = 0
         cdef double cost
-        cdef double[:, ::1] tile
         cdef Batch batch
         with self.lock:
-            tile = np.empty((self.n_arms, TILE + 8))  # the rows must not share cache sets
+            tile = aligned(self.n_arms * (STRIDE + 1))
             cost = <double> self.n_arms * self.posterior.cost
             batch = begin_reading(rows.n * cost)
             self.pool_noise()
             while done < rows.n:
                 n = min(TILE, rows.n - done)
-                for arm in range(self.n_arms):
-                    (<LinearAgent> self.members[arm]).score_each(
-                        rows.data + done * self.dim, n, &self.rng, &tile[arm, 0]
-                    )
-                for i in range(n):
-                    for arm in range(self.n_arms):
-                        self.scores[arm] = tile[arm, i]
-                    out[done + i] = pick(&self.rule, &self.scores[0], self.n_arms, &self.rng)
-                    if out[done + i] < 0:
-                        refuse_overflow()
+                choose_tile(self, rows.data + done * self.dim, n, tile, out + done)
                 done += n
                 batch.spend(n * cost)
-            return self.names.named(out.base)
+            return self.names.named(choices)
 
     def probabilities(self, context, available=None, draws=20_000):
         """The chance that `select(context, available)` returns each arm now.
@@ -157,36 +177,23 @@ cdef class PerArm(Panel):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
         require_built(self)
         cdef const double[::1] values = self.read_rewards(rewards, probabilities)
-        cdef const Py_ssize_t[::1] positions
+        cdef Places places
         cdef Rows rows
         with self.lock:
-            positions = self.names.positions("arms", arms)
-            if len(positions) != len(values):
-                raise ValueError(f"there are {len(positions)} arms but {len(values)} rewards")
+            places = self.names.read("arms", arms)
+            if places.n != len(values):
+                raise ValueError(f"there are {places.n} arms but {len(values)} rewards")
             _held = self.reader.read("contexts", contexts, len(values), &rows)
             if rows.n > 0:
-                self.teach(&positions[0], rows, &values[0])
+                self.teach(places.at, rows, &values[0])
 
     def predict(self, contexts):
         """The mean reward that each arm expects: one row per context, one column per arm."""
         require_built(self)
         cdef Rows rows
-        _held = self.reader.read("contexts", contexts, ANY, &rows)
-        cdef Py_ssize_t i, n_arms
-        cdef Batch batch
-        cdef double[:, ::1] weights
-        cdef double *out
-        with self.lock:
-            n_arms = self.n_arms
-            checks.cells("the predictions", rows.n * n_arms)
-            found, weights = np.empty((rows.n, n_arms)), self.mean
-            out, batch = <double *> address(found), begin_reading(found.size * self.dim)
-            for i in range(rows.n):
-                kernels.row_dots(
-                    &weights[0, 0], n_arms, self.dim, rows.data + i * self.dim, out + i * n_arms
-                )
-                batch.spend(n_arms * self.dim)
-        return self.model._link(found)
+        held = self.reader.read("contexts", contexts, ANY, &rows)
+        checks.cells("the predictions", rows.n * self.n_arms)
+        return self.model.link(held.reshape(rows.n, self.dim) @ self.mean.T)
 
     def agent(self, arm):
         """A copy of one arm's agent."""
@@ -220,10 +227,12 @@ cdef class PerArm(Panel):
     def mean(self):
         """The posterior mean of the weights, one row per arm."""
         require_built(self)
-        cdef double[:, ::1] out
+        cdef double *out
         cdef Py_ssize_t arm
         with self.lock:
-            out = np.empty((self.n_arms, self.dim))
+            means = np.empty((self.n_arms, self.dim))
+            out = <double *> address(means)
             for arm in range(self.n_arms):
-                (<LinearPosterior> self.posterior_of(arm)).weights(0, NULL, 0, NULL, &out[arm, 0])
-        return out.base
+                (<LinearPosterior> self.posterior_of(arm)).weights(0, NULL, 0, NULL, out)
+                out += self.dim
+        return means

@@ -10,9 +10,9 @@ from fastbandit_core.linear.scales cimport (
     DOUBT, has_outgrown, holdback, is_seen, noise_guess, note_reward, row_square
 )
 from fastbandit_core.rng cimport normal
+from fastbandit_core.state cimport address
 
 MAX_DIM = 10_000
-LAPACK_DIM = 320  # from which it folds a batch sooner than the kernel does
 cdef double GROWTH = 1.5  # of the count, from one refit to the next
 cdef double FADED = 0.78  # the prior fades with the data, and a refit restores it at this weight
 
@@ -161,24 +161,17 @@ cdef class Ridge(LinearPosterior):
     cdef prepare(self, Py_ssize_t n_rows):
         if n_rows < 64 + 2 * self.dim:
             return None
-        hopper = None
-        if self.dim >= LAPACK_DIM:
-            from fastbandit_core.linear.lapack import RowHopper
-
-            hopper = RowHopper(self.dim)
-        return self.evidence if self.refits else Evidence(self.dim), hopper
+        return self.evidence if self.refits else Evidence(self.dim)
 
     cdef void defer(self, prepared) noexcept:
         if prepared is not None:
-            self.evidence, self.deferred = (<tuple> prepared)[0], True
-            self.evidence.hopper = (<tuple> prepared)[1]
+            self.evidence, self.deferred = <Evidence> prepared, True
 
     cdef void settle(self, Rng *rng) noexcept:
         if not self.deferred:
             return
         self.deferred = False
         self.evidence.flush()
-        self.evidence.hopper = None
         if self.refits:
             self.restart(rng)
         self.replay(rng)
@@ -250,7 +243,8 @@ cdef class Ridge(LinearPosterior):
                 out[i * stride + j] = self.factor.columns[j, i] * length
 
     cdef root(self):
-        cdef double[:, ::1] root = np.zeros((self.dim, self.dim))
-        Ridge.unfold(self, &root[0, 0], self.dim)
-        self.ungauge(self.spread(), NULL, 0, &root[0, 0], self.dim)
-        return root.base
+        root = np.zeros((self.dim, self.dim))
+        cdef double *out = <double *> address(root)
+        Ridge.unfold(self, out, self.dim)
+        self.ungauge(self.spread(), NULL, 0, out, self.dim)
+        return root

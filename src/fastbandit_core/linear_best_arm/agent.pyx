@@ -61,6 +61,7 @@ cdef class LinearSearch(FiniteAgent):
 
     cdef int vet(self) except -1:
         FiniteAgent.vet(self)
+        self.within("n_pending", 0, 1e18)
         return self.within("verdict", 0, self.n_arms - 1)
 
     cdef int begin(self) except -1 nogil:

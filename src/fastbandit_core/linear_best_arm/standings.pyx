@@ -4,6 +4,7 @@ from libc.math cimport INFINITY, log
 from libc.string cimport memcpy
 
 from fastbandit_core.best_arm.ties cimport lot
+from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.joint cimport JointNormal
 from fastbandit_core.linear_best_arm.design cimport STEEP
 from fastbandit_core.rng cimport fill_normal
@@ -73,13 +74,11 @@ cdef class LinearStandings(Standings):
         return refits
 
     cdef void appraise(self) noexcept nogil:
-        cdef Py_ssize_t arm, leader = self.leader
         cdef const double *merits = &self.merits[0]
-        cdef double top = merits[leader]
-        for arm in range(self.n_arms):
-            if merits[arm] >= top and arm != leader:
-                if merits[arm] > top or lot(self.salt, arm) > lot(self.salt, leader):
-                    leader, top = arm, merits[arm]
+        cdef Py_ssize_t arm, ties = 0, leader = max(kernels.find_top(merits, self.n_arms, &ties), 0)
+        for arm in range(leader + 1, self.n_arms if ties > 1 else 0):
+            if merits[arm] == merits[leader] and lot(self.salt, arm) > lot(self.salt, leader):
+                leader = arm
         if self.moved or leader != self.leader:
             self.design.distances(leader, &self.distances[0])
             self.leader, self.moved = leader, False

@@ -1,0 +1,12 @@
+from fastbandit_core.linear.ballot cimport Ballot
+from fastbandit_core.linear.features cimport Rows
+from fastbandit_core.linear.scorer cimport Scorer
+
+
+cdef class RowBallot(Ballot):
+    cdef Scorer agent
+    cdef const double *rows  # of the options on offer; they may not have been checked
+    cdef object given        # the features as the user gave them
+    cdef object held         # owns the rows
+
+    cdef gather(self, Scorer agent, given, Rows rows)  # after `open`

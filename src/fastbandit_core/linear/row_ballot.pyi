@@ -1,0 +1,3 @@
+from fastbandit_core.linear.ballot import Ballot
+
+class RowBallot(Ballot): ...

@@ -1,0 +1,83 @@
+"""An offer of dense rows of features."""
+
+import numpy as np
+
+from libc.float cimport DBL_MAX
+from libc.string cimport memcpy
+
+from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.linear.batch cimport Batch, begin_reading
+from fastbandit_core.linear.joint cimport LANES, JointNormal, find_winners
+from fastbandit_core.linear.posterior cimport LinearPosterior
+from fastbandit_core.rng cimport Rng
+from fastbandit_core.state cimport address, aligned
+
+cdef Py_ssize_t MOST_LOADINGS = 2 * 10**7  # past which weights are drawn instead, to save memory
+
+
+cdef class RowBallot(Ballot):
+    cdef gather(self, Scorer agent, given, Rows rows):
+        cdef Py_ssize_t i, dim = agent.dim
+        self.agent, self.given, self.rows = agent, given, rows.data
+        self.cost = agent.posterior.cost + self.n * dim
+        if self.n == rows.n:
+            return
+        offered = np.empty((self.n, dim))
+        cdef double *out = <double *> address(offered)
+        for i in range(self.n):
+            memcpy(out + i * dim, rows.data + self.positions[i] * dim, dim * sizeof(double))
+        self.rows, self.held = out, offered
+
+    cdef void score(self, Rng *rng) noexcept:
+        self.agent.score(self.rows, self.n, rng, self.scores)
+
+    cdef int refuse(self) except -1:
+        return self.agent.reader.refuse("features", self.given)
+
+    cdef JointNormal law(self, Py_ssize_t draws):
+        cdef LinearPosterior posterior = self.agent.posterior
+        cdef Py_ssize_t dim = posterior.dim, depth = posterior.n_normals
+        if depth == 0 or self.n * (depth + 32) > MOST_LOADINGS:
+            return None
+        if self.n * depth > <double> draws * (2 * depth + self.n):  # drawing weights is cheaper
+            return None
+        cdef JointNormal law = JointNormal(self.n, depth)
+        held = np.zeros((dim, law.stride))
+        cdef double *root = <double *> address(held)
+        posterior.unfold(root, law.stride)
+        posterior.ungauge(posterior.reach(), self.rows, self.n, root, law.stride)
+        posterior.predict(self.rows, self.n, law.centres)
+        cdef Batch batch = begin_reading(<double> self.n * dim * depth)
+        cdef Py_ssize_t first
+        for first in range(0, self.n, 64):
+            kernels.product(
+                self.rows + first * dim, min(self.n - first, 64), dim, dim, root, law.stride,
+                law.loadings + first * law.stride,
+            )
+            batch.spend(64.0 * dim * depth)
+        return law.if_tame()
+
+    cdef int tally(self, Py_ssize_t draws, Rng *rng) except -1:
+        cdef Scorer agent = self.agent
+        cdef Py_ssize_t j, lane, n = self.n, dim = agent.dim
+        cdef Py_ssize_t winners[LANES]
+        held = aligned((dim + n) * LANES + n)
+        cdef double *weights = <double *> address(held)
+        cdef double *scores = weights + dim * LANES
+        cdef Batch batch = begin_reading(draws * self.cost)
+        if not kernels.all_within(self.rows, n * dim, DBL_MAX):  # before the stream has moved
+            self.refuse()
+        while draws > 0:
+            for lane in range(min(draws, LANES)):
+                agent.aim(self.rows, n, rng)
+                for j in range(dim):
+                    weights[j * LANES + lane] = agent.weights[j]
+            kernels.product(self.rows, n, dim, dim, weights, LANES, scores)
+            if not kernels.all_within(scores, n * LANES, DBL_MAX):
+                self.refuse()
+            find_winners(scores, scores + n * LANES, n, self.scores, rng, winners)
+            for lane in range(min(draws, LANES)):
+                self.odds[winners[lane]] += 1
+            draws -= LANES
+            batch.spend(LANES * self.cost)
+        return 0

@@ -1,0 +1,3 @@
+from fastbandit_core.linear.base import FeatureAgent
+
+class Scorer(FeatureAgent): ...
