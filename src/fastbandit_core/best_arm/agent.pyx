@@ -9,8 +9,10 @@ from libc.math cimport INFINITY, NAN
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Outcome
 from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
+from fastbandit_core.finite.arms cimport Places
 from fastbandit_core.finite.quadrature cimport chances_best
 from fastbandit_core.rng cimport next_bits
+from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 from fastbandit_core.best_arm import parts
@@ -149,16 +151,24 @@ cdef class BestArmAgent(FiniteAgent):
             return self.chances_of_being_best()
 
     cdef chances_of_being_best(self):
+        cdef Places known = Places.__new__(Places, self.n_arms)
+        cdef Py_ssize_t i, arm, n = 0
+        for arm in range(self.n_arms):
+            known.at[n] = arm
+            n += self.pulls[arm] >= self.posterior.warmup
+        chances = np.empty(self.n_arms)
+        cdef double *out = <double *> address(chances)
+        if n > 0:
+            chances_best(self.posterior, known.at, n, self.sign, out)
         # Under a flat prior, an arm with too few rewards is far above or far below the others.
-        unknown = np.array(self.pulls) < self.posterior.warmup
-        cdef const Py_ssize_t[::1] known = np.flatnonzero(~unknown)
-        cdef double[::1] chances = np.empty(known.shape[0])
-        cdef double left = 0.5 ** <double> unknown.sum() if known.shape[0] else 0
-        out = unknown * ((1 - left) / max(unknown.sum(), 1))
-        if known.shape[0]:
-            chances_best(self.posterior, &known[0], known.shape[0], self.sign, &chances[0])
-            out[known] = left * chances.base
-        return out
+        cdef double left = 0.5 ** (self.n_arms - n) if n > 0 else 0
+        i = n - 1
+        for arm in range(self.n_arms - 1, -1, -1):
+            if i >= 0 and known.at[i] == arm:
+                out[arm], i = left * out[i], i - 1
+            else:
+                out[arm] = (1 - left) / (self.n_arms - n)
+        return chances
 
     def _log_doubt(self, Py_ssize_t position):
         """The log of the posterior chance that the arm is not the best, however small."""

@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 
 from fastbandit_core.state cimport aligned
 
-cdef double STRIDE = 8  # the most by which a fit may multiply or divide a ratio
+cdef double STRIDE = 8  # the most by which an inexact fit may multiply or divide a ratio
 
 
 cdef class Allocation(Part):
@@ -39,6 +39,7 @@ cdef class Allocation(Part):
         cdef double *owns = &self.owns[0]
         cdef double *others = &self.others[0]
         cdef double top = 0, room = 0, change = 0, odds = beta / (1 - beta)
+        cdef double stride = 1e100 if self.evidence.normal else STRIDE, least = 1 / stride
         cdef double total, slope, inverse, term, step
         cdef Contest contest
         for arm in range(n):
@@ -51,8 +52,10 @@ cdef class Allocation(Part):
                 top = max(top, owns[arm])
         # Every inverse cost is to be top + room. No rival's term in the sum below may pass 1.
         for arm in range(n):
-            term = odds * others[arm] if beta > 0 else sqrt(owns[arm]) * sqrt(others[arm])
-            room = max(room, term - (top - owns[arm]))
+            if beta > 0:
+                room = max(room, odds * others[arm] - (top - owns[arm]))
+            elif max(owns[arm], others[arm]) > room + (top - owns[arm]):
+                room = max(room, sqrt(owns[arm]) * sqrt(others[arm]) - (top - owns[arm]))
         for _ in range(100):  # Newton's steps climb a power of the sum that is nearly straight
             total = slope = 0
             for arm in range(n):
@@ -66,7 +69,7 @@ cdef class Allocation(Part):
         for arm in range(n):
             if arm != best:
                 step = others[arm] / ((room + (top - owns[arm])) * ratios[arm])
-                ratios[arm] *= min(step, STRIDE) if step > 1 / STRIDE else 1 / STRIDE
+                ratios[arm] *= min(step, stride) if step > least else least
                 if step > 1 or ratios[arm] > 1e-4 * precision:  # with epsilon some tend to 0
                     change = max(change, fabs(step - 1))
         return change
@@ -77,8 +80,9 @@ cdef class Allocation(Part):
         cdef double total = 0, rate = 0
         for arm in range(1, n):
             best = arm if self.sign * (samples[arm].mean - samples[best].mean) > 0 else best
+        cdef double scale = 1 / max(self.weights[best], 1e-9)
         for arm in range(n):
-            self.ratios[arm] = max(self.weights[arm], 1e-9) / max(self.weights[best], 1e-9)
+            self.ratios[arm] = max(self.weights[arm], 1e-9) * scale
             if arm != best and (
                 second < 0 or self.sign * (samples[arm].mean - samples[second].mean) > 0
             ):
@@ -87,7 +91,8 @@ cdef class Allocation(Part):
         if second < 0:
             return INFINITY
         if self.sign * (samples[best].mean - samples[second].mean) + self.shift > 0:
-            for _ in range(200):
+            # An exact fit needs repeating only to mend the rounding of very uneven shares.
+            for _ in range(1 if self.evidence.normal and precision > 1e-6 else 200):
                 if not self.refit(best, beta, precision) > precision:
                     break
             rate = self.duel(best, second).cost

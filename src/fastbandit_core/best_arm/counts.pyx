@@ -17,6 +17,7 @@ cdef class CountEvidence(Evidence):
         Evidence.__init__(self, posterior)
         self.memo = aligned((self.posterior.n_arms, 2))
         self.curve, self.least, self.greatest = coin, 0, 1 if coin else INFINITY
+        self.normal = False
         self.coupling = 0.4  # near an end of the range, two arms' best bets are far from alike
         # The best bet is the gap over the variance, which large counts make tiny.
         self.lay_bets(16 if coin else MAX_BETS, 4 if coin else 1)

@@ -28,6 +28,7 @@ cdef class Evidence(Part):
     cdef Posterior posterior
     cdef double origin, unit      # a reward is origin + unit * its value on this scale
     cdef double least, greatest   # the means that the model allows, on this scale
+    cdef bint normal              # `weigh` is Gaussian in the weights
     cdef bint exact               # costs bound the log wealth of every bet; else they estimate it
     cdef bint paired              # two arms' bets share a filtration, so they may be mixed jointly
     cdef double coupling          # if so, the weight on pairs of bets of like size

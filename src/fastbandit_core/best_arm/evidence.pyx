@@ -7,7 +7,7 @@ cdef class Evidence(Part):
     def __init__(self, Posterior posterior not None):
         self.posterior, self.unit = posterior, 1
         self.least, self.greatest = -INFINITY, INFINITY
-        self.exact = self.paired = True
+        self.normal = self.exact = self.paired = True
         self.coupling = 0.8
         self.lay_bets(16, 1 / posterior.scale if posterior.scale else 1)
 

@@ -96,7 +96,9 @@ cdef class UGapE(Schedule):
         sample.weight = self.booked[arm]
         return self.sign * self.evidence.reach(&sample, level, side * self.sign)
 
-    cdef bint under(self, Py_ssize_t arm, double level, double side, double bar) noexcept nogil:
+    cdef inline bint under(
+        self, Py_ssize_t arm, double level, double side, double bar
+    ) noexcept nogil:
         """Whether that bound is surely under `bar`, by a test that needs no search for it."""
         cdef bint beyond = side * (bar - self.sign * self.posterior.means[arm]) > 0
         if not (beyond and self.evidence.exact):
@@ -112,7 +114,7 @@ cdef class UGapE(Schedule):
             return
         level = log((1 + log(planned)) / self.delta)
         for i in range(n):
-            if second >= 0 and self.under(arms[i], level, 1, out[second]):
+            if second >= 0 and UGapE.under(self, arms[i], level, 1, out[second]):
                 continue
             out[i] = self.bound(arms[i], level, 1)
             if first < 0 or ahead(out[i], i, out[first], first, salt):
@@ -121,7 +123,7 @@ cdef class UGapE(Schedule):
                 second = i
         for i in range(n):
             index = out[second if i == first else first]
-            if pick >= 0 and self.under(arms[i], level, -1, index - smallest):
+            if pick >= 0 and UGapE.under(self, arms[i], level, -1, index - smallest):
                 continue
             index -= self.bound(arms[i], level, -1)
             if pick < 0 or ahead(-index, i, -smallest, pick, salt):
