@@ -56,7 +56,7 @@ class LinearSearch(FiniteAgent, agent.LinearSearch):
         noise of standard deviation `sigma`. `stopping` is "mixture" (proved), "theorem" (the
         published rule), "heuristic" (no proof), or None never to stop. The options are:
 
-        - `arms`: a label for each row.
+        - `arms`: a label for each row, such as a DataFrame's index.
         - `direction`: "maximize" (the default) or "minimize".
         - `sub_gaussian`: True allows any noise that is sub-Gaussian at the scale `sigma`.
         - `theta_bound`: a bound on the length of the weights, which "theorem" needs.

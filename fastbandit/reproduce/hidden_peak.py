@@ -19,7 +19,7 @@ def run(options: Options) -> Report:
     model: dict[str, Any] = {"dim": env.features.shape[1], "sigma": 0.1, "prior_variance": 0.25}
     agents = {
         "Thompson sampling": fb.LinearTS(**model),
-        "Ensemble++": fb.EnsemblePlusPlus(**model),
+        "Ensemble++": fb.EnsemblePlusPlus(**model, seed=options.seed),  # all runs start from it
         "greedy": fb.LinearGreedy(**model),
         "epsilon-greedy (0.1)": fb.LinearGreedy(epsilon=0.1, **model),
         "softmax (0.1)": fb.LinearGreedy(temperature=0.1, **model),

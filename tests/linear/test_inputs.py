@@ -103,6 +103,15 @@ def test_a_bad_feature_is_named_by_its_column(bad):
             agent.update(row, 1)
 
 
+def test_lists_of_any_numbers_are_read_as_arrays_are():
+    agent = fb.LinearTS(2, 1, 1, prior_mean=[1, 0.5])
+    for rows in ([[1, 2.5], [-3, 10**20]], [[1, 2], (3, True)], [np.float32(2), 1], [4, -0.5]):
+        assert_array_equal(agent.predict(rows), np.atleast_2d(np.array(rows, float)) @ [1, 0.5])
+    for rows, match in [([[1, 2], [3]], "lengths"), ([[1, 2], [3, np.nan]], "row 1, column 1")]:
+        with pytest.raises(ValueError, match=match):
+            agent.select(rows)
+
+
 def test_a_flat_context_is_one_row():
     assert fb.PerArm(fb.LinearTS(3), 2).select((1, 2, 3)) in (0, 1)
     assert fb.PerArm(fb.LinearTS(3), 2).select_many((1, 2, 3)).shape == (1,)

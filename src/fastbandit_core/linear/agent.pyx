@@ -93,8 +93,8 @@ cdef class LinearAgent(Scorer):
     def probabilities(self, features, available=None, draws=20_000):
         """The chance that `select(features, available)` returns each row now.
 
-        For a rule that samples, it is estimated from `draws` samples, with a standard error of at
-        most 0.5 / sqrt(draws). The agent's random stream does not move.
+        Where `decide` is not exact, it is estimated from `draws` samples, with a standard error of
+        at most 0.5 / sqrt(draws). The agent's random stream does not move.
         """
         return self.chances(features, available, draws)
 

@@ -5,9 +5,11 @@ import sys
 import numpy as np
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.float cimport PyFloat_AS_DOUBLE
 from libc.string cimport memcpy
 
 from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 from fastbandit_core.linear.columns import checked, digests_of, names_of, places_of, reordered
@@ -47,6 +49,31 @@ cdef bint point_at(value, Py_ssize_t dim, Rows *rows) except -1:
     rows.data, rows.n = <const double *> view.buf, view.shape[0] if last == 1 else 1
     PyBuffer_Release(&view)
     return clean
+
+
+cdef from_lists(list value, Py_ssize_t dim):
+    """A row, or rows, of plain floats and small integers as an array; else None."""
+    cdef Py_ssize_t i, j, n = len(value)
+    cdef bint flat = n > 0 and type(value[0]) is not list
+    if n == 0 or len(value if flat else value[0]) != dim or <double> n * dim > 1e8:
+        return None
+    array = np.empty(dim) if flat else np.empty((n, dim))
+    cdef double *out = <double *> address(array)
+    if not flat and len(value) != n:  # another thread may have run
+        return None
+    for i in range(1 if flat else n):
+        row = value if flat else value[i]
+        if type(row) is not list or len(<list> row) != dim:
+            return None
+        for j in range(dim):
+            item = (<list> row)[j]
+            if type(item) is float:
+                out[i * dim + j] = PyFloat_AS_DOUBLE(item)
+            elif type(item) is int and -1e15 < item < 1e15:
+                out[i * dim + j] = item
+            else:
+                return None
+    return array
 
 
 cdef stacked(Reader reader, str name, rows):
@@ -98,6 +125,9 @@ cdef class Reader(Part):
             raise ValueError(f"{name} must have {wanted}, got {found} (shape {shape})")
 
     cdef convert(self, str name, value, Py_ssize_t n, Rows *rows, bint strict):
+        array = from_lists(value, self.dim) if type(value) is list else None
+        if array is not None:
+            return self.read(name, array, n, rows)
         names = names_of(value)
         if is_sparse(value):
             self.check_shape(name, value.shape, n)

@@ -28,3 +28,6 @@ cdef class Panel(FeatureAgent):
     cdef void rescale(self) noexcept nogil
     cdef void pool_noise(self) noexcept nogil  # before scoring
     cdef void score(self, const Offer *offer, Rng *rng, double *out) noexcept nogil
+    # Normal scores, for finding the highest only. A draw below a mean that has already lost needs
+    # no variance, which is most of the cost.
+    cdef void score_hopefuls(self, const Offer *offer) noexcept nogil

@@ -3,15 +3,17 @@
 import copy
 
 from cpython.sequence cimport PySequence_Fast_ITEMS
+from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
 from fastbandit_core.agent cimport Outcome
 from fastbandit_core.linear.ballot cimport Rule, pick, refuse_overflow, with_share
 from fastbandit_core.linear.base cimport SLOW, branch
+from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.scales cimport (
     DOUBT, add_moments, has_outgrown, noise_guess, note_reward
 )
-from fastbandit_core.rng cimport next_bits
+from fastbandit_core.rng cimport next_bits, normal
 from fastbandit_core.state cimport Part, aligned
 
 from fastbandit_core import checks
@@ -109,9 +111,25 @@ cdef class Panel(FeatureAgent):
             arm = i if offer.available == NULL else offer.available[i]
             (<LinearAgent> self.members[arm]).score_each(offer.features, 1, rng, out + i)
 
+    cdef void score_hopefuls(self, const Offer *offer) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef PyObject *arm
+        cdef double score, luck, best = -INFINITY
+        for i in range(offer.n_options):
+            arm = Panel.posterior_of(self, i if offer.available == NULL else offer.available[i])
+            (<LinearPosterior> arm).predict(offer.features, 1, &score)
+            luck = normal(&self.rng)
+            if luck > 0 or score >= best:
+                luck *= (<LinearPosterior> arm).reach()
+                score += luck * (<LinearPosterior> arm).deviation(offer.features)
+            self.scores[i], best = score, max(score, best)
+
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         Panel.pool_noise(self)
-        Panel.score(self, offer, &self.rng, &self.scores[0])
+        if self.model.random and self.posterior.n_normals > 0:
+            Panel.score_hopefuls(self, offer)
+        else:
+            Panel.score(self, offer, &self.rng, &self.scores[0])
         cdef Py_ssize_t i = pick(&self.rule, &self.scores[0], offer.n_options, &self.rng)
         if i < 0:
             refuse_overflow()
