@@ -8,9 +8,7 @@ from libc.math cimport INFINITY, fabs, log, sqrt
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.best_arm.agent cimport BestArmAgent
 from fastbandit_core.best_arm.evidence cimport Sample
-from fastbandit_core.best_arm.mixture cimport Mixture
-
-cdef double LAG = 3  # nats; about what a mixture's wealth trails the cost by
+from fastbandit_core.best_arm.mixture cimport LAG, Mixture
 
 
 cdef double wealth(

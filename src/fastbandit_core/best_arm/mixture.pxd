@@ -3,6 +3,10 @@ cimport cython
 from fastbandit_core.best_arm.evidence cimport MAX_BETS, Evidence
 
 
+cdef enum:
+    LAG = 3  # nats; about what a mixture's wealth trails the cost by
+
+
 cdef struct Point:
     double x
     double value  # the log of the pair's wealth

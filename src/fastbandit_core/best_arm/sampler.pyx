@@ -5,12 +5,11 @@ import numpy as np
 from libc.stdint cimport uint64_t
 
 from fastbandit_core.agent cimport Offer, Outcome
+from fastbandit_core.best_arm.mixture cimport LAG
 from fastbandit_core.best_arm.ties cimport chances_least
 from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.rng cimport uniform
 from fastbandit_core.state cimport aligned
-
-cdef double AMPLE = 3  # nats; about what a mixture's wealth trails the cost by
 
 
 cdef class Sampler(BestArmAgent):
@@ -66,7 +65,7 @@ cdef class Sampler(BestArmAgent):
             if arm != self.standings.leader and self.standings.beats(arm, second):
                 second = arm
         if second != self.standings.nearest:
-            if self.standings.costs[second] > self.stopping.threshold() + AMPLE:
+            if self.standings.costs[second] > self.stopping.threshold() + LAG:
                 return self.standings.nearest
         return -1
 
