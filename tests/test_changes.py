@@ -3,7 +3,6 @@
 import copy
 import inspect
 import pickle
-import sys
 import tempfile
 import threading
 
@@ -19,7 +18,7 @@ from scipy.special import softmax
 import fastbandit as fb
 from tests.regret.reference import posterior, taught
 from tests.stats import assert_frequencies
-from tests.test_finite_agents import refused
+from tests.support import refused, restless_threads
 
 REGRET = [getattr(fb, name) for name in fb.regret.__all__]
 SEARCHES = [fb.T3C, fb.TTTS, fb.BestChallenger, fb.TrackAndStop, fb.UGapE, fb.RoundRobin]
@@ -262,16 +261,14 @@ def test_threads_lose_nothing_while_arms_change(setup):
     edits = lambda: agent.add_arm("c"), lambda: agent.remove_arm("c")
     writers = [threading.Thread(target=repeat, args=steps, kwargs={"times": 400}) for _ in range(2)]
     others = [threading.Thread(target=repeat, args=calls) for calls in (reads, edits)]
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    for thread in others + writers:
-        thread.start()
-    for thread in writers:
-        thread.join()
-    ended.set()
-    for thread in others:
-        thread.join()
-    sys.setswitchinterval(interval)
+    with restless_threads():
+        for thread in others + writers:
+            thread.start()
+        for thread in writers:
+            thread.join()
+        ended.set()
+        for thread in others:
+            thread.join()
     assert not failures
     assert agent.counts.tolist() == [800, 800]
 

@@ -1,7 +1,6 @@
 """The calls that all finite-arm agents share, on input as people really have it."""
 
 import pickle
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from fractions import Fraction
@@ -19,6 +18,7 @@ import fastbandit as fb
 from fastbandit.finite import FiniteAgent
 from tests.families import AGENTS
 from tests.stats import assert_frequencies
+from tests.support import refused, restless_threads
 
 LABELS = ["red", "green", "blue"]
 REQUIRED = {
@@ -36,13 +36,6 @@ def make(request):
         return request.param(arms, **REQUIRED.get(request.param.__name__, {}), **options, seed=0)
 
     return make
-
-
-def refused(agent, call, error, match):
-    before = pickle.dumps(agent)
-    with pytest.raises(error, match=match):
-        call()
-    assert pickle.dumps(agent) == before
 
 
 def test_fresh_arms_are_chosen_evenly(make):
@@ -230,13 +223,8 @@ def test_threads_lose_no_update(make):
             agent.update(agent.select(), 0.5)
             agent.update_many([0, 1], [0.5, 0.5])
 
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-6)
-    try:
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(work, range(4)))
-    finally:
-        sys.setswitchinterval(interval)
+    with restless_threads(), ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
     assert agent.counts.sum() == 6000
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import zipfile
 
 import numpy as np
 import pytest
+from hypothesis import given, note, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastbandit as fb
@@ -119,6 +122,39 @@ def rewrite(path, change):
     with zipfile.ZipFile(path, "w") as new:
         for name, content in {**members, "fastbandit.json": json.dumps(manifest)}.items():
             new.writestr(name, content)
+
+
+ODD_JSON = [None, True, -1, 0, 2, 10**11, 0.5, 1e300, "x", [], [0], {"float": "nan"}, {"array": 0}]
+
+
+def nodes(tree):
+    """Each container in the JSON, with each of its keys."""
+    for key in tree if isinstance(tree, dict) else range(len(tree)):
+        yield tree, key
+        if isinstance(tree[key], dict | list):
+            yield from nodes(tree[key])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::UserWarning")
+@settings(max_examples=200)
+@given(rng=st.randoms(use_true_random=True))
+def test_an_edited_manifest_loads_or_says_that_it_is_damaged(tmp_path_factory, rng):
+    def edit(manifest):
+        parent, key = rng.choice(list(nodes(manifest["item"]))[: rng.choice([40, 10_000])])
+        note((source, str(parent)[:200], key))
+        parent[key] = rng.choice(ODD_JSON)
+        note(parent[key])
+
+    files = sorted(saved.FOLDER.glob(rng.choice(["*/*.fb", "*/others/T*.fb"])))
+    source = rng.choice([file for file in files if "neural" not in file.name])
+    path = shutil.copy(source, tmp_path_factory.getbasetemp() / "edited.fb")
+    rewrite(path, edit)
+    try:
+        item = fb.load(path)
+    except ValueError as error:
+        assert "damaged" in str(error)
+    else:
+        assert hasattr(item, "__setstate__") and repr(item)
 
 
 def test_a_newer_file_says_so(path):

@@ -104,9 +104,16 @@ def place(name: str, index: tuple[Any, ...]) -> str:
     return f"{axes} of {name}" if axes else name
 
 
+def _refuse_long_range(name: str, values: object) -> None:
+    """A range takes no memory until it is read, and may be too long even for len()."""
+    if isinstance(values, range) and values[MAX_CELLS:]:
+        raise ValueError(f"{name} is too long: the limit is {MAX_CELLS:,}")
+
+
 def listed(name: str, items: Iterable[T]) -> list[T]:
     """The items in a list. Where they have no length they may have no end, so there is a limit."""
     if isinstance(items, Sized):
+        _refuse_long_range(name, items)
         return list(items)
     found = list(islice(items, MAX_ARMS + 1))
     if len(found) > MAX_ARMS:
@@ -125,6 +132,7 @@ def numbers(name: str, values: Any, ndim: int) -> NDArray[np.float64]:
     usual = type(values) is np.ndarray and values.dtype is FLOAT and values.flags.carray
     if usual and values.ndim == ndim and values.size <= MAX_CELLS:
         return cast("NDArray[np.float64]", values)
+    _refuse_long_range(name, values)
     try:
         array = np.asarray(values)
     except ValueError:

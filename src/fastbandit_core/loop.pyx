@@ -155,12 +155,12 @@ def run(Agent agent not None, Environment env not None, plan, runs, report):
     env.reserve(agent.form.n_options or horizon)
     agent.accept(&env.offer)
     cdef uint64_t first = runs.start
-    cdef const uint64_t[::1] key = plan.key
+    cdef const uint64_t[::1] key = np.array(plan.key)  # a cluster may deliver arrays unaligned
     cdef Snapshot agent_as_given = Snapshot(agent, STREAMS), env_as_given = Snapshot(env, STREAMS)
 
     cdef Loop loop = Loop()
     loop.agent, loop.env, loop.report = agent, env, report
-    loop.times, loop.identify, loop.trace = plan.times, plan.identify, plan.trace
+    loop.times, loop.identify, loop.trace = np.array(plan.times), plan.identify, plan.trace
     if plan.batch > 1 or plan.delay > 0:
         loop.mailbox = Mailbox(plan.batch, plan.delay, horizon, env.offer.dim)
     loop.looked_at = loop.reported_at = monotonic()

@@ -87,7 +87,9 @@ cdef class Arms:
             return
         if not hasattr(arms, "__len__"):
             arms = checks.listed("arms", arms)
-        checks.count("the number of arms", len(arms), 0, checks.MAX_ARMS)  # before listing them
+        size = len(arms[:checks.MAX_ARMS + 1] if isinstance(arms, range) else arms)
+        if size > checks.MAX_ARMS:  # known before they are listed
+            raise ValueError(f"the number of arms must be at most {checks.MAX_ARMS:,}")
         self.labels, self.lookup = tuple(as_list("arms", arms)), {}
         self.n = checks.count("the number of arms", len(self.labels))
         for position, label in enumerate(self.labels):
@@ -142,6 +144,8 @@ cdef class Arms:
     cdef Places read(self, str name, arms):
         cdef Py_ssize_t row
         cdef Places out
+        if type(arms) is not list and isinstance(arms, np.ndarray):
+            checks.cells(name, arms.size)
         if self.labels is None and hasattr(arms, "dtype") and not is_masked(arms):
             out = self.read_integers(np.asarray(arms))
             if out is not None:
