@@ -62,6 +62,7 @@ def trial(case, agent, env, rng, tell):
             assert i == which and "damaged" in str(error)
             return
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        warnings.simplefilter("ignore", UserWarning)  # that the rewards do not fit the model
         use(case, *pair)
 
 

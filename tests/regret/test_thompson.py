@@ -175,6 +175,13 @@ def test_tiny_shapes_make_no_false_ties(model):
     assert_frequencies(np.bincount(agent.select_many(200_000)), agent.probabilities())
 
 
+@pytest.mark.parametrize("power", [-320, -200, -162, -161, -155, -141])
+def test_rewards_whose_squares_underflow_still_give_probabilities(power):
+    agent = fb.ThompsonSampling(2, fb.Gaussian(), seed=0)
+    agent.update_many([0, 1] * 1000, np.tile([1, 1, 3, 5], 500) * 10.0**power)
+    assert_frequencies(np.bincount(agent.select_many(2000), minlength=2), agent.probabilities())
+
+
 def test_a_minimum_share():
     data = [np.arange(1000) < wins for wins in (900, 100, 100)]
     agent = taught(fb.ThompsonSampling, fb.Bernoulli(), data, min_share=0.1)

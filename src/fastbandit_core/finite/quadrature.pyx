@@ -139,7 +139,7 @@ cdef class Sweep:
             law = &self.laws[i]
             law.depth = self.sign * (origin.centre - law.peak.centre)
             reach = 7.8 * law.peak.width  # enough for a normal
-            while reach < 1e300:
+            while 0 < reach < 1e300:
                 fall = self.posterior.log_fall(law.arm, self.sign * reach)
                 # A tiny shape gives a low density that falls very slowly, so both are tested.
                 if not (fall > -5 or reach * exp(law.peak.log_height + fall) > 10 * NEGLIGIBLE):

@@ -13,6 +13,7 @@ from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, no
 from fastbandit_core import checks
 
 cdef double PRIOR_FREEDOM = 3  # the least whole number that gives the mean a prior variance
+cdef double LEAST_VARIANCE = 1e-280  # so that no posterior's width rounds to 0
 
 
 cdef inline double log_peak(double freedom) noexcept nogil:
@@ -63,11 +64,12 @@ cdef class StudentPosterior(Posterior):
         cdef double weight = self.weights[arm], rounding = 1e-15 * self.means[arm]
         cdef double odd = self.borrowed if self.borrowed > 0 else 1 + fabs(self.means[arm])
         if not self.spreads[arm] > weight * rounding * rounding:
-            return max(odd * odd, 1e-280) / (weight + 1)
+            return max(odd * odd, LEAST_VARIANCE) / (weight + 1)
+        cdef double variance = max(self.spreads[arm] / weight, LEAST_VARIANCE)
         if weight >= 2:
-            return self.spreads[arm] / weight
+            return variance
         # A discount can leave little but the last reward, whose spread says nothing of the noise.
-        return max(self.spreads[arm] / weight, (1 - weight / 2) * odd * odd / (weight + 1))
+        return max(variance, (1 - weight / 2) * odd * odd / (weight + 1))
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
         cdef double weight = self.weights[arm], surprise = self.means[arm] - self.prior_means[arm]
