@@ -100,27 +100,19 @@ class BanditSearchCV(BaseSearchCV):
         seed: Any = self.random_state
         rng = np.random.default_rng(seed.randint(2**31) if hasattr(seed, "randint") else seed)
         branches = _Branches(self.param_distributions, self.resource, rng)
-        limits: Any = {
-            name: getattr(self, name) for name in ("max_resource", "min_resource", "eta")
-        }
-        noisy = checks.flag("reshuffle", self.reshuffle) or None
-        tuner = Tuner(branches.space, "maximize", self.method, rng, noisy=noisy, **limits)
-        branches.restrict(tuner._space)
-        if (self.resource is None) != (self.max_resource is None):
-            raise ValueError("resource and max_resource go together, for Hyperband and halving")
+        tuner = self._tuner(branches, rng)
 
         fits: dict[int, Rows] = {}
         errors: list[ValueError] = []
-        results, same_folds = None, _SameFolds(self._checked_cv_orig)
+        results, n, same_folds = None, self.n_splits_, _SameFolds(self._checked_cv_orig)
         most = None if self.resource else -(-budget // size)
         with self._task(callback_ctx, "search", most) as search:
             while trials := tuner._ask_batch(size, budget):
+                candidates = map(branches.params, trials)
                 folds = self._new_folds(rng) if self.reshuffle else same_folds
-                with self._task(search, "batch", len(trials) * self.n_splits_, False) as batch:
+                with self._task(search, "batch", len(trials) * n, False) as batch:
                     try:
-                        results = evaluate_candidates(
-                            map(branches.params, trials), folds, None, batch
-                        )
+                        results = evaluate_candidates(candidates, folds, None, batch)
                     except ValueError as error:
                         # scikit-learn gives up when all the fits of one call fail; we have more.
                         if "fits failed" not in str(error) or self.error_score == "raise":
@@ -130,9 +122,7 @@ class BanditSearchCV(BaseSearchCV):
                             tuner.tell(trial, error)
                         continue
                 for i, trial in enumerate(trials, -len(trials)):
-                    fits[trial.number] = rows = results["fits"][i * self.n_splits_ :][
-                        : self.n_splits_
-                    ]
+                    fits[trial.number] = rows = results["fits"][i * n :][:n]
                     tuner.tell(trial, np.mean([self._score(row["test_scores"]) for row in rows]))
         if results is None:
             raise errors[0]
@@ -142,6 +132,15 @@ class BanditSearchCV(BaseSearchCV):
         # `fit` goes on to read the dict that the last call returned.
         results.clear()
         results.update(self._tabulate(tuner, branches.params, fits))
+
+    def _tuner(self, branches: _Branches, rng: np.random.Generator) -> Tuner:
+        limits = {name: getattr(self, name) for name in ("max_resource", "min_resource", "eta")}
+        noisy = checks.flag("reshuffle", self.reshuffle) or None
+        tuner = Tuner(branches.space, "maximize", self.method, rng, noisy=noisy, **limits)
+        if (self.resource is None) != (self.max_resource is None):
+            raise ValueError("resource and max_resource go together, for Hyperband and halving")
+        branches.restrict(tuner._space)
+        return tuner
 
     @contextmanager
     def _task(
