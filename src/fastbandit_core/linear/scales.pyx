@@ -14,6 +14,14 @@ cdef class Scales(Part):
             self.keep_count("rows", &self.rows)
             self.keep_count("entries", &self.entries)
 
+    cdef int vet(self) except -1:
+        if self.learned:
+            self.within("counts", 0, 1e18)
+            self.within("unseen", 0, self.dim)
+            self.within("rows", -1e18, 1e18)  # a merge with the wrong `since` can take rows away
+            self.within("entries", 0, 1e18)
+        return 0
+
     cdef bint note(self, const double *x) noexcept nogil:
         cdef int is_far
         cdef Py_ssize_t j, entries = kernels.count_row(
