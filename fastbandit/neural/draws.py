@@ -1,12 +1,15 @@
 """Random starts and indices. All come from a NumPy generator, never from PyTorch's global one."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from fastbandit._typing import Floats
 from fastbandit_core import checks
+from fastbandit_core.neural.sphere import to_indices
 
 Shape = tuple[int, ...]
 
@@ -21,11 +24,10 @@ def sphere(rng: np.random.Generator, shape: Shape, radius: float = 1.0) -> Float
     return points
 
 
-def indices(rng: np.random.Generator, shape: Shape, radius: float = 1.0) -> Floats:
+def indices(rng: np.random.Generator, shape: Shape, radius: float = 1.0) -> NDArray[Any]:
     """Points on a sphere, each after a 1, so that their product with terms gives outputs."""
-    found = np.empty((*shape[:-1], 1 + shape[-1]))
-    found[..., 0], found[..., 1:] = 1, sphere(rng, shape, radius)
-    return found
+    normals = rng.standard_normal((math.prod(shape[:-1]), shape[-1]))
+    return to_indices(normals, radius).reshape(*shape[:-1], 1 + shape[-1])
 
 
 def axes(dim: int) -> Floats:

@@ -1,1 +1,1 @@
-"""The passes over whole arrays of features that the neural agents make. No PyTorch is needed."""
+"""The passes over arrays that the neural agents make each round. No PyTorch is needed."""
