@@ -16,6 +16,7 @@ NEEDS = {
     "river": ["fastbandit/integrations/river.py", "docs/embedding.md"],
 }
 collect_ignore = [path for name, paths in NEEDS.items() if not find_spec(name) for path in paths]
+collect_ignore += ["docs/architecture.md"]  # .ci/sanitize builds and runs its sample
 EXPERIMENTS_WITH_TORCH = ("deep-sea", "digits", "network", "quadratic")
 
 

@@ -3,6 +3,7 @@
 import faulthandler
 import inspect
 import random
+import sys
 import warnings
 from contextlib import suppress
 
@@ -69,7 +70,8 @@ def trial(case, agent, env, rng, tell):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_it_neither_crashes_nor_hangs(case):
     rng, agent, env = random.Random(case.name), case.agent(0), case.env(0)
-    faulthandler.dump_traceback_later(120, exit=True)  # a compiled loop hears no other signal
+    # A compiled loop hears no signal, so a hang has to end the process.
+    faulthandler.dump_traceback_later(120, exit=True, file=sys.__stderr__)
     try:
         for rounds in (0, 7, 250):
             case.play(agent, env, rounds)

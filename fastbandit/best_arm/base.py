@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from fastbandit.best_arm.summary import summarize
 from fastbandit.finite import FiniteAgent
 from fastbandit.models import Bernoulli, Model
 from fastbandit_core.best_arm import agent
+from fastbandit_core.checks import arguments
 
 if TYPE_CHECKING:
     from collections.abc import Hashable
@@ -29,10 +30,6 @@ class BestArmAgent(FiniteAgent, agent.BestArmAgent):
         """
         return summarize(self, control)
 
-    def _set_up(self, arguments: dict[str, Any]) -> None:
-        """A constructor's arguments, all but `self`, are the settings and the seed."""
-        super().__init__(**{name: value for name, value in arguments.items() if name != "self"})
-
 
 class FixedConfidence(BestArmAgent):
     def __init__(
@@ -52,7 +49,7 @@ class FixedConfidence(BestArmAgent):
         `stopping` is "mixture" (proved for every model), "theorem" or "bayes" (the published
         rules), "heuristic" (no proof), or None never to stop.
         """
-        self._set_up(locals())
+        super().__init__(**arguments(locals()))
 
 
 class TopTwo(BestArmAgent):
@@ -75,4 +72,4 @@ class TopTwo(BestArmAgent):
         rules), "heuristic" (no proof), or None never to stop. `beta` is the chance of pulling
         the leader rather than the challenger; "adaptive" tends to the best value.
         """
-        self._set_up(locals())
+        super().__init__(**arguments(locals()))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from fastbandit.best_arm.base import BestArmAgent, Direction, FixedConfidence
 from fastbandit.models import Gaussian, Model
 from fastbandit_core.best_arm import halving, schedule
+from fastbandit_core.checks import arguments
 
 if TYPE_CHECKING:
     from fastbandit._typing import Arms, Seed
@@ -70,4 +71,4 @@ class SequentialHalving(BestArmAgent, halving.SequentialHalving):
         direction: Direction = "maximize",
         seed: Seed = None,
     ) -> None:
-        self._set_up(locals())
+        super().__init__(**arguments(locals()))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from fastbandit.best_arm.base import Beta, Direction, Stopping, TopTwo
 from fastbandit.models import Gaussian, Model
 from fastbandit_core.best_arm import top_two, ttei, ttts
+from fastbandit_core.checks import arguments
 
 if TYPE_CHECKING:
     from fastbandit._typing import Arms, Seed
@@ -69,7 +70,7 @@ class TTEI(TopTwo, ttei.TTEI):
         min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
-        self._set_up(locals())
+        super().__init__(**arguments(locals()))
 
 
 class BestChallenger(TopTwo, top_two.BestChallenger):

@@ -10,7 +10,6 @@ import numpy as np
 from fastbandit.best_arm.summary import as_confidence, lift_note, verdict
 from fastbandit.table import Table
 from fastbandit_core import checks
-from fastbandit_core.finite.arms import Arms
 from fastbandit_core.linear_best_arm.stopping import mixture_constant
 
 if TYPE_CHECKING:
@@ -21,10 +20,10 @@ if TYPE_CHECKING:
 
 def summarize(search: LinearSearch, control: Hashable) -> Table:
     search = copy.copy(search)  # other threads may update the original between the columns
-    base = None if control is None else Arms(search.arms).find("control", [control])[0]
+    base = None if control is None else search._position(control)
     settings, counts, chances = search._settings, search.counts, search.probability_best()
     estimates, errors, log_det, dim = search._fitted()
-    names, leader = [checks.show(arm) for arm in search.arms], search.arms.index(search.recommend())
+    names, leader = [checks.show(arm) for arm in search.arms], search._position(search.recommend())
     notes = verdict(search, names, leader, chances[leader])
     reach = lift_reach = np.full(len(counts), np.nan)
     if counts.all() and not settings["ridge"] and settings["stopping"] != "theorem":

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from fastbandit.finite import FiniteAgent
 from fastbandit.models import Bernoulli, Model
+from fastbandit_core.checks import arguments
 from fastbandit_core.regret import exponential
 
 if TYPE_CHECKING:
@@ -32,15 +33,7 @@ class Softmax(FiniteAgent, exponential.Softmax):
         min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
-        super().__init__(
-            seed,
-            arms=arms,
-            temperature=temperature,
-            model=model,
-            discount=discount,
-            window=window,
-            min_share=min_share,
-        )
+        super().__init__(**arguments(locals()))
 
 
 class EXP3(FiniteAgent, exponential.EXP3):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from fastbandit.finite import FiniteAgent
 from fastbandit.models import Bernoulli, Model
+from fastbandit_core.checks import arguments
 from fastbandit_core.regret import greedy
 
 if TYPE_CHECKING:
@@ -68,12 +69,4 @@ class EpsilonGreedy(FiniteAgent, greedy.EpsilonGreedy):
         window: int | None = None,
         seed: Seed = None,
     ) -> None:
-        super().__init__(
-            seed,
-            arms=arms,
-            epsilon=epsilon,
-            model=model,
-            decay=decay,
-            discount=discount,
-            window=window,
-        )
+        super().__init__(**arguments(locals()))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from fastbandit.finite import FiniteAgent
 from fastbandit.models import Bernoulli, Model
+from fastbandit_core.checks import arguments
 from fastbandit_core.regret import thompson
 
 if TYPE_CHECKING:
@@ -37,6 +38,4 @@ class ThompsonSampling(FiniteAgent, thompson.ThompsonSampling):
         min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
-        super().__init__(
-            seed, arms=arms, model=model, discount=discount, window=window, min_share=min_share
-        )
+        super().__init__(**arguments(locals()))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from fastbandit.finite import FiniteAgent
 from fastbandit.models import Bernoulli, Model
+from fastbandit_core.checks import arguments
 from fastbandit_core.regret import ucb
 
 if TYPE_CHECKING:
@@ -41,15 +42,7 @@ class UCB(FiniteAgent, ucb.UCB):
         min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
-        super().__init__(
-            seed,
-            arms=arms,
-            model=model,
-            exploration=exploration,
-            discount=discount,
-            window=window,
-            min_share=min_share,
-        )
+        super().__init__(**arguments(locals()))
 
 
 class KLUCB(FiniteAgent, ucb.KLUCB):
@@ -74,15 +67,7 @@ class KLUCB(FiniteAgent, ucb.KLUCB):
         min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
-        super().__init__(
-            seed,
-            arms=arms,
-            model=model,
-            exploration=exploration,
-            discount=discount,
-            window=window,
-            min_share=min_share,
-        )
+        super().__init__(**arguments(locals()))
 
 
 class MOSS(FiniteAgent, ucb.MOSS):
@@ -109,16 +94,7 @@ class MOSS(FiniteAgent, ucb.MOSS):
         min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
-        super().__init__(
-            seed,
-            arms=arms,
-            model=model,
-            horizon=horizon,
-            exploration=exploration,
-            discount=discount,
-            window=window,
-            min_share=min_share,
-        )
+        super().__init__(**arguments(locals()))
 
 
 class BayesUCB(FiniteAgent, ucb.BayesUCB):
@@ -140,6 +116,4 @@ class BayesUCB(FiniteAgent, ucb.BayesUCB):
         min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
-        super().__init__(
-            seed, arms=arms, model=model, discount=discount, window=window, min_share=min_share
-        )
+        super().__init__(**arguments(locals()))

@@ -194,3 +194,8 @@ def per_arm(name: str, value: float | tuple[float, ...], n_arms: int) -> NDArray
     array = np.empty(n_arms)
     array[:] = value
     return array
+
+
+def arguments(scope: dict[str, Any]) -> dict[str, Any]:
+    """A constructor's arguments, from its `locals()`, to pass on by name."""
+    return {name: value for name, value in scope.items() if name not in ("self", "__class__")}

@@ -13,7 +13,7 @@ from scipy import integrate, sparse, special, stats
 import fastbandit as fb
 from tests.linear.oracle import KINDS, regression
 from tests.stats import assert_frequencies, assert_mean
-from tests.test_finite_agents import refused
+from tests.support import refused
 
 OPTIONS = np.eye(3)
 

@@ -1,6 +1,5 @@
 """Arms that come and go, late rewards, threads and restarts, for every contextual agent."""
 
-import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastbandit as fb
 from tests.linear.oracle import KINDS, posterior, regression
 from tests.stats import assert_frequencies
-from tests.test_finite_agents import refused
+from tests.support import refused, restless_threads
 
 ERRORS = ValueError, TypeError
 X, Y = regression(200, 3)
@@ -229,16 +228,13 @@ def test_threads_lose_nothing_while_arms_change(options):
             agent.remove_arm("x")
             agent.add_arm("x")
 
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    with ThreadPoolExecutor(4) as pool:
+    with restless_threads(), ThreadPoolExecutor(4) as pool:
         try:
             others = [pool.submit(read), pool.submit(edit)]
             for writer in [pool.submit(write) for _ in range(2)]:
                 writer.result()
         finally:
             ended.set()
-            sys.setswitchinterval(interval)
         for other in others:
             other.result()
     assert (agent.arms, agent.counts.tolist()) == (["a", "b", "x"], [400, 400, 0])

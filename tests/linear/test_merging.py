@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastbandit as fb
 from tests.linear.oracle import dense_prior, posterior, regression
-from tests.test_finite_agents import refused
+from tests.support import refused
 
 GIVEN = {"sigma": 0.5, "prior_variance": 2}
 SCALES = [{}, GIVEN, {"sigma": 0.5}, {"prior_variance": 2}]

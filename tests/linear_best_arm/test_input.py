@@ -16,7 +16,7 @@ import fastbandit as fb
 from tests.embedding import callers
 from tests.linear_best_arm.support import EVERY, distances, feed, fit, scattered
 from tests.stats import assert_frequencies
-from tests.test_finite_agents import refused
+from tests.support import refused, restless_threads
 
 LABELS = ["red", "green", "blue"]
 FEATURES = np.array([[1, 0], [0, 1], [0.75, 0.5]])
@@ -206,13 +206,8 @@ def test_threads_lose_nothing(make):
             agent.update(arm, means[arm])
             agent.update_many([0, 1], means[:2])
 
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    try:
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(work, range(4)))
-    finally:
-        sys.setswitchinterval(interval)
+    with restless_threads(), ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
     assert agent.counts.sum() == 12_000
     assert_allclose(agent._fitted()[1] ** 2, np.diag(fit(FEATURES, agent.counts, means)[1]))
 

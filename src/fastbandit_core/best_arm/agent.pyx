@@ -1,7 +1,5 @@
 """What every best-arm agent does besides choosing: weigh the evidence, stop and recommend."""
 
-import warnings
-
 import numpy as np
 
 from libc.math cimport INFINITY, NAN
@@ -9,6 +7,7 @@ from libc.math cimport INFINITY, NAN
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Outcome
 from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
+from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.finite.arms cimport Places
 from fastbandit_core.finite.quadrature cimport chances_best
 from fastbandit_core.rng cimport next_bits
@@ -20,14 +19,11 @@ from fastbandit_core.best_arm import parts
 cdef Py_ssize_t NONE = -2, MANY = -1
 
 
-cdef class BestArmAgent(FiniteAgent):
+cdef class BestArmAgent(ArmSearch):
     cdef build_search(self, bint means_only):
         self.build_arms(0, means_only)
         settings, model = self.settings, self.settings["model"]
-        direction = checks.option("direction", settings["direction"], ("maximize", "minimize"))
-        self.sign = 1 if direction == "maximize" else -1
-        delta = checks.real("delta", settings["delta"], 0, 1, "()")
-        settings["delta"] = checks.real("delta", delta, 1e-300, 1, "[)")
+        self.build_goal()
         self.posterior = self.adopt("posterior", parts.belief(model, self.posterior))
         self.evidence = parts.evidence(model, self.posterior)
         span = min((self.evidence.greatest - self.evidence.least) * self.evidence.unit, 1e100)
@@ -41,24 +37,21 @@ cdef class BestArmAgent(FiniteAgent):
         self.can_stop = rule is not None
         self.done = self.can_stop and self.n_arms == 1
         if self.can_stop and self.n_arms > 1:
-            self.stopping = self.adopt("stopping", rule(self.standings, delta))
+            self.stopping = self.adopt("stopping", rule(self.standings, settings["delta"]))
             if watch is not None:
                 self.misfit = self.adopt("misfit", watch(self.posterior))
-        self.keep_count("done", &self.done)
-        self.keep_count("verdict", &self.verdict)
-        self.every_arm = np.arange(self.n_arms, dtype=np.intp)
         self.changed, self.separable = NONE, True
         self.additive = self.misfit is None or self.misfit.by_totals
 
     cdef int vet(self) except -1:
         cdef Py_ssize_t arm
-        FiniteAgent.vet(self)
+        ArmSearch.vet(self)
         for arm in range(self.n_arms):  # a posterior with too few rewards cannot be drawn from
             if self.posterior.weights[arm] != self.pulls[arm]:
                 self.require("pulls", False)
             if self.untried.has(arm) != (self.pulls[arm] < self.warmup):
                 self.require("untried", False)
-        return self.within("verdict", 0, self.n_arms - 1)
+        return 0
 
     cdef int begin(self) except -1 nogil:
         self.changed = NONE
@@ -69,7 +62,7 @@ cdef class BestArmAgent(FiniteAgent):
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
         cdef Py_ssize_t arm = outcome.arm
-        FiniteAgent.learn(self, outcome)
+        ArmSearch.learn(self, outcome)
         self.changed = arm if self.changed == NONE or self.changed == arm else MANY
         if self.misfit is not None:
             self.misfit.watch(arm, outcome.reward, self.pulls[arm])
@@ -77,7 +70,7 @@ cdef class BestArmAgent(FiniteAgent):
 
     cdef void note_change(self, Py_ssize_t arm) noexcept nogil:
         """After totals, which `learn` does not see."""
-        FiniteAgent.note_change(self, arm)
+        ArmSearch.note_change(self, arm)
         self.changed = MANY
         if self.misfit is not None and self.misfit.by_totals:
             self.misfit.watch(arm, NAN, self.pulls[arm])
@@ -86,11 +79,11 @@ cdef class BestArmAgent(FiniteAgent):
         cdef Py_ssize_t arm
         for arm in range(self.n_arms):
             self.note_change(arm)
-        return FiniteAgent.reassess(self)
+        return ArmSearch.reassess(self)
 
     cdef int conclude(self) except -1 nogil:
         cdef Py_ssize_t changed = MANY if self.posterior.shifted else self.changed
-        FiniteAgent.conclude(self)
+        ArmSearch.conclude(self)
         self.changed, self.standings.rounds = NONE, self.rounds
         self.standings.update(changed)
         cdef bint barred = False
@@ -104,16 +97,15 @@ cdef class BestArmAgent(FiniteAgent):
                 self.stopping.blocker = -1
         self.review()
         if barred and self.misfit.clear and not self.warned:
-            self.warned = True
             with gil:
-                warnings.warn(self.misfit.reason, UserWarning)
+                self.warn(self.misfit.reason)
         return 0
 
     cdef void review(self) noexcept nogil:
         pass
 
     cdef permit(self, bint other_arms):
-        FiniteAgent.permit(self, other_arms)
+        ArmSearch.permit(self, other_arms)
         if other_arms and self.can_stop and self.rounds > 0:
             raise ValueError(
                 "the arms cannot change once a search has data: delta is shared out among the "
@@ -127,22 +119,11 @@ cdef class BestArmAgent(FiniteAgent):
             )
 
     cdef void inherit(self, FiniteAgent old, const Py_ssize_t *targets) noexcept:
-        FiniteAgent.inherit(self, old, targets)
+        ArmSearch.inherit(self, old, targets)
         self.standings.salt = (<BestArmAgent> old).standings.salt
 
     cdef Py_ssize_t answer(self) except -1 nogil:
         return self.verdict if self.done else self.standings.leader
-
-    @property
-    def done(self):
-        """Whether the answer is in. Once it is, it stands, whatever rewards follow."""
-        require_built(self)
-        return self.done != 0
-
-    def recommend(self):
-        """The answer if `done`; until then, the arm with the best mean reward so far."""
-        require_built(self)
-        return self.label(self.answer())
 
     def probability_best(self):
         """The posterior chance that each arm is the best."""
@@ -181,10 +162,6 @@ cdef class BestArmAgent(FiniteAgent):
             self.posterior, &self.every_arm[0], self.n_arms, position, self.sign
         )
         return min(float(np.logaddexp.reduce(logs)), 0.0)
-
-    def _position(self, arm):
-        require_built(self)
-        return self.names.position(arm)
 
     def _progress(self):
         """The nearest rival, its cost, the statistic, its threshold, and any bar to a verdict."""

@@ -5,6 +5,12 @@ from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.state cimport Part
 
 
+# What a search asks of the noise when sigma is given.
+cdef double NOISE_LEEWAY  # the variance tolerated, over sigma squared
+cdef double SUSPECT       # nats that put off a verdict until more rewards clear them
+cdef double FEWEST        # degrees of freedom from which to judge
+
+
 # Watches for rewards that a stopping rule's proof does not cover.
 cdef class Misfit(Part):
     cdef Posterior posterior

@@ -7,10 +7,8 @@ cdef enum:
     SLOTS = 7
 
 cdef double COUNT_LEEWAY = 1.2  # the variance tolerated, over the mean
-cdef double NOISE_LEEWAY = 1.5  # and over sigma squared
 cdef double PLAIN = 20          # nats of evidence, which rewards that fit all but never give
-cdef double SUSPECT = 2         # nats that put off a verdict until more rewards clear them
-cdef double FEWEST = 8          # degrees of freedom from which to judge the noise
+NOISE_LEEWAY, SUSPECT, FEWEST = 1.5, 2, 8
 
 
 cdef inline double excess(

@@ -8,7 +8,7 @@ from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.best_arm.mixture cimport LAG
 from fastbandit_core.best_arm.ties cimport chances_least
 from fastbandit_core.finite.agent cimport FiniteAgent
-from fastbandit_core.rng cimport uniform
+from fastbandit_core.kernels.top cimport by_weight
 from fastbandit_core.state cimport aligned
 
 
@@ -117,19 +117,13 @@ cdef class Sampler(BestArmAgent):
         return Sampler.pick_among(self, &self.every_arm[0], self.n_arms)
 
     cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
-        cdef Py_ssize_t i, arm = arms[0]
-        cdef double point
         if n == 1:
-            return arm
+            return arms[0]
         if n == self.n_arms:  # in order, so that the rule may take places for arms
             arms = &self.every_arm[0]
         if not Sampler.urgent(self, arms, n, &self.scores[0]):
             return self.sample(arms, n)
-        point = uniform(&self.rng)
-        for i in range(n):
-            if self.scores[i] > 0 and point >= 0:
-                arm, point = arms[i], point - self.scores[i]
-        return arm
+        return arms[max(by_weight(&self.scores[0], n, 1, &self.rng), 0)]
 
     cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
         out[0] = 1

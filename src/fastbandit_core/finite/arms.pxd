@@ -26,7 +26,5 @@ cdef class Arms:
     cdef Places on_offer(self, available)  # distinct and in order; all the arms for None
     # Where each of the other's arms is here. One that is not is an error, or with no name, -1.
     cdef Places match(self, str name, Arms other)
-    cdef positions(self, str name, arms)  # a new intp array, checked
-    cdef offered(self, available)
     cdef named(self, positions)            # an array of labels, or the positions themselves
     cdef list listed(self)

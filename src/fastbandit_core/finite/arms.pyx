@@ -207,12 +207,6 @@ cdef class Arms:
             out.at[<Py_ssize_t> row] = lookup.get(label, -1)
         return out
 
-    cdef positions(self, str name, arms):
-        return self.read(name, arms).array()
-
-    cdef offered(self, available):
-        return self.on_offer(available).array()
-
     cdef named(self, positions):
         if self.labels is None:
             return positions
@@ -226,7 +220,7 @@ cdef class Arms:
 
     def find(self, str name, arms):
         """The positions of a sequence of arms."""
-        return self.positions(name, arms)
+        return self.read(name, arms).array()
 
     def plus(self, label):
         """The arms with one more, and where each was before: -1 for the new one."""

@@ -162,7 +162,7 @@ cdef class ReservoirAgent(Agent):
     def update_many(self, arms, rewards):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
         require_built(self)
-        positions = Arms(min(self.form.n_options or MAX_OPEN, MAX_OPEN)).positions("arms", arms)
+        positions = Arms(min(self.form.n_options or MAX_OPEN, MAX_OPEN)).find("arms", arms)
         cdef const Py_ssize_t[::1] listed = positions
         cdef const double[::1] values = checks.reals("rewards", rewards, 1, 0, 1)
         cdef Py_ssize_t row, n = listed.shape[0]

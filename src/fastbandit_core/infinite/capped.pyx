@@ -7,6 +7,7 @@ needed, and these are summed relative to their first term, which cannot underflo
 
 from libc.math cimport exp, lgamma, log, log1p, sqrt
 
+from fastbandit_core.models.beta cimport softplus
 from fastbandit_core.models.posterior cimport Peak, Posterior
 from fastbandit_core.rng cimport Rng, Shape, beta, gamma_shape, uniform
 
@@ -19,10 +20,6 @@ cdef double tail(double first, double n, double odds) noexcept nogil:
         total += term
         j += 1
     return total
-
-
-cdef inline double softplus(double x) noexcept nogil:
-    return max(x, 0.0) + log1p(exp(-abs(x)))
 
 
 cdef class CappedPosterior(Posterior):

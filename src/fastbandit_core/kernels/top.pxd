@@ -1,5 +1,5 @@
 from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.rng cimport Rng, below
+from fastbandit_core.rng cimport Rng, below, uniform
 
 
 cdef inline Py_ssize_t greatest(const double *scores, Py_ssize_t n, Rng *rng) noexcept nogil:
@@ -9,4 +9,16 @@ cdef inline Py_ssize_t greatest(const double *scores, Py_ssize_t n, Rng *rng) no
     while skip > 0:
         choice += 1
         skip -= scores[choice] == scores[first]
+    return choice
+
+
+cdef inline Py_ssize_t by_weight(
+    const double *weights, Py_ssize_t n, double total, Rng *rng
+) noexcept nogil:
+    """A place drawn in proportion to its weight; -1 if none is above 0."""
+    cdef Py_ssize_t i, choice = -1
+    cdef double left = total * (1 - uniform(rng))
+    for i in range(n):
+        if left > 0 and weights[i] > 0:
+            choice, left = i, left - weights[i]
     return choice

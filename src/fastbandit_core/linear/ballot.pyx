@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 
 from fastbandit_core.finite.ranking cimport best_few
 from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.kernels.top cimport greatest
+from fastbandit_core.kernels.top cimport by_weight, greatest
 from fastbandit_core.linear.batch cimport Batch, begin_reading
 from fastbandit_core.rng cimport exponential, uniform
 from fastbandit_core.state cimport address
@@ -46,17 +46,6 @@ cdef double soften(double temperature, double *scores, Py_ssize_t n) noexcept no
     for i in range(n):
         total += scores[i]
     return total
-
-
-cdef Py_ssize_t by_weight(
-    const double *weights, Py_ssize_t n, double total, Rng *rng
-) noexcept nogil:
-    cdef Py_ssize_t i, choice = -1
-    cdef double left = total * (1 - uniform(rng))
-    for i in range(n):
-        if left > 0 and weights[i] > 0:
-            choice, left = i, left - weights[i]
-    return choice
 
 
 cdef Py_ssize_t pick(const Rule *rule, double *scores, Py_ssize_t n, Rng *rng) noexcept nogil:

@@ -1,7 +1,6 @@
 from libc.stdint cimport int64_t
 
-from fastbandit_core.best_arm.stopping cimport Stopping
-from fastbandit_core.finite.agent cimport FiniteAgent
+from fastbandit_core.best_arm.search cimport ArmSearch
 from fastbandit_core.linear_best_arm.design cimport Design
 from fastbandit_core.linear_best_arm.standings cimport LinearStandings
 from fastbandit_core.linear_best_arm.stopping cimport LinearMixture
@@ -13,18 +12,15 @@ from fastbandit_core.rng cimport Rng
 #
 # A choice is the least pulled arm on offer while one of them has no reward; else one of the pair
 # that the stopping rule asks for, if it does; else the rule's.
-cdef class LinearSearch(FiniteAgent):
+cdef class LinearSearch(ArmSearch):
     cdef object geometry
     cdef LinearStandings fit
-    cdef Stopping stopping       # there even if the agent never stops
     cdef LinearMixture steering  # None unless the sampling rule yields to the stopping rule
-    cdef int64_t verdict         # the answer, once `done`
     cdef double[::1] planned     # each arm's rewards, and choices not yet answered by one
     cdef int64_t n_pending
     cdef Design plan             # of the planned pulls if the rule is adaptive; else the fit's own
     cdef bint adaptive
-    cdef bint guarded, warned    # a verdict waits for the model to fit; the user has been told
-    cdef const Py_ssize_t[::1] every_arm
+    cdef bint guarded            # a verdict waits for the model to fit
     cdef double[::1] scores, work, spans  # scratch, padded
 
     # From `build`, first. An adaptive rule gets a plan, and is steered.

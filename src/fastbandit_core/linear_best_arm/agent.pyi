@@ -1,14 +1,9 @@
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbandit_core.finite.agent import FiniteAgent
+from fastbandit_core.best_arm.search import ArmSearch
 
-class LinearSearch(FiniteAgent):
-    @property
-    def done(self) -> bool: ...
-    def recommend(self) -> Any: ...
+class LinearSearch(ArmSearch):
     def probability_best(self) -> NDArray[np.float64]: ...
     @property
     def features(self) -> NDArray[np.float64]: ...

@@ -1,7 +1,5 @@
 """What every search over linear arms does besides choosing: fit, stop and recommend."""
 
-import warnings
-
 import numpy as np
 
 from libc.math cimport NAN, sqrt
@@ -9,9 +7,9 @@ from libc.math cimport NAN, sqrt
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.best_arm.ties cimport chances_least, least
-from fastbandit_core.kernels.top cimport greatest
+from fastbandit_core.kernels.top cimport by_weight, greatest
 from fastbandit_core.linear_best_arm.misfit cimport MISFIT, NO_DOUBT, SOME_DOUBT, Doubt, doubt
-from fastbandit_core.rng cimport next_bits, uniform
+from fastbandit_core.rng cimport next_bits
 from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
@@ -22,7 +20,7 @@ from fastbandit_core.linear_best_arm.stopping import make_stopping, read_ridge
 cdef double OPEN = 1e8  # a variance this many times what one pull of each arm leaves is the prior's
 
 
-cdef class LinearSearch(FiniteAgent):
+cdef class LinearSearch(ArmSearch):
     cdef build_search(self, bint adaptive):
         settings = self.settings
         features = settings["features"] = read_features(settings["features"])
@@ -33,10 +31,7 @@ cdef class LinearSearch(FiniteAgent):
             raise ValueError(f"there are {self.n_arms} arms but {len(features)} rows of features")
         if not self.posterior.scale > 0:
             raise ValueError("the noise must be known: give sigma")
-        direction = checks.option("direction", settings["direction"], ("maximize", "minimize"))
-        self.sign = 1 if direction == "maximize" else -1
-        delta = checks.real("delta", settings["delta"], 0, 1, "()")
-        settings["delta"] = checks.real("delta", delta, 1e-300, 1, "[)")
+        self.build_goal()
         self.tolerance = settings["epsilon"] = checks.real("epsilon", settings["epsilon"], 0)
         ridge = read_ridge(settings)
 
@@ -47,22 +42,18 @@ cdef class LinearSearch(FiniteAgent):
         self.adopt("stopping", self.stopping)
         self.can_stop = settings["stopping"] is not None
         self.done = self.can_stop and self.geometry.n_distinct == 1
-        self.keep_count("done", &self.done)
-        self.keep_count("verdict", &self.verdict)
         self.planned = self.keep("planned", self.n_arms)
         self.keep_count("n_pending", &self.n_pending)
         self.adaptive, self.guarded = adaptive, settings["stopping"] == "mixture"
         self.plan = self.adopt("plan", Design(self.geometry)) if adaptive else self.fit.design
         if adaptive and settings["stopping"] == "mixture":
             self.steering = self.stopping
-        self.every_arm = np.arange(self.n_arms, dtype=np.intp)
         self.scores, self.work, self.spans = aligned((3, self.plan.width))
         self.conclude()
 
     cdef int vet(self) except -1:
-        FiniteAgent.vet(self)
-        self.within("n_pending", 0, 1e18)
-        return self.within("verdict", 0, self.n_arms - 1)
+        ArmSearch.vet(self)
+        return self.within("n_pending", 0, 1e18)
 
     cdef int begin(self) except -1 nogil:
         if self.rounds == 0:
@@ -71,7 +62,7 @@ cdef class LinearSearch(FiniteAgent):
         return 0
 
     cdef accept(self, const Offer *offer):
-        FiniteAgent.accept(self, offer)
+        ArmSearch.accept(self, offer)
         if offer.features == NULL:
             return
         cdef const double[:, ::1] own = self.settings["features"]
@@ -82,7 +73,7 @@ cdef class LinearSearch(FiniteAgent):
             raise ValueError("the environment's features are not the fixed ones of the agent")
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
-        cdef Py_ssize_t arm = FiniteAgent.choose(self, offer)
+        cdef Py_ssize_t arm = ArmSearch.choose(self, offer)
         self.planned[arm] += 1
         self.n_pending += 1
         if self.adaptive:
@@ -91,7 +82,7 @@ cdef class LinearSearch(FiniteAgent):
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
         cdef Py_ssize_t arm = outcome.arm
-        FiniteAgent.learn(self, outcome)
+        ArmSearch.learn(self, outcome)
         self.fit.add(arm, outcome.reward)
         if self.planned[arm] >= self.pulls[arm]:
             self.n_pending -= 1
@@ -110,9 +101,8 @@ cdef class LinearSearch(FiniteAgent):
         if found == NO_DOUBT:
             self.done, self.verdict = True, self.fit.leader
         elif found == MISFIT and not self.warned:
-            self.warned = True
             with gil:
-                warnings.warn(REASON, UserWarning)
+                self.warn(REASON)
         return 0
 
     cdef Py_ssize_t answer(self) except -1 nogil:
@@ -142,14 +132,9 @@ cdef class LinearSearch(FiniteAgent):
         return LinearSearch.pick_among(self, &self.every_arm[0], self.n_arms)
 
     cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
-        cdef Py_ssize_t i, arm = arms[0]
         if not LinearSearch.forced(self, arms, n, &self.scores[0]):
             return arms[self.sample(arms, n, &self.rng)]
-        cdef double point = uniform(&self.rng)
-        for i in range(n):
-            if self.scores[i] > 0 and point >= 0:
-                arm, point = arms[i], point - self.scores[i]
-        return arm
+        return arms[max(by_weight(&self.scores[0], n, 1, &self.rng), 0)]
 
     cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
         return 0 if self.forced(arms, n, out) else self.sample_chances(arms, n, out)
@@ -196,17 +181,6 @@ cdef class LinearSearch(FiniteAgent):
         self.rank(arms, n, out)
         chances_least(out, n, out)
         return 0
-
-    @property
-    def done(self):
-        """Whether the answer is in. Once it is, it stands, whatever rewards follow."""
-        require_built(self)
-        return self.done != 0
-
-    def recommend(self):
-        """The answer if `done`; until then, the arm with the best fitted mean."""
-        require_built(self)
-        return self.label(self.answer())
 
     def probability_best(self):
         """The posterior chance that each arm is the best.

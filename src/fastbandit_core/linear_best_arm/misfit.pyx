@@ -2,10 +2,9 @@
 
 from libc.math cimport sqrt
 
-cdef double PLAIN = 14    # nats of evidence, which rewards that fit all but never give
-cdef double SUSPECT = 2   # nats that put off a verdict: too small a sigma would end a search early
-cdef double FEWEST = 8    # degrees of freedom from which to judge the noise
-cdef double LEEWAY = 1.5  # by which the noise's variance may exceed sigma squared unremarked
+from fastbandit_core.best_arm.misfit cimport FEWEST, NOISE_LEEWAY, SUSPECT
+
+cdef double PLAIN = 14  # nats of evidence, which rewards that fit all but never give
 REASON = (
     "The model does not fit, so no verdict is safe: the rewards lie too far from their estimates. "
     "A feature is missing, such as a column of ones, or sigma is too small."
@@ -25,7 +24,7 @@ cdef Doubt doubt(LinearStandings fit) noexcept nogil:
         between += fit.posterior.weights[arm] * miss * miss
         within += fit.posterior.spreads[arm] / fit.sigma / fit.sigma
     cdef double squares = between + within, freedom = fit.rounds - fit.design.dim
-    cdef bint wide = squares > LEEWAY * freedom
+    cdef bint wide = squares > NOISE_LEEWAY * freedom
     if between > most_squares(fit.n_arms - fit.design.dim, PLAIN) or (
         wide and squares > most_squares(freedom, PLAIN)
     ):

@@ -20,10 +20,6 @@ cdef inline double divergence(double p, double q) noexcept nogil:
     return successes + ((1 - p) * log((1 - p) / (1 - q)) if p < 1 else 0)
 
 
-cdef inline double softplus(double x) noexcept nogil:
-    return max(x, 0.0) + log1p(exp(-fabs(x)))
-
-
 cdef inline double tail_slope(double a, double b, double x) noexcept nogil:
     """A rate at which the density, for b >= 1, falls at least from x upwards."""
     return (b - 1) / (1 - x) - max(a - 1, 0.0) / x

@@ -1,0 +1,10 @@
+from collections.abc import Hashable
+from typing import Any
+
+from fastbandit_core.finite.agent import FiniteAgent
+
+class ArmSearch(FiniteAgent):
+    @property
+    def done(self) -> bool: ...
+    def recommend(self) -> Any: ...
+    def _position(self, arm: Hashable) -> int: ...
