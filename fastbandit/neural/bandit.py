@@ -16,7 +16,6 @@ from fastbandit.neural.learner import (
     LARGEST_RAW,
     Check,
     Learner,
-    arguments,
     magnitude,
     modest_count,
 )
@@ -24,6 +23,7 @@ from fastbandit.neural.optimiser import Adam
 from fastbandit.neural.replay import Columns, Replay
 from fastbandit.neural.trunk import Trunk
 from fastbandit_core import checks
+from fastbandit_core.checks import arguments
 from fastbandit_core.neural.scaler import Scaler
 from fastbandit_core.reading import ANY_ROWS, SOME_ROWS, FeatureReader
 

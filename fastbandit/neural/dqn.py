@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from fastbandit.neural.head import IndexHead
-from fastbandit.neural.learner import Check, arguments, share
+from fastbandit.neural.learner import Check, share
 from fastbandit.neural.q_learning import QLearner, double_targets
+from fastbandit_core.checks import arguments
 
 if TYPE_CHECKING:
     from fastbandit._typing import Seed

@@ -12,10 +12,11 @@ from torch import Tensor
 
 from fastbandit.neural import draws
 from fastbandit.neural.head import IndexHead
-from fastbandit.neural.learner import Check, arguments, magnitude, modest_count
+from fastbandit.neural.learner import Check, magnitude, modest_count
 from fastbandit.neural.q_learning import QLearner, double_targets
 from fastbandit.neural.trunk import Start
 from fastbandit_core import checks
+from fastbandit_core.checks import arguments
 
 if TYPE_CHECKING:
     from fastbandit._typing import Floats, Seed

@@ -60,11 +60,6 @@ def _check_array(name: str, saved: Any, shape: tuple[int, ...], kind: np.dtype[A
         raise ValueError(f"the saved state does not fit: {name} is not finite")
 
 
-def arguments(scope: Mapping[str, Any]) -> dict[str, Any]:
-    """A constructor's own arguments, from its `locals()`."""
-    return {name: value for name, value in scope.items() if name not in ("self", "__class__")}
-
-
 class Learner:
     """A network, its optimiser and its replay buffer.
 
