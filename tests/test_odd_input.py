@@ -139,7 +139,7 @@ def test_functions(function, rng):
         "objective": lambda params: 0, "space": {"x": [1, 2]}, "budget": 3, "episodes": 2,
     }  # fmt: skip
     if function is fb.play_episodes:
-        sound |= {"agent": fb.TabularHyperAgent(9, 2), "env": fb.DeepSea(3)}
+        sound |= {"agent": fb.TabularHyperAgent(10, 2), "env": fb.DeepSea(3)}
     arguments = {name: sound[name] for name in FUNCTIONS[function].split()}
     names = [name for name in inspect.signature(function).parameters if name != "n_jobs"]
     change = {rng.choice(names): odd(rng)}

@@ -120,7 +120,8 @@ def test_the_model_is_a_ridge_fit_to_the_other_folds(shape):
     contexts, arms, rewards = rng.normal(size=(n, *shape)), rng.integers(4, size=n), rng.random(n)
     per_arm, rows = len(shape) == 1, np.arange(n)
     chosen = contexts if per_arm else contexts[rows, arms]
-    standard = (contexts - chosen.mean(axis=0)) / chosen.std(axis=0)
+    gaps = contexts - chosen.mean(axis=0)
+    standard = gaps / np.sqrt(np.mean(gaps.reshape(-1, 3) ** 2, axis=0))
     design = np.insert(standard / np.sqrt(3), 0, 1, axis=-1)
     design = np.repeat(design[:, None], 4, axis=1) if per_arm else design
     expected = np.empty((n, 4))
@@ -220,3 +221,18 @@ def test_a_log_may_be_a_dict_for_each_decision():
         fb.evaluate(agent, records, contexts=["age"])
     with pytest.raises(ValueError, match="name another with arms="):
         fb.evaluate(agent, frame.rename(columns={"arm": "shown"}), contexts=["age"])
+
+
+def test_a_feature_that_varies_only_in_options_not_chosen_does_no_harm():
+    rng, n = np.random.default_rng(0), 3000
+    arms, rewards, options = (
+        rng.integers(3, size=n),
+        rng.random(n) < 0.4,
+        rng.normal(size=(n, 3, 3)),
+    )
+    options[..., 2] = 0.1
+    options[7, (arms[7] + 1) % 3, 2] = 1
+    agent = fb.LinearGreedy(3)
+    agent.update_many(np.eye(3), [0.1, 0.1, 1])
+    table = fb.evaluate(agent, arms=arms, rewards=rewards, probabilities=1 / 3, contexts=options)
+    assert np.abs(table["estimate"] - 0.4).max() < 4 * np.sqrt(3 * 0.4 / n)

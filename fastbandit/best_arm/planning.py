@@ -26,7 +26,8 @@ class Allocation:
     weights: Floats  # each arm's share of the pulls
     rate: float  # Gamma: the evidence gained per pull, in nats
     time: float  # 1 / Gamma, which is T* if beta is free
-    _model: Model | None = field(default=None, repr=False)
+    _learns_noise: bool = field(default=False, repr=False)
+    _bounded: bool = field(default=False, repr=False)
 
     def lower_bound(self, delta: float = 0.05) -> float:
         """The fewest samples, on average, that any rule needs to be wrong at most delta often.
@@ -36,7 +37,7 @@ class Allocation:
         """
         delta = checks.real("delta", delta, 0, 0.5, "()")
         # Where Bounded's range dwarfs the noise, the best possible bets earn up to twice `rate`.
-        time = self.time / 2 if isinstance(self._model, Bounded) else self.time
+        time = self.time / 2 if self._bounded else self.time
         return time * (1 - 2 * delta) * math.log((1 - delta) / delta)
 
     def expected_samples(self, delta: float = 0.05) -> float:
@@ -45,19 +46,15 @@ class Allocation:
         if rivals == 0:
             return 0.0
         level = math.log(rivals / delta)
-        if _learns_noise(self._model):
+        if self._learns_noise:
             level += math.log1p(level) + 3
         # The mixture trails the cost by more, the smaller the gaps and so the bets that win.
         return self.time * (level + 0.5 + 0.45 * math.log1p(self.time / rivals))
 
 
-def _learns_noise(model: Model | None) -> bool:
-    return isinstance(model, Gaussian) and model.sigma is None
-
-
 def _variances(model: Model, means: Floats, sigma: Any) -> Floats:
     """Of the rewards; unused where the mean fixes them."""
-    if isinstance(model, Bounded) or _learns_noise(model):
+    if isinstance(model, Bounded) or (isinstance(model, Gaussian) and model.sigma is None):
         if sigma is not None:
             sigma = checks.one_or_many("sigma", sigma, checks.positive)
             return checks.per_arm("sigma", sigma, len(means)) ** 2
@@ -112,4 +109,6 @@ def optimal_allocation(
         raise ValueError(
             "the best two means are equal, so no number of samples tells them apart: give epsilon"
         )
-    return Allocation(weights, rate, 1 / rate, model)
+    return Allocation(
+        weights, rate, 1 / rate, isinstance(model, Gaussian) and not model.sigma, bool(span)
+    )

@@ -62,8 +62,6 @@ def _slices(log: logs.Log, width: int) -> Iterator[slice]:
 
 def _without_contexts(log: logs.Log, predictions: Floats | None) -> Iterator[Stretch]:
     shares, means = log.agent.probabilities(), models.arm_means(log)
-    if log.agent.arms != log.labels:
-        raise RuntimeError("the agent's arms changed while the log was being read")
     repeats = next(_slices(log, 1)).stop // logs.FOLDS + 1
     starts = np.tile(np.arange(logs.FOLDS) * log.n_arms, repeats)
     usual = np.tile(means @ shares, repeats)
@@ -141,7 +139,7 @@ def evaluate(
         if predictions.shape != shape:
             raise ValueError(f"predictions must have shape {shape}, got {predictions.shape}")
 
-    totals, counts = data.tallies.sum(axis=0).T
+    totals, counts = data.totals.sum(axis=0).T
     centre, shares, sums = totals.sum() / n, np.zeros(data.n_arms), np.zeros((4, 4))
     for rows, chances, logged, chosen, share in (
         _without_contexts(data, predictions)

@@ -13,7 +13,7 @@ import numpy as np
 from fastbandit.linear import PerArm
 from fastbandit_core import checks
 from fastbandit_core.finite.arms import Arms
-from fastbandit_core.offline import tally
+from fastbandit_core.offline import fold_totals
 
 if TYPE_CHECKING:
     from fastbandit._typing import Floats, Integers
@@ -23,7 +23,7 @@ FOLDS = 5  # for cross-fitting; row i is in fold i mod FOLDS
 
 @dataclass(frozen=True)
 class Log:
-    agent: Any  # a private copy, if it takes contexts
+    agent: Any  # a private copy
     names: Arms
     labels: Sequence[Any]
     arms: Integers  # positions among `names`
@@ -36,9 +36,9 @@ class Log:
         return len(self.labels)
 
     @cached_property
-    def tallies(self) -> Floats:
+    def totals(self) -> Floats:
         """Folds x arms x (the total of the rewards, their number)."""
-        return tally(self.arms, self.rewards, self.n_arms, FOLDS)
+        return fold_totals(self.arms, self.rewards, self.n_arms, FOLDS)
 
 
 @dataclass(frozen=True)
@@ -102,13 +102,13 @@ def read(agent: Any, log: Any, arms: Any, rewards: Any, probabilities: Any, cont
         raise TypeError(f"agent must be one of fastbandit's, got {checks.show(agent)}")
     if isinstance(log, list | tuple):
         log = _from_records(log)
+    agent = copy.deepcopy(agent)  # the caller's may be in use, and must not learn column names
     has_arms = hasattr(agent, "arms")
     if has_arms and not isinstance(agent, PerArm):
         contexts = None
     elif contexts is None:
         raise ValueError(f"{type(agent).__name__} chooses by features: give contexts")
     else:
-        agent = copy.deepcopy(agent)  # the caller's may be in use, and must not learn column names
         if has_arms:
             contexts = agent._ordered(_column(log, "contexts", contexts))
         else:

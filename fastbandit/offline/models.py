@@ -26,7 +26,7 @@ def _usual(others: Floats) -> Floats:
 
 def arm_means(log: Log) -> Floats:
     """Folds x arms."""
-    others = _without_each(log.tallies)
+    others = _without_each(log.totals)
     return np.asarray((others[..., 0] + _usual(others)[:, None]) / (others[..., 1] + 1))
 
 
@@ -39,7 +39,7 @@ class Ridge:
         per_arm, dim = log.contexts.ndim == 2, log.contexts.shape[-1]
         features = log.contexts if per_arm else log.contexts[rows, log.arms]
         self.centre = features.mean(axis=0)
-        usual, level = _usual(_without_each(log.tallies)), log.rewards.mean()
+        usual, level = _usual(_without_each(log.totals)), log.rewards.mean()
 
         # A row of `table` holds the centred features, 1 and the reward; a cell's rows lie together.
         cells = rows % FOLDS + (FOLDS * log.arms if per_arm else 0)
@@ -47,7 +47,10 @@ class Ridge:
         table = np.empty((len(rows), dim + 2))
         np.subtract(features.take(order, axis=0), self.centre, out=table[:, :dim])
         table[:, dim], table[:, -1] = 1, log.rewards[order] - level
-        variances = np.einsum("ij,ij->j", table, table)[:dim] / len(rows)
+        # Over all options: a feature may be all but constant in those that were chosen.
+        every = log.contexts.reshape(-1, dim)
+        gaps = (part - self.centre for part in np.array_split(every, 1 + every.size // 50_000))
+        variances = sum(np.einsum("ij,ij->j", gap, gap) for gap in gaps) / len(every)
         # The prior expects all the features together to explain about as much as the noise does.
         scales = np.append(1 / np.sqrt(np.where(variances > 0, variances, np.inf) * dim), [1, 1])
         ends = np.r_[0, np.bincount(cells, minlength=FOLDS * log.n_arms).cumsum()]

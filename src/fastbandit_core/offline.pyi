@@ -17,7 +17,7 @@ class Player:
         self, rows: NDArray[np.int64], arms: NDArray[np.int64], rewards: NDArray[np.float64]
     ) -> NDArray[np.float64]: ...
 
-def tally(
+def fold_totals(
     arms: NDArray[np.int64], rewards: NDArray[np.float64], n_arms: int, n_folds: int
 ) -> NDArray[np.float64]: ...
 def moments(

@@ -71,7 +71,7 @@ cdef class Player:
         return earned.base[:count]
 
 
-def tally(
+def fold_totals(
     const Py_ssize_t[::1] arms not None, const double[::1] rewards not None,
     Py_ssize_t n_arms, Py_ssize_t n_folds,
 ):

@@ -89,3 +89,13 @@ def test_the_vector_exponential_is_exact_over_its_range():
     agent = fb.Softmax(len(means), 1, fb.Gaussian())
     agent.update_many(agent.arms, means)
     assert_allclose(agent.probabilities(), np.exp(means) / np.exp(means).sum(), rtol=1e-13)
+
+
+@pytest.mark.parametrize("outlier", [1e9, 1e15])
+def test_an_outlier_at_the_head_of_a_batch_costs_no_digits(outlier):
+    rewards = np.r_[outlier, np.full(10**6, 0.1), -outlier]
+    agent = fb.KLUCB(1, fb.Gaussian())
+    agent.update_many(np.zeros(len(rewards), int), rewards)
+    assert agent.means[0] == pytest.approx(1e5 / len(rewards), rel=1e-9)
+    reach = rewards.std() * np.sqrt(np.expm1(2 * np.log(len(rewards)) / (len(rewards) - 2)))
+    assert agent.scores()[0] - agent.means[0] == pytest.approx(reach, rel=1e-6)

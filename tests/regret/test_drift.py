@@ -106,3 +106,28 @@ def test_forgetting_pays_when_the_means_change(options):
     agents = {"forgets": fb.ThompsonSampling(3, **options), "remembers": fb.ThompsonSampling(3)}
     forgets, remembers = fb.compare(agents, env, 12_000, runs=30, seed=0)["regret"]
     assert forgets < remembers / 2
+
+
+@pytest.mark.parametrize("model", [fb.Bernoulli(), fb.Bounded(-0.1, 1.3)], ids=repr)
+@pytest.mark.parametrize(("n_arms", "discount"), [(20, 0.8), (20, 0.95), (100, 0.99)])
+def test_indices_that_round_to_the_top_of_the_range_all_tie(model, n_arms, discount):
+    agent, rng = fb.KLUCB(n_arms, model, discount=discount, seed=0), np.random.default_rng(0)
+    means = rng.random(n_arms)
+    for _ in range(1200):
+        expected = agent.probabilities()
+        arm, probability = agent.decide()
+        assert probability == pytest.approx(expected[arm])
+        agent.update(
+            arm, model.high if model != fb.Bernoulli() and arm < 3 else rng.random() < means[arm]
+        )
+
+
+@pytest.mark.parametrize("reward", [1, 0.3])
+def test_equal_rewards_stay_tied_under_a_discount(reward):
+    agent = fb.Greedy(4, discount=0.99)
+    for step in range(2000):
+        agent.update(step % 4, reward)
+        if step == 1000:
+            agent.add_arm(4)
+            agent.remove_arm(4)
+        assert step < 3 or (agent.means == reward).all()

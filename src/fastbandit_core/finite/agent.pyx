@@ -13,7 +13,8 @@ from fastbandit_core.agent cimport (
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.finite.drift cimport copy_arms
 from fastbandit_core.finite.ranking cimport best_few
-from fastbandit_core.finite.tally cimport Tallies, Tally, spread_of, total_of
+from fastbandit_core.finite.tally cimport Tallies, Tally, spread_of
+from fastbandit_core.models.posterior cimport Posterior, lost
 from fastbandit_core.rng cimport uniform
 from fastbandit_core.state cimport address
 
@@ -107,20 +108,26 @@ cdef class FiniteAgent(FiniteRule):
             self.conclude()
 
     cdef take_by_totals(self, Places arms, const double *rewards):
-        cdef Py_ssize_t arm
         cdef Tallies tallies = Tallies.__new__(Tallies, self.n_arms)
-        cdef const Tally *tally
-        tallies.take(arms.at, rewards, arms.n, self.posterior.low, self.posterior.high)
-        self.posterior.widen(rewards, arms.n)
+        cdef Posterior posterior = self.posterior
+        cdef Py_ssize_t arm, start = 0, n
+        cdef Tally *tally
+        posterior.widen(rewards, arms.n)
         self.rounds += arms.n
-        for arm in range(self.n_arms):
-            tally = &tallies.of[arm]
-            if tally.count > 0:
-                self.pulls[arm] += <int64_t> tally.count
-                self.posterior.absorb(arm, tally.count, total_of(tally), spread_of(tally))
-                if not self.posterior.idle:
-                    self.posterior.refresh(arm)
-                self.note_change(arm)
+        while start < arms.n:  # in stretches, as a spread's error grows with the square of theirs
+            n = min(arms.n - start, 65536 + 16 * self.n_arms)
+            tallies.take(arms.at + start, rewards + start, n, posterior.low, posterior.high)
+            start += n
+            for arm in range(self.n_arms):
+                tally = &tallies.of[arm]
+                if tally.count > 0:
+                    self.pulls[arm] += <int64_t> tally.count
+                    posterior.carries[arm] += lost(tally.total, tally.carry)
+                    posterior.absorb(arm, tally.count, tally.total + tally.carry, spread_of(tally))
+                    if not posterior.idle:
+                        posterior.refresh(arm)
+                    self.note_change(arm)
+                    tally[0] = Tally(0, 0, 0, 0, 0)
         self.conclude()
 
     def select(self, available=None):

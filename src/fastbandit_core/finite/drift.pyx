@@ -92,7 +92,11 @@ cdef class Discount(Drift):
             self.start, self.behind = self.clock, True
         self.age(arm)
         self.inflation = 1 / self.fall(self.clock - self.start)
+        cdef double *mean = &self.posterior.means[arm]
+        cdef double before = mean[0] if self.posterior.weights[arm] > 0 else reward
         self.posterior.add(arm, reward, self.inflation)
+        if self.span > 0:  # weights that are not whole round, which would break ties
+            mean[0] = min(max(mean[0], min(before, reward)), max(before, reward))
         return -1
 
     cdef bint catch_up(self) noexcept nogil:
@@ -112,6 +116,9 @@ cdef class Discount(Drift):
         for arm in range(self.posterior.n_arms):
             fade(self.posterior, arm, factor)
             self.weight += self.posterior.weights[arm]
+        for arm in range(old.posterior.n_arms):
+            if targets[arm] >= 0:
+                self.posterior.means[targets[arm]] = old.posterior.means[arm]
 
 
 cdef class Window(Drift):

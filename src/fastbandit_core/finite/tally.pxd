@@ -1,10 +1,11 @@
 cimport cython
+from libc.math cimport fma
 
 
-# One arm's rewards in a batch. Summing from the first keeps whole numbers exact, and an offset
-# from swamping the spread.
+# One arm's rewards in a batch. Their sum is total + carry. Squares are of the gaps from the first,
+# so that an offset does not swamp the spread.
 cdef struct Tally:
-    double count, first, gaps, squares
+    double count, total, carry, first, squares
 
 
 @cython.final
@@ -17,9 +18,6 @@ cdef class Tallies:
     ) noexcept nogil
 
 
-cdef inline double total_of(const Tally *tally) noexcept nogil:
-    return tally.count * tally.first + tally.gaps
-
-
 cdef inline double spread_of(const Tally *tally) noexcept nogil:
-    return max(tally.squares - tally.gaps * (tally.gaps / tally.count), 0.0)
+    cdef double gaps = fma(-tally.count, tally.first, tally.total) + tally.carry
+    return max(tally.squares - gaps * (gaps / tally.count), 0.0)

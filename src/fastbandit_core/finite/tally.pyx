@@ -2,6 +2,8 @@
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
+from fastbandit_core.models.posterior cimport lost
+
 
 cdef class Tallies:
     def __cinit__(self, Py_ssize_t n_arms):
@@ -17,12 +19,12 @@ cdef class Tallies:
     ) noexcept nogil:
         cdef Py_ssize_t row
         cdef Tally *tally
-        cdef double gap
+        cdef double reward
         for row in range(n):
-            tally, gap = &self.of[arms[row]], min(max(rewards[row], low), high)
+            tally, reward = &self.of[arms[row]], min(max(rewards[row], low), high)
             if tally.count == 0:
-                tally.first = gap
-            gap -= tally.first
+                tally.first = reward
             tally.count += 1
-            tally.gaps += gap
-            tally.squares += gap * gap
+            tally.carry += lost(tally.total, reward)
+            tally.total += reward
+            tally.squares += (reward - tally.first) * (reward - tally.first)

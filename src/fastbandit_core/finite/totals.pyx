@@ -80,7 +80,7 @@ def update(FiniteAgent agent not None, arms, counts, totals, variances):
                 widest = (row.total - row.count * low) * (row.count * high - row.total)
                 widest /= max(row.count, 1.0)
             row.spread = widest if squares is None else checked_spread(row, i, squares[i], widest)
-        absorb(agent, places, report)
+        take(agent, places, report)
 
 
 cdef Report report_of(str name, item):
@@ -138,10 +138,10 @@ def merge(FiniteAgent agent not None, other, since):
     if since is not None:
         subtract(report, report_of("since", since), own.low, own.high)
     with agent.lock:
-        absorb(agent, agent.names.match("the other's arms", report.names), report)
+        take(agent, agent.names.match("the other's arms", report.names), report)
 
 
-cdef absorb(FiniteAgent agent, Places arms, Report report):
+cdef take(FiniteAgent agent, Places arms, Report report):
     cdef double low = agent.posterior.low, high = agent.posterior.high, pulls = 0, slack
     cdef double[2] span
     cdef Py_ssize_t i

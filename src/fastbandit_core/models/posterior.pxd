@@ -94,6 +94,12 @@ cdef struct Special:
 cdef Special special
 
 
+cdef inline double lost(double before, double term) noexcept nogil:
+    """The rounding error of before + term."""
+    cdef double total = before + term, taken = total - before
+    return (before - (total - taken)) + (term - taken)
+
+
 cdef inline void fade(Posterior posterior, Py_ssize_t arm, double factor) noexcept nogil:
     """Multiply the weight of the arm's rewards so far by `factor`. `refresh` must follow."""
     posterior.weights[arm] *= factor

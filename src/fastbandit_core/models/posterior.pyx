@@ -5,12 +5,6 @@ from libc.math cimport log
 from fastbandit_core import checks
 
 
-cdef inline double lost(double before, double term) noexcept nogil:
-    """The rounding error of before + term."""
-    cdef double total = before + term, taken = total - before
-    return (before - (total - taken)) + (term - taken)
-
-
 cdef class Posterior(Part):
     def __init__(self, Py_ssize_t n_arms):
         self.n_arms, self.draw_cost = n_arms, 4

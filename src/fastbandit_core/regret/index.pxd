@@ -18,6 +18,7 @@ cdef class IndexPolicy(FiniteAgent):
     # An index stays the same when the arm's weight and the level are multiplied alike. A discount
     # is then just a faster rise in the level.
     cdef bint homogeneous
+    cdef double ceiling      # no index passes this
     cdef bint scans          # every index changes each round, so the tournament is not used
     cdef Node *nodes         # node i is the match between 2i and 2i + 1; arm a is node K + a
     cdef double[::1] values  # each arm's last index, and the level that it was worked out at

@@ -21,6 +21,9 @@ cdef double CLOSE = 1e-7  # levels this near may differ by rounding alone
 
 
 cdef class IndexPolicy(FiniteAgent):
+    def __cinit__(self):
+        self.ceiling = INFINITY
+
     cdef build_tournament(self):
         cdef Py_ssize_t arm
         cdef double[:, ::1] nodes = self.keep("nodes", (2 * self.n_arms, sizeof(Node) // 8))
@@ -127,6 +130,8 @@ cdef class IndexPolicy(FiniteAgent):
         cdef double expiry = self.reaches(second.winner, match.value)
         if first.value == second.value:
             match.ties += second.ties
+            if match.value >= self.ceiling:
+                return INFINITY
             expiry = min(expiry, self.reaches(first.winner, match.value))
         elif first.value - second.value > 1e-12 * fabs(first.value):  # or rounding may tie them
             expiry = max(expiry, self.trails_until(second.winner, first.winner))
@@ -172,8 +177,8 @@ cdef class IndexPolicy(FiniteAgent):
     cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         cdef Py_ssize_t i
         self.indices(arms, n, out)
-        for i in range(n if self.untried.size > 0 else 0):
-            out[i] = INFINITY if self.untried.has(arms[i]) else out[i]
+        for i in range(n):
+            out[i] = INFINITY if self.untried.has(arms[i]) or out[i] == DBL_MAX else out[i]
 
     def scores(self):
         """Each arm's index now; infinite for an arm that has yet to be tried."""

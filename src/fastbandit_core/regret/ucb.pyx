@@ -24,13 +24,17 @@ cdef inline double bound(double mean, double weight, double square) noexcept nog
 cdef class KLUCB(IndexPolicy):
     """The highest mean against which the evidence is at most rate * level."""
 
-    cdef double rate
+    cdef double rate, nearly_top
 
     cdef build(self):
         self.build_arms(1)
         self.posterior.idle = not self.posterior.learns_noise
         self.rate = checks.positive("exploration", self.settings["exploration"])
         self.settings["exploration"] = checks.real("exploration", self.rate, 1e-6, 1e6)
+        cdef double low = self.posterior.low
+        if self.posterior.high < UNBOUNDED:
+            self.ceiling = min(self.posterior.high, low + self.posterior.scale)
+        self.nearly_top = self.ceiling - max(1e-9 * self.posterior.scale, 1e-14 * abs(low))
         self.homogeneous = self.posterior.idle and not isinstance(self, MOSS)
         self.build_tournament()
 
@@ -38,20 +42,21 @@ cdef class KLUCB(IndexPolicy):
         return self.posterior.upper(arm, self.rate * level)
 
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
-        if value >= self.posterior.high and self.posterior.high < UNBOUNDED:
-            return INFINITY
+        if value > self.nearly_top:  # from there on, rounding may tie any two indices
+            if self.posterior.means[arm] >= self.nearly_top:
+                return 0
+            value = self.nearly_top
         return self.posterior.evidence(arm, value) / self.rate
 
     cdef double trails_until(self, Py_ssize_t loser, Py_ssize_t winner) noexcept nogil:
         """With more pulls and a lower mean, until both indices round to the top of the range."""
-        cdef double nearly_top = self.posterior.high - 1e-9 * self.posterior.scale
         if (
             not self.homogeneous
             or self.posterior.weights[loser] < self.posterior.weights[winner]
-            or not self.posterior.means[loser] <= self.posterior.means[winner] < nearly_top
+            or not self.posterior.means[loser] <= self.posterior.means[winner]
         ):
             return 0
-        return self.posterior.evidence(winner, nearly_top) / self.rate
+        return KLUCB.reaches(self, winner, self.ceiling) if self.ceiling < INFINITY else INFINITY
 
     cdef bint alike(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         # Where the noise is learned, an index depends on more than the pulls and the mean.
@@ -68,7 +73,7 @@ cdef class UCB(KLUCB):
     cdef build(self):
         KLUCB.build(self)
         self.square = self.rate * self.posterior.scale * self.posterior.scale
-        self.rate /= 2
+        self.rate, self.ceiling = self.rate / 2, INFINITY
 
     cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
         if self.square == 0:
