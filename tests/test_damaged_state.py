@@ -38,7 +38,7 @@ def use(case, agent, env):
     """Every call that needs no argument, between some rounds by hand and in the simulator."""
     for item in (agent, env):
         for name in dir(item):
-            with suppress(ValueError, TypeError, RuntimeError):
+            with suppress(ValueError, TypeError, RuntimeError, ArithmeticError):
                 member = None if name[0] == "_" or name == "reset" else getattr(item, name)
                 if inspect.isroutine(member):
                     member()

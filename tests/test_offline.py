@@ -150,7 +150,9 @@ def test_a_subclass_plays_by_its_own_methods():
 
 
 def test_a_neural_agent_is_judged_too():
-    neural = pytest.importorskip("fastbandit.neural")
+    pytest.importorskip("torch")
+    from fastbandit import neural
+
     options = np.tile(np.eye(2), (12, 1, 1))
     log = {"arms": [0, 1] * 6, "rewards": [2] * 12, "probabilities": 0.5, "contexts": options}
     assert fb.evaluate(neural.Greedy(2, seed=0), **log, seed=0)["estimate"][1] == pytest.approx(2)

@@ -138,6 +138,16 @@ def test_construction(pair):
 
 
 def test_choosing(pair, n_arms):
+    if pair.labels:
+        means, flips = (
+            dict(zip(pair.labels, chances(n_arms).tolist(), strict=True)),
+            peers.coin_flips(5000),
+        )
+        agent, peer = copy.copy(pair.ours), policies.BernoulliThompsonSamplingPolicy(n_arms=n_arms)
+        theirs = Fewer(partial(peers.step_pymab, peer, list(means.values()), flips[:100]), 100)
+        pair.time(
+            "a step", partial(peers.step_fastbandit, agent, means, flips), {"pymab": theirs}, 5000
+        )
     pair.time_method("select(available), half the arms", "select", pair.all[::2])
     n = max(20, 20_000 // n_arms)
     pair.time_method("select_many, each", "select_many", n, steps=n)

@@ -57,7 +57,10 @@ class ToGymnasium(gymnasium.Env):
         means = getattr(self.bandit, "means", None)
         reward = float(self.bandit.pull(action))
         self._pulls += 1
-        info = {} if means is None else {"regret": float(np.max(means) - means[int(action)])}
+        info = {}
+        if means is not None:
+            means = np.asarray(means)
+            info["regret"] = float(means[means.argmax()] - means[int(action)])  # quicker than max
         return self._observation(), reward, False, self._pulls >= self.horizon, info
 
 

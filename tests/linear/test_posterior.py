@@ -137,19 +137,18 @@ def test_a_discount_gives_the_weighted_fit_under_a_prior_that_lasts(discount):
 
 
 def test_logistic_weights_reach_the_maximum_likelihood_fit():
-    from sklearn.linear_model import LogisticRegression
-
     rng = np.random.default_rng(0)
     X = np.c_[np.ones(30_000), rng.normal(size=(30_000, 3)) * [1, 100, 0.01]]
     y = rng.random(30_000) < special.expit(X @ [-3, 1, 0.005, -80])
     agent = fb.LogisticTS(4)
     agent.update_many(X, y)
-    fit = LogisticRegression(C=1e12, fit_intercept=False, solver="newton-cholesky", tol=1e-10).fit(
-        X, y
-    )
-    chances = fit.predict_proba(X)[:, 1]
-    errors = np.sqrt(np.linalg.inv(X.T * chances * (1 - chances) @ X).diagonal())
-    assert (np.abs(agent.mean - fit.coef_[0]) < errors).all()
+    fit = np.zeros(4)
+    for _ in range(15):  # Newton's method
+        chances = special.expit(X @ fit)
+        covariance = np.linalg.inv(X.T * chances * (1 - chances) @ X)
+        fit += covariance @ X.T @ (y - chances)
+    errors = np.sqrt(covariance.diagonal())
+    assert (np.abs(agent.mean - fit) < errors).all()
     assert_allclose(np.sqrt(agent.covariance().diagonal()), errors, rtol=0.1)
     assert_allclose(agent.predict(X), special.expit(X @ agent.mean))
 

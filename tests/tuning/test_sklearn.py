@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 from sklearn import datasets
 from sklearn.base import clone
+from sklearn.callback import FitCallback
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import (
@@ -127,7 +128,7 @@ def test_a_distribution_may_have_only_rvs():
 
 
 def test_callbacks_hear_of_every_fit():
-    class Listener:
+    class Listener(FitCallback):
         def setup(self, estimator, context):
             self.ended = []
 

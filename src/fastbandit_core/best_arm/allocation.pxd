@@ -16,6 +16,6 @@ cdef class Allocation(Part):
 
     # Set `weights`, and return the rate. The best arm gets `beta`, or the best share if that is 0.
     # Arms that tie for the best split everything, at a rate of 0.
-    cdef double solve(self, double beta, double precision) noexcept nogil
+    cdef double solve(self, double beta, double precision) except -1 nogil
     cdef Contest duel(self, Py_ssize_t best, Py_ssize_t rival) noexcept nogil
     cdef double refit(self, Py_ssize_t best, double beta, double precision) noexcept nogil

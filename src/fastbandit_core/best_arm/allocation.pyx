@@ -7,11 +7,13 @@ form at the present weights, and fitted again until the weights settle.
 
 import numpy as np
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs, sqrt
 
 from fastbandit_core.state cimport aligned
 
 cdef double STRIDE = 8  # the most by which an inexact fit may multiply or divide a ratio
+cdef double ROUNDING = 1e-7  # a change below this that has stopped shrinking is noise
 
 
 cdef class Allocation(Part):
@@ -74,35 +76,42 @@ cdef class Allocation(Part):
                     change = max(change, fabs(step - 1))
         return change
 
-    cdef double solve(self, double beta, double precision) noexcept nogil:
+    cdef double solve(self, double beta, double precision) except -1 nogil:
         cdef Sample *samples = <Sample *> &self.samples[0, 0]
+        cdef double *ratios = &self.ratios[0]
+        cdef double *weights = &self.weights[0]
         cdef Py_ssize_t arm, best = 0, second = -1, n = self.weights.shape[0]
-        cdef double total = 0, rate = 0
+        cdef double total = 0, rate = 0, change, last = INFINITY
+        cdef double sign = self.sign, top = sign * samples[0].mean, runner_up = -INFINITY
         for arm in range(1, n):
-            best = arm if self.sign * (samples[arm].mean - samples[best].mean) > 0 else best
-        cdef double scale = 1 / max(self.weights[best], 1e-9)
+            if sign * samples[arm].mean > top:
+                best, second, top, runner_up = arm, best, sign * samples[arm].mean, top
+            elif second < 0 or sign * samples[arm].mean > runner_up:
+                second, runner_up = arm, sign * samples[arm].mean
+        cdef double scale = 1 / max(weights[best], 1e-9)
         for arm in range(n):
-            self.ratios[arm] = max(self.weights[arm], 1e-9) * scale
-            if arm != best and (
-                second < 0 or self.sign * (samples[arm].mean - samples[second].mean) > 0
-            ):
-                second = arm
-        self.ratios[best] = 1
+            ratios[arm] = max(weights[arm], 1e-9) * scale
+        ratios[best] = 1
         if second < 0:
             return INFINITY
-        if self.sign * (samples[best].mean - samples[second].mean) + self.shift > 0:
+        if top - runner_up + self.shift > 0:
             # An exact fit needs repeating only to mend the rounding of very uneven shares.
             for _ in range(1 if self.evidence.normal and precision > 1e-6 else 200):
-                if not self.refit(best, beta, precision) > precision:
+                change = self.refit(best, beta, precision)
+                if not change > precision or last < change < ROUNDING:
                     break
+                last = change
+                if precision < 1e-6:  # a user's call, not an agent's step
+                    with gil:
+                        PyErr_CheckSignals()
             rate = self.duel(best, second).cost
         else:
             for arm in range(n):
-                self.ratios[arm] = samples[arm].mean == samples[best].mean
+                ratios[arm] = samples[arm].mean == samples[best].mean
         for arm in range(n):
-            total += self.ratios[arm]
+            total += ratios[arm]
         for arm in range(n):
-            self.weights[arm] = self.ratios[arm] / total
+            weights[arm] = ratios[arm] / total
         return rate / total
 
     def for_means(

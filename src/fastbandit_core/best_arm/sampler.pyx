@@ -61,9 +61,12 @@ cdef class Sampler(BestArmAgent):
     cdef Py_ssize_t neglected(self) noexcept nogil:
         """The nearest rival, if the runner-up is another arm and is amply beaten; else -1."""
         cdef Py_ssize_t arm, second = self.standings.nearest
+        cdef const double *means = &self.posterior.means[0]
+        cdef double sign = self.sign
         for arm in range(self.n_arms):
-            if arm != self.standings.leader and self.standings.beats(arm, second):
-                second = arm
+            if self.pulls[second] == 0 or sign * means[arm] >= sign * means[second]:  # seldom
+                if arm != self.standings.leader and self.standings.beats(arm, second):
+                    second = arm
         if second != self.standings.nearest:
             if self.standings.costs[second] > self.stopping.threshold() + LAG:
                 return self.standings.nearest
