@@ -8,11 +8,12 @@ import fastbandit as fb
 from bench.report import duration, print_table, ratio
 
 OURS = "fastbandit"
-results = defaultdict(dict)  # task -> contestant -> (seconds a step, target)
+# A file's title -> task -> contestant -> (seconds a step, target)
+results = defaultdict(lambda: defaultdict(dict))
 
 
 @pytest.fixture
-def race(benchmark):
+def race(benchmark, request):
     """Time `run(*setup())`, which takes `steps` steps, as one contestant in a task.
 
     `target` is the least that a peer's time over ours should be. The best of `repeats` counts,
@@ -23,7 +24,8 @@ def race(benchmark):
         benchmark.group = task
         benchmark.extra_info.update(contestant=contestant, steps=steps)
         benchmark.pedantic(run, setup=lambda: (setup(), {}), rounds=repeats)
-        results[task][contestant] = benchmark.stats["min"] / steps, target
+        title = request.module.__doc__.splitlines()[0]
+        results[title][task][contestant] = benchmark.stats["min"] / steps, target
 
     return race
 
@@ -32,16 +34,19 @@ def pytest_configure(config):
     config.option.benchmark_quiet = True
 
 
+def verdict(lead, target):
+    return f" ({'target' if lead >= target else 'MISSES'} {target:.3g}x)" if target else ""
+
+
 def pytest_terminal_summary(terminalreporter):
-    rows = []
-    for task, contestants in results.items():
-        ours, _ = contestants.get(OURS, (float("nan"), None))
-        peers = {name: found for name, found in contestants.items() if name != OURS}
-        for name, (seconds, target) in peers.items():
-            lead = seconds / ours
-            verdict = f"{target:.3g}x {'met' if lead >= target else 'MISSED'}" if target else ""
-            rows.append((task, duration(ours), name, duration(seconds), ratio(lead), verdict))
-        if not peers:
-            rows.append((task, duration(ours), "", "", "", ""))
-    header = ("Task", OURS, "Peer", "Peer's time", "Ratio", "Target")
-    print_table(terminalreporter, f"time per step ({fb.instruction_set} kernels)", header, rows)
+    terminalreporter.line(f"With the {fb.instruction_set} kernels.")
+    for title, tasks in results.items():
+        rows = []
+        for task, contestants in tasks.items():
+            ours, _ = contestants.pop(OURS, (float("nan"), None))
+            leads = [
+                f"{ratio(seconds / ours)} {name}{verdict(seconds / ours, target)}"
+                for name, (seconds, target) in contestants.items()
+            ]
+            rows.append((task, duration(ours), "; ".join(leads)))
+        print_table(terminalreporter, title, ("Task", OURS, "Speed against"), rows)

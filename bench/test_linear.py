@@ -191,17 +191,3 @@ def test_batch(race, cls, scales, dim, n, who):
 
     task = f"{cls.__name__} batch of {n:,}, d = {dim}, noise and prior {scales}"
     race(task, who, run, n, lambda: (cls(dim, **(GIVEN if scales == "given" else {}), seed=0),), 1)
-
-
-@pytest.mark.parametrize("per_arm", [False, True])
-def test_decide(race, per_arm):
-    arms, contexts, rewards, _ = logged(2000)
-    agent = fb.LinearTS(CONTEXT, seed=0)
-    if per_arm:
-        agent, offers = fb.PerArm(agent, ARMS), list(contexts)
-        agent.update_many(arms, contexts, rewards)
-    else:
-        offers = list(contexts.reshape(-1, ARMS, CONTEXT))
-        agent.update_many(contexts, rewards)
-    task = f"{type(agent).__name__}.decide, {ARMS} options, d = {CONTEXT}"
-    race(task, OURS, lambda: [agent.decide(offer) for offer in offers], len(offers))

@@ -1,4 +1,4 @@
-"""The tuner's own cost per trial beside Optuna's TPE, and the reservoir agents' cost per pull."""
+"""The tuner's own cost per trial beside Optuna's TPE."""
 
 import copy
 
@@ -58,15 +58,3 @@ def test_trial(race, contestant, noise, space, trials):
         return study, objective, distributions, steps
 
     race(task, contestant, step_optuna, steps, setup, target=2, repeats=3 if trials < 500 else 1)
-
-
-@pytest.mark.parametrize("budget", [384, 20_000])
-@pytest.mark.parametrize("name", ["DTTTS", "HTTTS", "ISHA", "SiRI"])
-def test_pull(race, name, budget):
-    agent = fb.DTTTS() if name == "DTTTS" else getattr(fb, name)(budget)
-    env, runs = fb.ReservoirBandit(1, 1), 40_000 // budget
-
-    def run():
-        fb.identify(agent, env, runs, seed=0, max_steps=budget)
-
-    race(f"{name}, {budget:,} pulls a run", OURS, run, runs * budget, repeats=3)

@@ -14,7 +14,7 @@ from bench.width import Fewer
 SPELL = 0.01  # seconds: a quicker call is repeated for about this long
 REPEATS = 5
 BUDGET = 0.5  # seconds, after which a call is not timed again
-WORST = 25
+WORST = 15
 tables = defaultdict(lambda: defaultdict(dict))  # title -> row -> size -> (ours, peer, theirs)
 
 

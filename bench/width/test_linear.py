@@ -175,7 +175,7 @@ def test_batch(audit, size, rule):
 @shapes
 def test_simulate(audit, size):
     dim, n = SHAPES[size]
-    rounds = 200_000 // (n + dim * dim // 20)
+    rounds = max(200_000 // (n + dim * dim // 20), 150)
     for name, env in {
         "fixed options": fb.LinearBandit.random(dim, n),
         "changing options": fb.LinearBandit.random(dim, n, changing=True),

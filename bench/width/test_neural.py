@@ -11,7 +11,6 @@ from torch import nn
 import fastbandit as fb
 from bench.width import Fewer
 from fastbandit import neural
-from fastbandit.integrations.gymnasium import ToGymnasium
 
 SIZES = {"8 features, 10 options": (8, 10), "100, 200": (100, 200), "1,000, 2,000": (1000, 2000)}
 ROUNDS = 10
@@ -121,10 +120,3 @@ def test_episodic(audit, cls, dim):
 
     peers = {"PyTorch": plain_dqn(dim)} if cls is neural.DQN else None
     audit("Neural episodes", f"{cls.__name__}: a step", f"{dim:,} inputs", step, peers)
-
-
-@pytest.mark.parametrize("arms", [10, 1000, 100_000])
-def test_gymnasium(audit, arms):
-    env = ToGymnasium(fb.BernoulliBandit(np.linspace(0, 1, arms)))
-    env.reset(seed=0)
-    audit("Gymnasium", "ToGymnasium: a step", f"{arms:,} arms", lambda: env.step(0))

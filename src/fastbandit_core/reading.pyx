@@ -1,7 +1,5 @@
 """The linear agents' way of reading features, for agents written in Python."""
 
-import numpy as np
-
 from fastbandit_core.linear.features cimport ANY, SOME, Reader, Rows
 
 from fastbandit_core import checks
@@ -21,7 +19,7 @@ cdef class FeatureReader:
         return self.reader.state["digests"]
 
     def read(self, str name, value, Py_ssize_t n):
-        """A checked copy with n rows, where n may be ANY_ROWS or SOME_ROWS."""
+        """Checked rows, perhaps the caller's own. n may be ANY_ROWS or SOME_ROWS."""
         cdef Rows rows
-        array = np.array(self.reader.read(name, value, n, &rows), float)
+        array = self.reader.read(name, value, n, &rows)
         return array.reshape(rows.n, self.reader.dim)
