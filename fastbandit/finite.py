@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from fastbandit.models import Model
@@ -56,6 +57,8 @@ class FiniteAgent(agent.FiniteAgent):
         without them `Bounded` assumes the largest possible. Nothing here can be clipped: give the
         totals of clipped rewards.
         """
+        for name, column in [("counts", counts), ("totals", totals), ("variances", variances)]:
+            _refuse_other_order(name, column, arms)
         by_totals.update(self, arms, counts, totals, variances)
 
     def merge(self, other: FiniteAgent, since: FiniteAgent | None = None) -> None:
@@ -65,3 +68,17 @@ class FiniteAgent(agent.FiniteAgent):
         `since`, so that those data are not counted twice.
         """
         by_totals.merge(self, other, since)
+
+
+def _refuse_other_order(name: str, column: Any, arms: Any) -> None:
+    """Rows match by position, which is surely a slip if a Series lists these arms otherwise."""
+    index = getattr(column, "index", None)
+    if (
+        index is not None
+        and hasattr(index, "dtype")
+        and index.dtype.kind == "O"
+        and isinstance(arms, Collection)
+    ):
+        labels = list(index)
+        if labels != list(arms) and set(labels) == set(arms):
+            raise ValueError(f"{name} lists the arms in another order: pass its index as arms")

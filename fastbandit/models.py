@@ -90,7 +90,7 @@ class Bernoulli(Model):
         self._clean_prior("beta", _pseudo_count)
 
     def _posterior(self, n_arms: int) -> Posterior:
-        advice = "for other rewards use model=Gaussian(), Poisson() or Bounded(low, high)"
+        advice = "for other rewards use model=Bounded(low, high), Gaussian() or Poisson()"
         return BetaPosterior(n_arms, self.alpha, self.beta, 0, 1, False, advice)
 
 
@@ -120,7 +120,7 @@ class Bounded(Model):
         self._clean_prior("beta", _pseudo_count)
 
     def _posterior(self, n_arms: int) -> Posterior:
-        advice = "widen Bounded's range, or pass it clip=True"
+        advice = "clip it, or start again with a wider range or Bounded(..., clip=True)"
         return BetaPosterior(n_arms, self.alpha, self.beta, self.low, self.high, self.clip, advice)
 
 

@@ -169,6 +169,12 @@ def test_a_worker_may_change_its_arms_before_a_merge():
     assert_same_belief(agent, fed(setup, "abcd", pd.concat([ROWS[:50].query("arm != 'd'"), late])))
 
 
+def test_totals_listed_in_another_order_are_refused():
+    agent, totals = fb.UCB(list("dcba")), ROWS.groupby("arm")["reward"].agg(["count", "sum"])
+    columns = totals["count"], totals["sum"]
+    refused(agent, lambda: agent.update_totals(agent.arms, *columns), ValueError, "another order")
+
+
 def test_bad_merges_are_refused():
     agent, coins = fb.UCB(2), taught(fb.UCB, fb.Bernoulli(), [[1], [0]])
     tallies = taught(fb.UCB, fb.Poisson(), [[0, 0, 0, 3], [0]])  # whose means are below 1

@@ -238,3 +238,31 @@ def test_a_feature_that_varies_only_in_options_not_chosen_does_no_harm():
     agent.update_many(np.eye(3), [0.1, 0.1, 1])
     table = fb.evaluate(agent, arms=arms, rewards=rewards, probabilities=1 / 3, contexts=options)
     assert np.abs(table["estimate"] - 0.4).max() < 4 * np.sqrt(3 * 0.4 / n)
+
+
+@pytest.mark.parametrize("contexts", [False, True])
+def test_a_retired_arms_rows_count_with_no_weight(contexts):
+    rng, n = np.random.default_rng(0), 30_000
+    log = pd.DataFrame(
+        {"arm": rng.choice(list("cab"), n), "probability": 1 / 3, "x": rng.random(n)}
+    )
+    log["reward"] = rng.random(n) < log.arm.map({"a": 0.2, "b": 0.4, "c": 0.9})
+    agent, options = fb.Uniform(["a", "b"]), {"seed": 0}
+    if contexts:
+        agent = fb.PerArm(fb.LinearGreedy(1, epsilon=1), ["a", "b"])
+        options["contexts"] = log.columns[2:3]
+    with pytest.raises(ValueError, match="retired="):
+        fb.evaluate(agent, log, **options)
+    for estimate in (fb.evaluate, fb.replay):
+        table = estimate(agent, log, retired=["c"], **options)
+        assert (np.abs(table["estimate"] - 0.3) < 4 * table["standard error"]).all()
+        assert "distrust" not in repr(table)
+    assert "distrust" in repr(fb.evaluate(agent, log[log.arm != "c"], **options))
+
+
+def test_a_table_of_predictions_is_matched_by_name():
+    agent, log = fb.Uniform(["a", "b"]), {"arm": ["a", "b", "b"], "reward": [0, 1, 1]}
+    table = pd.DataFrame({"b": [1.0] * 3, "a": [0.0] * 3})
+    assert fb.evaluate(agent, log, probabilities=0.5, predictions=table)["estimate"][2] == 0.5
+    with pytest.raises(ValueError, match="a column for each arm"):
+        fb.evaluate(agent, log, probabilities=0.5, predictions=table.rename(columns={"a": "A"}))

@@ -77,6 +77,7 @@ def optimal_allocation(
 ) -> Allocation:
     """The shares of the pulls that find the best of these means soonest.
 
+    `epsilon` and `direction` are as for the agents. The weights are in the order of the means.
     `beta` fixes the best arm's share. `sigma` gives the rewards' standard deviation, for all arms
     or each, to `Gaussian()` and to `Bounded`, which otherwise assumes the largest possible. For
     those two models the result is a normal approximation.

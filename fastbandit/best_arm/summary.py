@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def summarize(agent: BestArmAgent, control: Hashable) -> Table:
     agent = copy.copy(agent)  # other threads may update the original between the columns
-    base = None if control is None else agent._position(control)
+    base = None if control is None else agent._position(control, "control")
     settings = agent._settings
     delta, epsilon = settings.get("delta", 0.05), settings.get("epsilon", 0.0)
     names = [checks.show(arm) for arm in agent.arms]
@@ -60,6 +60,11 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
         columns["lift_low"], columns["lift_high"] = bounds = intervals(agent, delta, base)
         if leader != base and not objection and np.isfinite(means[leader] - means[base]):
             notes.append(lift_note(names, means, leader, base, bounds[:, leader]))
+            if agent.done and "budget" not in settings and bounds[:, leader].prod() <= 0:
+                notes.append(
+                    "That interval may reach 0 and the verdict still stand: it bounds every arm's "
+                    "lift from both sides, which takes more samples than naming the best."
+                )
     if objection:
         notes.append("The model does not fit, so do not trust the intervals or the chances.")
     else:

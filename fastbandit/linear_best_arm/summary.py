@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def summarize(search: LinearSearch, control: Hashable) -> Table:
     search = copy.copy(search)  # other threads may update the original between the columns
-    base = None if control is None else search._position(control)
+    base = None if control is None else search._position(control, "control")
     settings, counts, chances = search._settings, search.counts, search.probability_best()
     estimates, errors, log_det, dim = search._fitted()
     names, leader = [checks.show(arm) for arm in search.arms], search._position(search.recommend())

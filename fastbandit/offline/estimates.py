@@ -64,9 +64,10 @@ def _without_contexts(log: logs.Log, predictions: Floats | None) -> Iterator[Str
     shares, means = log.agent.probabilities(), models.arm_means(log)
     repeats = next(_slices(log, 1)).stop // logs.FOLDS + 1
     starts = np.tile(np.arange(logs.FOLDS) * log.n_arms, repeats)
-    usual = np.tile(means @ shares, repeats)
+    usual, padded = np.tile(means @ shares, repeats), np.append(shares, 0)
     for rows in _slices(log, 1):
         arms = log.arms[rows]
+        chances, arms = padded.take(arms), np.minimum(arms, log.n_arms - 1)
         if predictions is None:
             logged, chosen = means.take(starts[: len(arms)] + arms), usual[: len(arms)]
         else:
@@ -74,7 +75,7 @@ def _without_contexts(log: logs.Log, predictions: Floats | None) -> Iterator[Str
                 predictions[rows][np.arange(len(arms)), arms],
                 predictions[rows] @ shares,
             )
-        yield rows, shares.take(arms), logged, chosen, len(arms) * shares
+        yield rows, chances, logged, chosen, len(arms) * shares
 
 
 def _with_contexts(log: logs.Log, predictions: Floats | None, seed: Seed) -> Iterator[Stretch]:
@@ -96,7 +97,8 @@ def _with_contexts(log: logs.Log, predictions: Floats | None, seed: Seed) -> Ite
     for rows in _slices(log, max(log.n_arms, contexts[0].size, DRAWS)):
         arms, choices, expected = log.arms[rows], choose(rows, draws), predict(rows)
         starts = np.arange(len(arms)) * log.n_arms
-        logged, chosen = expected.take(starts + arms), expected.take(starts + choices).mean(axis=0)
+        logged = expected.take(starts + arms, mode="clip")  # a retired arm's gets no weight
+        chosen = expected.take(starts + choices).mean(axis=0)
         shares = np.bincount(choices.ravel(), minlength=log.n_arms) / draws
         yield rows, (choices == arms).mean(axis=0), logged, chosen, shares
 
@@ -109,6 +111,7 @@ def evaluate(
     rewards: Any = "reward",
     probabilities: Any = "probability",
     contexts: Any = None,
+    retired: Any = None,
     predictions: ArrayLike | None = None,
     level: float = 0.95,
     seed: Seed = None,
@@ -118,7 +121,8 @@ def evaluate(
     `arms`, `rewards`, `probabilities` (of the logged choices) and `contexts` are arrays, or name
     columns of `log`, a DataFrame or a dict. The rows are the inverse propensity estimate, its
     self-normalised form, and the doubly robust estimate. The last uses `predictions`, each row's
-    expected reward for every arm, or else fits them itself by cross-fitting.
+    expected reward for every arm, or else fits them itself by cross-fitting. `retired` lists the
+    log's arms that the agent does not have. Their rows must stay in the log.
 
     The agent must not have been trained on these rows, and the logging policy must have given a
     chance to whatever the agent may choose.
@@ -131,16 +135,17 @@ def evaluate(
     array([0.5, 0.5, 0.5])
     """
     level = checks.real("level", level, 0, 1, "()")
-    data = logs.read(agent, log, arms, rewards, probabilities, contexts)
+    data = logs.read(agent, log, arms, rewards, probabilities, contexts, retired)
     n = len(data.rewards)
-    shape = n, data.n_arms
     if predictions is not None:
-        predictions = checks.reals("predictions", predictions, 2)
-        if predictions.shape != shape:
-            raise ValueError(f"predictions must have shape {shape}, got {predictions.shape}")
+        predictions = logs.read_predictions(data, predictions)
 
     totals, counts = data.totals.sum(axis=0).T
-    centre, shares, sums = totals.sum() / n, np.zeros(data.n_arms), np.zeros((4, 4))
+    centre, shares, sums = (
+        totals.sum() / max(counts.sum(), 1),
+        np.zeros(data.n_arms),
+        np.zeros((4, 4)),
+    )
     for rows, chances, logged, chosen, share in (
         _without_contexts(data, predictions)
         if data.contexts is None
@@ -154,7 +159,10 @@ def evaluate(
     excess, gain, robust = means = sums[0, 1:] / n
     weight = 1 + excess
     if (unseen := shares @ (counts == 0) / n if weight > 0 else 1) > UNSEEN_SHARE:
-        raise ValueError(f"the log says nothing about {unseen:.0%} of the agent's choices")
+        example = checks.show(data.labels[int(np.argmax(shares * ((counts == 0) + 1e-9)))])
+        raise ValueError(
+            f"the log says nothing about {unseen:.0%} of the agent's choices, such as arm {example}"
+        )
     estimates = centre + np.array([gain + centre * excess, gain / weight, robust])
     slopes = np.array([[centre, 1, 0], [-gain / weight**2, 1 / weight, 0], [0, 0, 1]])
     covariance = (sums[1:, 1:] / n - np.outer(means, means)) / (n - 1)
@@ -162,6 +170,11 @@ def evaluate(
     effective = n * weight**2 / (weight**2 + (n - 1) * covariance[0, 0])
     table = _table(METHODS, estimates, errors, effective, level)
     table.notes.append(f"The mean weight is {weight:.3g}; a sound log gives about 1.")
+    if abs(excess) > max(4 * np.sqrt(max(covariance[0, 0], 0)), UNSEEN_SHARE):
+        table.notes.append(
+            "That is too far from 1 for chance, so distrust these estimates. Were rows dropped, or "
+            "an arm added part way? Use all the rows of a time when every arm could be chosen."
+        )
     return table
 
 
@@ -173,6 +186,7 @@ def replay(
     rewards: Any = "reward",
     probabilities: Any = "probability",
     contexts: Any = None,
+    retired: Any = None,
     level: float = 0.95,
     seed: Seed = None,
 ) -> Table:
@@ -184,7 +198,7 @@ def replay(
     mean reward. The arguments are those of `evaluate`.
     """
     level = checks.real("level", level, 0, 1, "()")
-    data = logs.read(agent, log, arms, rewards, probabilities, contexts)
+    data = logs.read(agent, log, arms, rewards, probabilities, contexts, retired)
     rng, least = np.random.default_rng(seed_key(seed)), data.probabilities.min()
     kept = np.flatnonzero(rng.random(len(data.rewards)) * data.probabilities < least)
     earned = _player(data, rng).replay(kept, data.arms, data.rewards)

@@ -26,7 +26,7 @@ class Log:
     agent: Any  # a private copy
     names: Arms
     labels: Sequence[Any]
-    arms: Integers  # positions among `names`
+    arms: Integers  # positions among the labels; a retired arm is one past the last
     rewards: Floats
     probabilities: Floats
     contexts: Floats | None  # rows x dim, or rows x options x dim
@@ -38,7 +38,7 @@ class Log:
     @cached_property
     def totals(self) -> Floats:
         """Folds x arms x (the total of the rewards, their number)."""
-        return fold_totals(self.arms, self.rewards, self.n_arms, FOLDS)
+        return fold_totals(self.arms, self.rewards, self.n_arms + 1, FOLDS)[:, :-1]
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ class _Columns:
 
 def _column(log: Any, name: str, value: Any) -> Any:
     """The value itself, or the column or columns of the log that it names."""
+    if name == "contexts" and hasattr(value, "get_loc"):  # a table's `columns`
+        value = list(value)
     names = [value] if isinstance(value, str) else value
     if log is None or not isinstance(names, list) or not all(isinstance(n, str) for n in names):
         if isinstance(value, str):
@@ -97,7 +99,37 @@ def _options(agent: Any, contexts: Any) -> Any:
     return contexts
 
 
-def read(agent: Any, log: Any, arms: Any, rewards: Any, probabilities: Any, contexts: Any) -> Log:
+def _positions(names: Arms, labels: Sequence[Any], arms: Any, retired: Any) -> Integers:
+    if retired is not None:
+        if isinstance(retired, str) or not np.iterable(retired):
+            raise TypeError(f"retired must be a list of arms, got {checks.show(retired)}")
+        every = Arms([*labels, *checks.listed("retired", retired)])
+        return np.minimum(every.find("arms", arms), len(labels))
+    try:
+        return names.find("arms", arms)
+    except ValueError as error:
+        if not str(error).startswith("row"):
+            raise
+        advice = "If the agent has no such arm, name it in retired=: dropping its rows adds a bias"
+        raise ValueError(f"{error}\n{advice}.") from None
+
+
+def read_predictions(log: Log, predictions: Any) -> Floats:
+    """Rows x arms. A table whose columns are the arms is matched by name."""
+    columns = list(getattr(predictions, "columns", ()))
+    if columns and set(columns) >= set(log.labels):
+        predictions = predictions[list(log.labels)]
+    elif any(column in log.labels for column in columns if not isinstance(column, int)):
+        raise ValueError(f"predictions must have a column for each arm, got {checks.show(columns)}")
+    found, shape = checks.reals("predictions", predictions, 2), (len(log.rewards), log.n_arms)
+    if found.shape != shape:
+        raise ValueError(f"predictions must have shape {shape}, got {found.shape}")
+    return found
+
+
+def read(
+    agent: Any, log: Any, arms: Any, rewards: Any, probabilities: Any, contexts: Any, retired: Any
+) -> Log:
     if not hasattr(agent, "reseed"):
         raise TypeError(f"agent must be one of fastbandit's, got {checks.show(agent)}")
     if isinstance(log, list | tuple):
@@ -126,7 +158,7 @@ def read(agent: Any, log: Any, arms: Any, rewards: Any, probabilities: Any, cont
         agent,
         names,
         labels,
-        names.find("arms", _column(log, "arms", arms)),
+        _positions(names, labels, _column(log, "arms", arms), retired),
         values,
         checks.reals("probabilities", chances, 1, 1 / checks.LARGEST, 1),
         contexts,

@@ -21,7 +21,7 @@ def _without_each(sums: Floats) -> Floats:
 def _usual(others: Floats) -> Floats:
     """The mean reward outside each fold, to which arms with few rows are shrunk."""
     totals, counts = others.sum(axis=1).T
-    return np.asarray(totals / counts)
+    return np.asarray(totals / np.maximum(counts, 1))
 
 
 def arm_means(log: Log) -> Floats:
@@ -43,7 +43,9 @@ class Ridge:
 
         # A row of `table` holds the centred features, 1 and the reward; a cell's rows lie together.
         cells = rows % FOLDS + (FOLDS * log.arms if per_arm else 0)
-        order = np.argsort(cells.astype(np.min_scalar_type(FOLDS * log.n_arms)), kind="stable")
+        order = np.argsort(
+            cells.astype(np.min_scalar_type(FOLDS * (log.n_arms + 1))), kind="stable"
+        )
         table = np.empty((len(rows), dim + 2))
         np.subtract(features.take(order, axis=0), self.centre, out=table[:, :dim])
         table[:, dim], table[:, -1] = 1, log.rewards[order] - level

@@ -23,7 +23,11 @@ class Checkpoint:
     def __init__(self, path: Path, given: Tuner, seeded: bool) -> None:
         self.path, self.name = path, f"the checkpoint {os.fspath(path)}"
         self.tuner = self._resume(given, seeded) if os.path.exists(path) else given
-        self._save()  # a bad path or space should fail before any trial is paid for
+        try:
+            self._save()  # a bad path or space should fail before any trial is paid for
+        except TypeError as error:
+            advice = "list names in the space, and look the objects up in the objective"
+            raise TypeError(f"this space cannot go in a checkpoint; {advice} ({error})") from None
         self._start = self.tuner if len(self.tuner._history.succeeded) else copy.copy(self.tuner)
 
     def _resume(self, given: Tuner, seeded: bool) -> Tuner:
@@ -31,8 +35,8 @@ class Checkpoint:
         if not isinstance(saved, Tuner):
             raise ValueError(f"{self.name} holds a {type(saved).__name__}, not a Tuner")
         saved._require(given._settings, self.name)
-        if _outline(saved) != _outline(given):
-            raise ValueError(f"{self.name} is of a search over another space")
+        if odd := _outline(saved).items() ^ _outline(given).items():
+            raise ValueError(f"{self.name} is of a search over another space: see {min(odd)[0]!r}")
         behind, ahead = sorted([saved, given], key=lambda tuner: len(tuner.trials))
         pairs = list(zip(behind.trials, ahead.trials, strict=False))
         if not all(same_trial(*pair) for pair in pairs):

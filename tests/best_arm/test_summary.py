@@ -94,3 +94,13 @@ def test_bounded_rewards_at_the_ends_are_coins():
 def test_a_bounded_verdict_agrees_with_the_chance_of_being_best():
     agent = fed(fb.T3C(2, fb.Bounded(0, 2000)), [spaced(200, 3000, 50), spaced(190, 3000, 50)])
     assert agent.done and agent.probability_best()[0] > 0.99
+
+
+def test_a_verdict_beside_a_lift_that_may_be_nothing_is_explained():
+    agent = fb.T3C(["old", "new", "other"])
+    agent.update_totals(agent.arms, [16882, 19074, 12044], [675, 925, 468])
+    table = agent.summary(control="old")
+    assert agent.done and table["lift_low"][1] < 0
+    assert "may reach 0" in repr(table)
+    with pytest.raises(ValueError, match="control is 'Old'"):
+        agent.summary(control="Old")

@@ -40,6 +40,6 @@ cdef class ArmSearch(FiniteAgent):
         require_built(self)
         return self.label(self.answer())
 
-    def _position(self, arm):
+    def _position(self, arm, str name="arm"):
         require_built(self)
-        return self.names.position(arm)
+        return self.names.search(arm, name)

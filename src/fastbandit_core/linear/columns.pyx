@@ -45,6 +45,11 @@ def places_of(bytes known, bytes given):
     return np.array([places.get(code, -1) for code in memoryview(known).cast("q")], np.intp)
 
 
+def refuse_new_column(str name, list names, bytes known):
+    label = checks.show(names[places_of(digests_of(name, names), known).argmin()])
+    raise ValueError(f"{name} has a column {label}, which the first named features lacked")
+
+
 def reordered(str name, array, list names, bytes known):
     """The array with its named columns in the known order."""
     given = digests_of(name, names)
@@ -54,10 +59,7 @@ def reordered(str name, array, list names, bytes known):
     cdef Py_ssize_t j
     for j in range(order.shape[0]):
         if order[j] < 0:
-            label = names[places_of(given, known).argmin()]
-            raise ValueError(
-                f"{name} has a column {checks.show(label)}, which the first named features lacked"
-            )
+            refuse_new_column(name, names, known)
     return array.take(order.base, -1)
 
 

@@ -12,7 +12,9 @@ from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
-from fastbandit_core.linear.columns import checked, digests_of, names_of, places_of, reordered
+from fastbandit_core.linear.columns import (
+    checked, digests_of, names_of, places_of, refuse_new_column, reordered
+)
 
 cdef type NDARRAY = np.ndarray
 cdef double LARGEST = checks.LARGEST
@@ -146,6 +148,8 @@ cdef class Reader(Part):
         if array.ndim == 0:  # an iterator, or a mistake
             value = array = checks.numbers(name, value, 1)
             strict = True
+        if names is not None and len(names) > self.dim and self.digests[0] != 0:
+            refuse_new_column(name, names, known_to(self))
         self.check_shape(name, array.shape, n)
         if array.dtype.kind not in "biuf" or isinstance(value, np.ma.MaskedArray):
             array = checked(name, value, np.ndim(value), names, self.largest).reshape(array.shape)
