@@ -28,18 +28,26 @@ class FiniteAgent(agent.FiniteAgent):
 
     def add_arm(self, label: Hashable, model: Model | None = None) -> None:
         """Add an arm with no data, last in the order. `model` gives it a prior of its own."""
+        self.add_arms([label], model)
+
+    def remove_arm(self, label: Hashable) -> None:
+        """Drop an arm and its data. The others keep their labels, counted arms too."""
+        self.remove_arms([label])
+
+    def add_arms(self, labels: Iterable[Hashable], model: Model | None = None) -> None:
+        """Add all of these or none, at about the cost of adding one."""
 
         def plan() -> tuple[dict[str, Any], Integers]:
-            arms, sources = self._names.plus(label)
+            arms, sources = self._names.plus(labels)
             return {"arms": arms, "model": self.model._for_arms(sources, model)}, sources
 
         changes.rearrange(self, plan)
 
-    def remove_arm(self, label: Hashable) -> None:
-        """Drop an arm and its data. The others keep their labels, counted arms too."""
+    def remove_arms(self, labels: Iterable[Hashable]) -> None:
+        """Drop all of these or none, at about the cost of dropping one."""
 
         def plan() -> tuple[dict[str, Any], Integers]:
-            arms, sources = self._names.minus(label)
+            arms, sources = self._names.minus(labels)
             return {"arms": arms, "model": self.model._for_arms(sources)}, sources
 
         changes.rearrange(self, plan)

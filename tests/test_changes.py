@@ -106,6 +106,28 @@ def test_priors_follow_their_arms():
     assert agent.model == fb.Bernoulli([2, 3, 7], [4, 4, 8])
 
 
+@pytest.mark.parametrize("arms", [3, ["a", "b", "c"]])
+@pytest.mark.parametrize("per_arm", [False, True])
+def test_many_changes_at_once_do_what_one_by_one_does(arms, per_arm):
+    prior = [] if per_arm else [fb.Bernoulli(7, 8)]
+    start = fb.ThompsonSampling(arms, fb.Bernoulli([1, 2, 3], 4), seed=0)
+    start = fb.PerArm(fb.LinearTS(1, seed=0), arms) if per_arm else start
+    start.update_many(start.arms, *[[[1], [2], [3]]] * per_arm, [0.1, 0.5, 0.9])
+    slow, quick, gone = copy.copy(start), copy.copy(start), [4, start.arms[0]]
+    for label in (3, 4, 5):
+        slow.add_arm(label, *prior)
+    for label in gone:
+        slow.remove_arm(label)
+    quick.add_arms(np.arange(3, 6), *prior)
+    quick.remove_arms(gone)
+    assert quick.arms == slow.arms == [*start.arms[1:], 3, 5]
+    assert_allclose(quick.probabilities(*[[1]] * per_arm), slow.probabilities(*[[1]] * per_arm))
+    refused(quick, lambda: quick.add_arms([6, 3], *prior), ValueError, "duplicate")
+    refused(quick, lambda: quick.add_arms("xy", *prior), TypeError, "sequence")
+    refused(quick, lambda: quick.remove_arms([3, 4]), ValueError, "not a label")
+    refused(quick, lambda: quick.remove_arms(quick.arms), ValueError, "last arm")
+
+
 def test_bad_changes_are_refused():
     agent = fb.ThompsonSampling(["a", "b"], min_share=0.4)
     refused(agent, lambda: agent.add_arm("a"), ValueError, "duplicate")

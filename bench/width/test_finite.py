@@ -182,17 +182,23 @@ def test_reading(audit, n_arms):
     pair.time_method("UCB: select(available)", "select", pair.all[::2])
 
 
-def test_changing_arms(pair):
-    def change(agent):
-        label = "new" if pair.labels else len(pair.all)
-        agent.add_arm(label)
-        agent.remove_arm(label)
+def test_changing_arms(pair, n_arms):
+    def one_by_one(agent, labels):
+        for label in labels:
+            agent.add_arm(label)
+        for label in reversed(labels):
+            agent.remove_arm(label)
 
+    def at_once(labels):
+        pair.ours.add_arms(labels)
+        pair.ours.remove_arms(labels)
+
+    new = [f"new {i}" if pair.labels else n_arms + i for i in range(100)]
+    ours, theirs = (partial(one_by_one, agent) for agent in (pair.ours, pair.mabwiser()))
     pair.time(
-        "add_arm and remove_arm",
-        partial(change, pair.ours),
-        {"MABWiser": partial(change, pair.mabwiser())},
+        "add and remove an arm", partial(ours, new[:1]), {"MABWiser": partial(theirs, new[:1])}
     )
+    pair.time("add and remove 100 arms", partial(at_once, new), {"MABWiser": partial(theirs, new)})
 
 
 def test_saving(pair, tmp_path):

@@ -9,7 +9,7 @@ from fastbandit_core.linear import changes, per_arm
 from fastbandit_core.linear.agent import LinearAgent
 
 if TYPE_CHECKING:
-    from collections.abc import Hashable
+    from collections.abc import Hashable, Iterable
 
     from numpy.typing import ArrayLike
 
@@ -50,11 +50,19 @@ class PerArm(per_arm.PerArm):
 
     def add_arm(self, label: Hashable) -> None:
         """Add an arm, last in the order. It starts as the others did."""
-        changes.rearrange(self, lambda names: names.plus(label))
+        self.add_arms([label])
 
     def remove_arm(self, label: Hashable) -> None:
         """Drop an arm and its data. The others keep their labels, counted arms too."""
-        changes.rearrange(self, lambda names: names.minus(label))
+        self.remove_arms([label])
+
+    def add_arms(self, labels: Iterable[Hashable]) -> None:
+        """Add all of these or none, at about the cost of adding one."""
+        changes.rearrange(self, lambda names: names.plus(labels))
+
+    def remove_arms(self, labels: Iterable[Hashable]) -> None:
+        """Drop all of these or none, at about the cost of dropping one."""
+        changes.rearrange(self, lambda names: names.minus(labels))
 
     def merge(self, other: PerArm, since: PerArm | None = None) -> None:
         """Add what another's arms have learned. Arms match by label, and priors count once.

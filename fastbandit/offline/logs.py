@@ -134,7 +134,8 @@ def read(
         raise TypeError(f"agent must be one of fastbandit's, got {checks.show(agent)}")
     if isinstance(log, list | tuple):
         log = _from_records(log)
-    agent = copy.deepcopy(agent)  # the caller's may be in use, and must not learn column names
+    # The caller's may be in use, and must not learn column names. Our own copy whole, and quickly.
+    agent = copy.deepcopy(agent) if getattr(agent, "_overridden", True) else copy.copy(agent)
     has_arms = hasattr(agent, "arms")
     if has_arms and not isinstance(agent, PerArm):
         contexts = None

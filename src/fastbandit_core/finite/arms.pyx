@@ -1,6 +1,7 @@
 """Arms by count or by label."""
 
 from collections.abc import KeysView, Set
+from itertools import compress
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from fastbandit_core.state cimport address
 from fastbandit_core import checks
 
 cdef Py_ssize_t MAX_SUGGESTED = 10_000  # labels to look through for a near match
-cdef tuple FLAGS = (bool, np.bool_), REALS = (float, np.floating)
+cdef tuple FLAGS = (bool, np.bool_), REALS = (float, np.floating), SCALARS = (np.number, np.str_)
 
 
 cdef list as_list(str name, items):
@@ -30,6 +31,11 @@ cdef list as_list(str name, items):
     if isinstance(items, np.ndarray) and items.dtype.kind in "mM":
         return list(items)  # tolist() would turn nanosecond times into integers
     return items.tolist() if hasattr(items, "tolist") else checks.listed(name, items)
+
+
+cdef refuse_unordered(arms):
+    if isinstance(arms, Set) and not isinstance(arms, KeysView):
+        raise TypeError("arms must be in an order, and a set has none: pass sorted(arms)")
 
 
 cdef inline bint is_masked(array) except -1:
@@ -80,8 +86,7 @@ cdef class Arms:
     def __cinit__(self, arms):
         if isinstance(arms, str | bytes):
             raise TypeError(f"arms must be a count or a list of labels, got the string {arms!r}")
-        if isinstance(arms, Set) and not isinstance(arms, KeysView):
-            raise TypeError("arms must be in an order, and a set has none: pass sorted(arms)")
+        refuse_unordered(arms)
         if not np.iterable(arms):
             self.n = checks.count("arms", arms, 1, checks.MAX_ARMS)
             return
@@ -222,24 +227,26 @@ cdef class Arms:
         """The positions of a sequence of arms."""
         return self.read(name, arms).array()
 
-    def plus(self, label):
-        """The arms with one more, and where each was before: -1 for the new one."""
-        label = label.item() if isinstance(label, np.number | np.str_) else label
-        sources = np.arange(self.n + 1)
-        sources[self.n] = -1
-        if self.labels is None and type(label) is int and label == self.n:
-            return self.n + 1, sources
-        return [*self.listed(), label], sources
+    def plus(self, labels):
+        """The arms with these too, and where each was before: -1 for a new one."""
+        refuse_unordered(labels)
+        added = [x.item() if isinstance(x, SCALARS) else x for x in as_list("labels", labels)]
+        sources = np.arange(self.n + len(added))
+        sources[self.n:] = -1
+        if self.labels is None and all(
+            [type(label) is int and label == self.n + i for i, label in enumerate(added)]
+        ):
+            return len(sources), sources
+        return self.listed() + added, sources
 
-    def minus(self, label):
-        """The arms without one, and where each was before."""
-        cdef Py_ssize_t gone = self.position(label)
-        if self.n == 1:
+    def minus(self, labels):
+        """The arms without these, and where each was before."""
+        stays = np.ones(self.n, bool)
+        for label in tuple(as_list("labels", labels)):
+            stays[self.position(label)] = False
+        (sources,) = stays.nonzero()
+        if len(sources) == 0:
             raise ValueError("the last arm cannot be removed")
-        sources = np.arange(self.n - 1)
-        sources[gone:] += 1
-        if self.labels is None and gone == self.n - 1:
-            return self.n - 1, sources
-        labels = self.listed()
-        del labels[gone]
-        return labels, sources
+        if self.labels is None and sources[len(sources) - 1] == len(sources) - 1:
+            return len(sources), sources
+        return list(compress(self.labels or range(self.n), stays.tolist())), sources
