@@ -11,22 +11,11 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbandit_core.finite.arms import Arms
-
 if TYPE_CHECKING:
     from fastbandit._typing import Flags, Floats, Integers
 
 SCORES_AT_ONCE = 2**17
 PATIENCE = 256  # times its `draws`, for which `decide` awaits a rare choice
-
-
-def offered(n: int, available: Any) -> Integers:
-    positions = (
-        np.arange(n) if available is None else np.unique(Arms(n).find("available", available))
-    )
-    if len(positions) == 0:
-        raise ValueError("available must hold at least one arm")
-    return positions
 
 
 def _refuse_divergence() -> NoReturn:

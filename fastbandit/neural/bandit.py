@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
 from fastbandit.neural import draws
-from fastbandit.neural.ballot import Ballot, offered
+from fastbandit.neural.ballot import Ballot
 from fastbandit.neural.learner import (
     LARGEST_RAW,
     Check,
@@ -24,6 +24,7 @@ from fastbandit.neural.replay import Columns, Replay
 from fastbandit.neural.trunk import Trunk
 from fastbandit_core import checks
 from fastbandit_core.checks import arguments
+from fastbandit_core.finite.arms import Arms
 from fastbandit_core.neural.scaler import Scaler
 from fastbandit_core.reading import ANY_ROWS, SOME_ROWS, FeatureReader
 
@@ -179,7 +180,7 @@ class NeuralBandit(Learner):
         before = self._reader.state.copy()
         rows = self._reader.read("features", features, SOME_ROWS)
         try:
-            positions = offered(len(rows), available)
+            positions = Arms(len(rows)).offered(available)
         except BaseException:
             self._reader.state[:] = before  # a refused call must not fix the columns' order
             raise

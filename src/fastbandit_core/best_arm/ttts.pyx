@@ -4,7 +4,6 @@ import numpy as np
 
 from libc.math cimport INFINITY, exp
 
-from fastbandit_core.actor cimport require_built
 from fastbandit_core.best_arm.crowd cimport gather
 from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
 from fastbandit_core.best_arm.top_two cimport T3C
@@ -84,20 +83,14 @@ cdef class TTTS(T3C):
         for arm in range(self.n_arms):
             self.upset.revise(arm)
 
-    def decide(self, available=None):
-        """Choose as `select` does. Return the arm and the probability that it had."""
-        require_built(self)
-        cdef Places arms
-        cdef Py_ssize_t arm, place = 0
-        # The choice comes first here: one arm's chance takes only the pairs that it is in.
-        with self.lock:
-            arms = self.names.on_offer(available)
-            chances, arm = np.empty(arms.n), self.choose_from(arms)
-            while arms.at[place] != arm:
-                place += 1
-            self.wanted = place
-            try:
-                self.chances_on_offer(arms, <double *> address(chances))
-            finally:
-                self.wanted = -1
-            return self.label(arm), max(chances.item(place), 1e-15)
+    cdef Py_ssize_t choose_with_chance(self, Places arms, double *chance) except -1:
+        """The choice comes first here: one arm's chance takes only the pairs that it is in."""
+        chances = np.empty(arms.n)
+        cdef Py_ssize_t arm = self.choose_from(arms), place = arms.place_of(arm)
+        self.wanted = place
+        try:
+            self.chances_on_offer(arms, <double *> address(chances))
+        finally:
+            self.wanted = -1
+        chance[0] = chances.item(place)
+        return arm

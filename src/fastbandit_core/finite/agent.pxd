@@ -13,6 +13,7 @@ cdef class FiniteAgent(FiniteRule):
     cdef label(self, Py_ssize_t arm)
     cdef int chances_on_offer(self, Places arms, double *out) except -1
     cdef Py_ssize_t choose_from(self, Places arms) except -1
+    cdef Py_ssize_t choose_with_chance(self, Places arms, double *chance) except -1
     cdef ranked(self, Places arms, Py_ssize_t k)
     cdef take_batch(self, Places arms, rewards, probabilities)
     cdef take_by_totals(self, Places arms, const double *rewards)

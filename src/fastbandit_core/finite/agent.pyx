@@ -70,6 +70,18 @@ cdef class FiniteAgent(FiniteRule):
             offer.n_options, offer.available = arms.n, arms.at
         return self.choose(&offer)
 
+    cdef Py_ssize_t choose_with_chance(self, Places arms, double *chance) except -1:
+        cdef Py_ssize_t arm
+        if self.quick_chance and arms.n == self.n_arms and self.untried.size == 0:
+            arm = self.choose(&self.form)
+            chance[0] = self.explore / arms.n + (1 - self.explore) * self.chance_of(arm)
+            return arm
+        chances = np.empty(arms.n)
+        self.chances_on_offer(arms, <double *> address(chances))
+        arm = self.choose_from(arms)
+        chance[0] = chances.item(arms.place_of(arm))
+        return arm
+
     cdef ranked(self, Places arms, Py_ssize_t k):
         """The best k arms of one choice, in order."""
         cdef Py_ssize_t i
@@ -141,21 +153,10 @@ cdef class FiniteAgent(FiniteRule):
     def decide(self, available=None):
         """Choose as `select` does. Return the arm and the probability that it had."""
         require_built(self)
-        cdef Places arms
-        cdef Py_ssize_t arm, i = 0
-        cdef double chance
+        cdef Py_ssize_t arm
+        cdef double chance = 0
         with self.lock:
-            arms = self.names.on_offer(available)
-            if self.quick_chance and arms.n == self.n_arms and self.untried.size == 0:
-                arm = self.choose(&self.form)
-                chance = self.explore / arms.n + (1 - self.explore) * self.chance_of(arm)
-            else:
-                chances = np.empty(arms.n)
-                self.chances_on_offer(arms, <double *> address(chances))
-                arm = self.choose_from(arms)
-                while arms.at[i] != arm:
-                    i += 1
-                chance = chances.item(i)
+            arm = self.choose_with_chance(self.names.on_offer(available), &chance)
             # Quadrature may round a very small chance to 0, which no weight could be divided by.
             return self.label(arm), max(chance, 1e-15)
 

@@ -9,6 +9,13 @@ cdef class Places:
 
     cdef array(self)
 
+    cdef inline Py_ssize_t place_of(self, Py_ssize_t arm) noexcept:
+        """The arm must be among them."""
+        cdef Py_ssize_t place = 0
+        while self.at[place] != arm:
+            place += 1
+        return place
+
 
 # The user's names for the arms: their positions 0 .. n - 1, or labels.
 @cython.final

@@ -227,6 +227,10 @@ cdef class Arms:
         """The positions of a sequence of arms."""
         return self.read(name, arms).array()
 
+    def offered(self, available):
+        """The distinct positions of the available arms, in order; all of them for None."""
+        return self.on_offer(available).array()
+
     def plus(self, labels):
         """The arms with these too, and where each was before: -1 for a new one."""
         refuse_unordered(labels)

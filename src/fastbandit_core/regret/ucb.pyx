@@ -35,8 +35,11 @@ cdef class KLUCB(IndexPolicy):
         if self.posterior.high < UNBOUNDED:
             self.ceiling = min(self.posterior.high, low + self.posterior.scale)
         self.nearly_top = self.ceiling - max(1e-9 * self.posterior.scale, 1e-14 * abs(low))
-        self.homogeneous = self.posterior.idle and not isinstance(self, MOSS)
+        self.homogeneous = self.is_homogeneous()
         self.build_tournament()
+
+    cdef bint is_homogeneous(self) noexcept:
+        return not self.posterior.learns_noise
 
     cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
         return self.posterior.upper(arm, self.rate * level)
@@ -123,6 +126,9 @@ cdef class MOSS(UCB):
 
     cdef double level_after(self, double rounds) noexcept nogil:
         return UCB.level_after(self, max(rounds, self.horizon))
+
+    cdef bint is_homogeneous(self) noexcept:
+        return False  # the handicap needs the true weight
 
     cdef inline double handicap(self, Py_ssize_t arm) noexcept nogil:
         return log(self.n_arms * self.posterior.weights[arm])
