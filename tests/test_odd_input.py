@@ -83,6 +83,11 @@ def _advice_is_no_fault():
     warnings.simplefilter("ignore", UserWarning)
 
 
+@pytest.fixture(autouse=True)
+def _an_odd_string_may_be_a_path(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+
 # Most odd calls fail at once, so each example makes many, from a generator of its own.
 @pytest.mark.parametrize("cls", CLASSES)
 @settings(max_examples=10)
