@@ -1,7 +1,7 @@
 """Arms by count or by label."""
 
 from collections.abc import KeysView, Set
-from itertools import compress
+from itertools import pairwise
 
 import numpy as np
 
@@ -82,8 +82,38 @@ cdef Places put_in_order(Places arms, Py_ssize_t n_arms):
     return arms
 
 
+cdef extend(Arms names, tuple added):
+    """For arms that nobody else holds yet."""
+    cdef Py_ssize_t position = len(names.labels)
+    names.n = checks.count("the number of arms", position + len(added), 1, checks.MAX_ARMS)
+    names.labels += added
+    for label in added:
+        try:
+            names.lookup[label] = position
+        except TypeError:
+            raise TypeError(f"labels must be hashable, got {checks.show(label)}") from None
+        position += 1
+        if len(names.lookup) != position:
+            raise ValueError(f"labels must be distinct; {checks.show(label)} is a duplicate")
+        if type(label) is not str and isinstance(label, REALS) and label != label:
+            raise ValueError("NaN cannot label an arm: it does not equal itself")
+
+
+cdef Arms editable(Arms names):
+    """A labelled copy. Copying the lookup is many times quicker than hashing the labels again."""
+    if names.labels is None:
+        return Arms(range(names.n))
+    cdef Arms copy = Arms(names)
+    copy.lookup = names.lookup.copy()
+    return copy
+
+
 cdef class Arms:
     def __cinit__(self, arms):
+        if type(arms) is Arms:
+            self.n, self.labels = (<Arms> arms).n, (<Arms> arms).labels
+            self.lookup = (<Arms> arms).lookup
+            return
         if isinstance(arms, str | bytes):
             raise TypeError(f"arms must be a count or a list of labels, got the string {arms!r}")
         refuse_unordered(arms)
@@ -95,17 +125,8 @@ cdef class Arms:
         size = len(arms[:checks.MAX_ARMS + 1] if isinstance(arms, range) else arms)
         if size > checks.MAX_ARMS:  # known before they are listed
             raise ValueError(f"the number of arms must be at most {checks.MAX_ARMS:,}")
-        self.labels, self.lookup = tuple(as_list("arms", arms)), {}
-        self.n = checks.count("the number of arms", len(self.labels))
-        for position, label in enumerate(self.labels):
-            try:
-                first = self.lookup.setdefault(label, position)
-            except TypeError:
-                raise TypeError(f"labels must be hashable, got {checks.show(label)}") from None
-            if first != position:
-                raise ValueError(f"labels must be distinct; {checks.show(label)} is a duplicate")
-            if type(label) is not str and isinstance(label, REALS) and label != label:
-                raise ValueError("NaN cannot label an arm: it does not equal itself")
+        self.labels, self.lookup = (), {}
+        extend(self, arms if type(arms) is tuple else tuple(as_list("arms", arms)))
 
     cdef Py_ssize_t position(self, arm) except -1:
         cdef PyObject *found
@@ -118,8 +139,9 @@ cdef class Arms:
                     return value
         elif type(arm) is str or type(arm) is int:
             found = PyDict_GetItemWithError(self.lookup, arm)
-            if found != NULL:
-                return <object> found
+            value = self.n if found == NULL else <object> found
+            if value < self.n:  # a label whose hash has changed can leave a stale entry behind
+                return value
         return self.search(arm, "arm")
 
     cdef Py_ssize_t search(self, arm, str place) except -1:
@@ -131,7 +153,7 @@ cdef class Arms:
             position = self.lookup.get(arm)
         except TypeError:
             raise TypeError(f"{place} must be a label, got {checks.show(arm)}") from None
-        if position is not None:
+        if position is not None and position < self.n:
             # True equals 1, so a mask would pass for the labels 0 and 1.
             if isinstance(arm, FLAGS) and not isinstance(self.labels[position], FLAGS):
                 raise TypeError(f"{place} must be a label, got the flag {arm}")
@@ -240,17 +262,31 @@ cdef class Arms:
         if self.labels is None and all(
             [type(label) is int and label == self.n + i for i, label in enumerate(added)]
         ):
-            return len(sources), sources
-        return self.listed() + added, sources
+            return Arms(len(sources)), sources
+        cdef Arms out = editable(self)
+        extend(out, tuple(added))
+        return out, sources
 
     def minus(self, labels):
         """The arms without these, and where each was before."""
-        stays = np.ones(self.n, bool)
-        for label in tuple(as_list("labels", labels)):
-            stays[self.position(label)] = False
-        (sources,) = stays.nonzero()
-        if len(sources) == 0:
+        gone = sorted({self.position(label) for label in tuple(as_list("labels", labels))})
+        cdef Py_ssize_t arm, first, end, kept = 0, n = self.n - len(gone)
+        if n == 0:
             raise ValueError("the last arm cannot be removed")
-        if self.labels is None and sources[len(sources) - 1] == len(sources) - 1:
-            return len(sources), sources
-        return list(compress(self.labels or range(self.n), stays.tolist())), sources
+        sources = np.empty(n, np.intp)
+        cdef Py_ssize_t *before = <Py_ssize_t *> address(sources)
+        for first, end in pairwise([-1, *gone, self.n]):
+            for arm in range(first + 1, end):
+                before[kept] = arm
+                kept += 1
+        if self.labels is None and before[n - 1] == n - 1:
+            return Arms(n), sources
+        cdef Arms out = editable(self)
+        cdef tuple old = out.labels
+        for arm in gone:
+            del out.lookup[old[arm]]
+        first = gone[0] if gone else n  # those before it stay where they are
+        moved = tuple([old[before[arm]] for arm in range(first, n)])
+        out.lookup.update(zip(moved, range(first, n), strict=True))
+        out.n, out.labels = n, old[:first] + moved
+        return out, sources
