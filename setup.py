@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+import numpy as np
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
@@ -37,7 +38,8 @@ def extension(source: Path) -> Extension:
         ".".join(source.relative_to("src").with_suffix("").parts),
         [path.as_posix() for path in [source, *sorted(KERNELS.glob("*.c") if is_table else [])]],
         depends=[path.as_posix() for path in (CORE if is_table else INCLUDE).rglob("*.h")],
-        include_dirs=[INCLUDE.as_posix()],
+        include_dirs=[INCLUDE.as_posix(), np.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=FLAGS,
     )
 

@@ -1,10 +1,12 @@
-"""Ways to disturb a call, which many tests share."""
+"""Ways to disturb a call or a state, which many tests share."""
 
 import pickle
 import sys
 from contextlib import contextmanager
 
 import pytest
+
+from fastbandit_core.packing import pack
 
 
 def refused(item, call, error, match):
@@ -24,3 +26,11 @@ def restless_threads():
         yield
     finally:
         sys.setswitchinterval(interval)
+
+
+def edited(item, name, place, value):
+    """The item, saved and loaded with these entries of one array changed."""
+    arrays, twin = item._arrays, type(item).__new__(type(item))
+    arrays[name][place] = value
+    twin.__setstate__({**item.__getstate__(), "state": pack(arrays)})
+    return twin

@@ -12,6 +12,7 @@ import pytest
 
 import fastbandit as fb
 from fastbandit_core.actor import Actor
+from fastbandit_core.packing import pack
 from tests.families import all_cases
 
 CASES = [case for case in all_cases() if isinstance(case.agent(0), Actor)]
@@ -21,9 +22,9 @@ COUNTS = [0, 1, 2, 3, 4, 64, 10**6, 2**31, 2**62, -1, -2, -(2**62)]
 
 def damaged(item, rng):
     """The item's saved form with one entry of one array changed, or all of them."""
-    saved = item.__getstate__()
-    name = rng.choice([name for name, array in saved["state"].items() if array.size])
-    entries = saved["state"][name].reshape(-1)
+    arrays = item._arrays
+    name = rng.choice([name for name, array in arrays.items() if array.size])
+    entries = arrays[name].reshape(-1)
     place = slice(None) if rng.random() < 0.3 else rng.randrange(entries.size)
     if name.endswith(("rng", "noise", "sampler")) and rng.random() < 0.7:
         entries = entries.view(float)  # most of a random stream is variates in stock
@@ -31,6 +32,7 @@ def damaged(item, rng):
         entries = entries.view(np.int64)  # some arrays of reals hold structs
     value = rng.choice(REALS if entries.dtype.kind == "f" else COUNTS)
     entries[place] = np.array(value).astype(entries.dtype)
+    saved = {**item.__getstate__(), "state": pack(arrays)}
     return saved, f"{name}[{place}] = {value} as {entries.dtype}"
 
 
@@ -83,8 +85,8 @@ def test_it_neither_crashes_nor_hangs(case):
 
 def test_a_refused_state_leaves_nothing_usable():
     saved, agent = fb.UCB(3).__getstate__(), fb.UCB.__new__(fb.UCB)
-    saved["state"]["rng"][:] = 0
-    with pytest.raises(ValueError, match="damaged: rng"):
+    saved["state"]["bytes"] = np.zeros_like(saved["state"]["bytes"])
+    with pytest.raises(ValueError, match="damaged"):
         agent.__setstate__(saved)
     with pytest.raises(RuntimeError, match="not set up"):
         agent.select()

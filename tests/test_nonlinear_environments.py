@@ -7,6 +7,7 @@ from scipy import special
 
 import fastbandit as fb
 from tests.stats import assert_frequencies, assert_mean
+from tests.support import edited
 
 
 def test_quadratic_means_and_noise():
@@ -55,9 +56,7 @@ def test_runs_draw_their_own_problems_and_copies_continue_alike(cls):
     assert len(set(result.rewards.ravel())) == 6
     twin = pickle.loads(pickle.dumps(env))
     assert_array_equal([twin.pull(0) for _ in range(9)], [env.pull(0) for _ in range(9)])
-    saved = env.__getstate__()
-    saved["state"]["order"][0] = 3
     with pytest.raises(ValueError, match="damaged: order"):
-        cls.__new__(cls).__setstate__(saved)
+        edited(env, "order", 0, 3)
     with pytest.raises(ValueError, match="pool"):
         cls(4, 11, pool=10)

@@ -69,8 +69,11 @@ def test_reproduce(name, tmp_path, capsys):
     ("damage", "match"),
     [
         (lambda saved: saved.update(format=99), "newer fastbandit"),
-        (lambda saved: saved["state"].pop("pulls"), "pulls"),
-        (lambda saved: saved["settings"].update(arms=4), "wrong shape"),
+        (lambda saved: saved["state"]["names"].__setitem__(0, "other"), "rng is missing"),
+        (lambda saved: saved["state"]["types"].__setitem__(0, "f8"), "rng has the wrong type"),
+        (lambda saved: saved["state"]["counts"].__setitem__(0, 10**4), "past its end"),
+        (lambda saved: saved["state"]["counts"].__setitem__(0, -1), "past its end"),
+        (lambda saved: saved["settings"].update(arms=4), "wrong size"),
     ],
 )
 def test_saved_state_that_does_not_fit_is_refused(damage, match):

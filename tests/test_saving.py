@@ -170,7 +170,7 @@ def test_a_file_can_name_only_our_saved_classes(path, name):
         fb.load(path)
 
 
-@pytest.mark.parametrize("entry", [["|O", [1]], ["<f8", [10**12]], ["<f8", [-1]], ["<f4", [357]]])
+@pytest.mark.parametrize("entry", [["|O", [1]], ["<f8", [10**12]], ["<f8", [-2]], ["<f4", [357]]])
 def test_a_wrong_description_of_an_array_is_refused(path, entry):
     rewrite(path, lambda manifest: manifest["arrays"].__setitem__(0, entry))
     with pytest.raises(ValueError, match="damaged"):

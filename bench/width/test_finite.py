@@ -159,6 +159,8 @@ def test_learning(pair, n_arms):
     arms = pair.named(np.random.default_rng(0).permutation(arms))
     pair.time_method("update_many of 32, each", "update_many", arms[:32], rewards[:32], steps=32)
     pair.time_method(f"update_many of {ROWS:,}, each", "update_many", arms, rewards, steps=ROWS)
+    shares = np.random.default_rng(2).random(ROWS)
+    pair.time_method("the same, real rewards", "update_many", arms, shares, steps=ROWS)
     counts = np.full(n_arms, 10.0)
     pair.time_method(
         "update_totals", "update_totals", pair.named(np.arange(n_arms)), counts, counts / 5

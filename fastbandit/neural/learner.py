@@ -17,7 +17,6 @@ from torch import Tensor
 from fastbandit.neural.optimiser import Adam
 from fastbandit.neural.replay import Columns, Replay
 from fastbandit_core import checks
-from fastbandit_core.actor import FORMAT
 from fastbandit_core.foreign import first_run_seed
 
 if TYPE_CHECKING:
@@ -27,6 +26,7 @@ Check = Callable[[str, Any], Any]
 # Of numbers that reach a network as given: the squares of its float32 gradients must stay finite.
 LARGEST_RAW = 1e6
 MAX_LAYERS = 1000
+FORMAT = 1  # of the saved state
 
 any_count: Check = partial(checks.count, low=0)
 magnitude: Check = partial(checks.real, low=0, high=LARGEST_RAW)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 import fastbandit
 
-FORMAT = 2  # of the container; each object in it has its own
+FORMAT = 3  # of the container; each object in it has its own
 MANIFEST, ARRAYS = "fastbandit.json", "arrays"
 NUMERIC = "biuf"
 ZIP_START = b"PK\x03\x04"

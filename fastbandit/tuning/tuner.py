@@ -17,7 +17,6 @@ from fastbandit.tuning.hyperband import Halvings
 from fastbandit.tuning.method import Method
 from fastbandit.tuning.space import Space
 from fastbandit_core import checks
-from fastbandit_core.actor import FORMAT
 from fastbandit_core.infinite.brackets import Brackets
 from fastbandit_core.rng import seed_key
 
@@ -28,6 +27,7 @@ Direction = Literal["maximize", "minimize"]
 MethodName = Literal["model", "dttts", "hyperband", "halving", "random"]
 SIGNS = {"maximize": 1, "minimize": -1}
 METHODS = {"model": Guided, "dttts": DynamicTopTwo, "random": Method}
+FORMAT = 1  # of the saved state
 WITH_RESOURCE = ("hyperband", "halving")
 OWN = frozenset(["_lock", "_space", "_settings", "_plan", "_history", "_method"])
 

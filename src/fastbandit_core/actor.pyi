@@ -4,8 +4,6 @@ from typing import Any
 from fastbandit_core.rng import _Seed
 from fastbandit_core.state import Part
 
-FORMAT: int
-
 class Actor(Part):
     def __init__(self, seed: _Seed = None, **settings: Any) -> None: ...
     @property

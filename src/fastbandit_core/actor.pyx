@@ -10,12 +10,13 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 from cpython.object cimport Py_TPFLAGS_HEAPTYPE, Py_TYPE, PyObject, PyTypeObject
 
 from fastbandit_core.rng cimport is_sound, seed_stream
-from fastbandit_core.state cimport Snapshot, address, vet_all
+from fastbandit_core.state cimport Snapshot, address, lasting, refill
 
+from fastbandit_core.packing import pack, unpack
 from fastbandit_core.rng import seed_key
 
 # Raise this, and migrate in __setstate__, when a setting or a state array changes name or meaning.
-FORMAT = 1
+FORMAT = 2
 cdef object ANY_KEY = np.ones(4, np.uint64)  # for a stream that is about to be overwritten
 cdef tuple PACKAGES = ("fastbandit", "fastbandit_core")
 cdef frozenset STEPS = frozenset(
@@ -95,6 +96,12 @@ cdef class Actor(Part):
         return dict(self.settings)
 
     @property
+    def _arrays(self):
+        """A copy of the state that is saved, in its live shapes."""
+        require_built(self)
+        return {name: array.copy() for name, array in lasting(self).items()}
+
+    @property
     def _overridden(self):
         """Whether a user has redefined a step in Python, which compiled callers would not see."""
         users = [cls for cls in type(self).__mro__ if cls.__module__.split(".")[0] not in PACKAGES]
@@ -125,17 +132,17 @@ cdef class Actor(Part):
             return {
                 "format": FORMAT,
                 "settings": dict(self.settings),
-                "state": Snapshot(self).arrays,
+                "state": pack(lasting(self)),
                 "attributes": {**slots, **getattr(self, "__dict__", {})},
             }
 
     def __setstate__(self, dict saved not None):
-        if saved["format"] != FORMAT:
+        if saved["format"] not in (1, FORMAT):
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
         Actor.__init__(self, ANY_KEY, **saved["settings"])
         self.built = False  # and so unusable, if the state is refused
-        Snapshot(self, (), dict(saved["state"])).restore()
-        vet_all(self)
+        # Format 1 had an entry for each array, the caches too.
+        refill(self, saved["state"] if saved["format"] == 1 else unpack(saved["state"]))
         self.built = True
         for name, value in saved["attributes"].items():
             setattr(self, name, value)

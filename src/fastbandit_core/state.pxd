@@ -10,6 +10,8 @@ cdef class Part:
     cdef list parts  # those that it has adopted
 
     cdef keep(self, str name, shape, dtype=*, fill=*)       # a new registered array
+    # The same, but never saved: `vet` must work it out again.
+    cdef keep_cache(self, str name, shape, dtype=*)
     cdef keep_real(self, str name, double *field)           # a field of this object
     cdef keep_count(self, str name, int64_t *field)
     cdef keep_rng(self, str name, Rng *field)
@@ -31,7 +33,7 @@ cdef struct Span:
 
 
 # A copy of a part's state, taken in one step as other Python threads see it; or, to be
-# restored in one step, the arrays `given`.
+# restored in one step, the arrays `given`, which are those of a part built alike.
 cdef class Snapshot:
     cdef Part part
     cdef dict arrays
@@ -41,6 +43,7 @@ cdef class Snapshot:
     cdef void restore(self) noexcept nogil
 
 
-cdef int vet_all(Part part) except -1
+cdef dict lasting(Part part)  # its live arrays by name, but for the caches
+cdef int refill(Part part, dict saved) except -1  # from such arrays, in any shape; and vet it
 cdef char *address(array) except? NULL
 cdef aligned(shape, dtype=*)  # a zeroed array for scratch space, which is not state

@@ -4,20 +4,34 @@ import math
 
 import numpy as np
 
-from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITE, PyBuffer_Release, PyObject_GetBuffer
+cimport numpy as cnp
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.memoryview cimport PyMemoryView_FromMemory
+from cpython.ref cimport Py_INCREF
 from libc.string cimport memcpy
 
 from fastbandit_core import checks
 
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_NewFromDescr(
+        type kind, cnp.dtype dtype, int ndim, cnp.npy_intp *shape, void *strides, void *entries,
+        int flags, void *prototype
+    )
+    object PyArray_NewLikeArray(cnp.ndarray like, cnp.NPY_ORDER order, void *dtype, bint subclass)
+
+# An object makes some dozens of arrays, which NumPy's C interface does five times as fast.
+cnp.import_array()
+
 cdef Py_ssize_t LINE = 64
-cdef object MAX_CELLS = checks.MAX_CELLS, BYTE = np.dtype(np.uint8)
-# Looked up once: an object makes some dozens of arrays.
-cdef object as_dtype = np.dtype, asarray = np.asarray, ndarray = np.ndarray, zeros = np.zeros
+cdef Py_ssize_t MANY = 8192  # entries, from which a call to NumPy beats a plain loop
+cdef object MAX_CELLS = checks.MAX_CELLS
+cdef cnp.dtype REAL = np.dtype(float), COUNT = np.dtype(np.int64), WORD = np.dtype(np.uint64)
+cdef str CACHE = "*"  # ends a cache's name
 
 
 cdef char *address(array) except? NULL:
+    if cnp.PyArray_CheckExact(array) and cnp.PyArray_IS_C_CONTIGUOUS(array):
+        return <char *> cnp.PyArray_DATA(array)
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
     cdef char *start = <char *> view.buf
@@ -25,14 +39,29 @@ cdef char *address(array) except? NULL:
     return start
 
 
+cdef inline cnp.dtype as_dtype(dtype):
+    return REAL if dtype is float else cnp.dtype(dtype)
+
+
+cdef cnp.ndarray view_of(void *entries, cnp.npy_intp n, cnp.dtype dtype):
+    Py_INCREF(dtype)  # the array takes this reference
+    return PyArray_NewFromDescr(
+        <type> cnp.ndarray, dtype, 1, &n, NULL, entries, cnp.NPY_ARRAY_CARRAY, NULL
+    )
+
+
 cdef aligned(shape, dtype=float):
     # Whole cache lines: vector loads stay inside one, and two threads' agents never share one.
     size = math.prod(shape) if isinstance(shape, tuple) else shape
     if size > MAX_CELLS:
         checks.cells("an array of this object", size)
-    dtype = as_dtype(dtype)
-    block = zeros(size * dtype.itemsize + 2 * LINE, BYTE)
-    return ndarray(shape, dtype, block, LINE - <size_t> address(block) % LINE)
+    cdef cnp.dtype kind = as_dtype(dtype)
+    cdef cnp.npy_intp n_bytes = size * kind.itemsize + 2 * LINE
+    cdef cnp.ndarray block = cnp.PyArray_ZEROS(1, &n_bytes, cnp.NPY_UINT8, False)
+    cdef char *start = <char *> cnp.PyArray_DATA(block)
+    cdef cnp.ndarray array = view_of(start + LINE - <size_t> start % LINE, size, kind)
+    cnp.set_array_base(array, block)
+    return cnp.PyArray_Reshape(array, shape) if isinstance(shape, tuple) else array
 
 
 cdef class Part:
@@ -45,19 +74,20 @@ cdef class Part:
             array[...] = fill
         return array
 
+    cdef keep_cache(self, str name, shape, dtype=float):
+        return self.keep(name + CACHE, shape, dtype)
+
     cdef keep_real(self, str name, double *field):
         self.keep_fields(name, field, 1, float)
 
     cdef keep_count(self, str name, int64_t *field):
-        self.keep_fields(name, field, 1, np.int64)
+        self.keep_fields(name, field, 1, COUNT)
 
     cdef keep_rng(self, str name, Rng *field):
-        self.keep_fields(name, field, sizeof(Rng) // 8, np.uint64)
+        self.keep_fields(name, field, sizeof(Rng) // 8, WORD)
 
     cdef keep_fields(self, str name, void *first, Py_ssize_t n, dtype):
-        dtype = as_dtype(dtype)
-        memory = PyMemoryView_FromMemory(<char *> first, n * dtype.itemsize, PyBUF_WRITE)
-        self.state[name] = ndarray(n, dtype, memory)
+        self.state[name] = view_of(first, n, as_dtype(dtype))
 
     cdef Part adopt(self, str name, Part part):
         cdef str prefix = name + ".", key
@@ -70,12 +100,12 @@ cdef class Part:
         return 0
 
     cdef int within(self, str name, double low, double high) except -1:
-        array = self.state[name]
-        cdef const double *reals = <double *> address(array)
+        cdef cnp.ndarray array = self.state[name]
+        cdef const double *reals = <double *> cnp.PyArray_DATA(array)
         cdef const int64_t *counts = <int64_t *> reals
-        cdef Py_ssize_t i, n = array.size
-        cdef bint whole = array.dtype.kind == "i", sound = True
-        if array.itemsize != 8:
+        cdef Py_ssize_t i, n = cnp.PyArray_SIZE(array)
+        cdef bint whole = array.descr.kind == b"i", sound = True
+        if n > MANY or cnp.PyArray_ITEMSIZE(array) != 8:
             return self.require(name, n == 0 or low <= array.min() and array.max() <= high)
         for i in range(n):
             sound &= low <= (counts[i] if whole else reals[i]) <= high
@@ -87,6 +117,25 @@ cdef class Part:
         return 0
 
 
+cdef dict lasting(Part part):
+    cdef str name
+    return {name: array for name, array in part.state.items() if not name.endswith(CACHE)}
+
+
+cdef int refill(Part part, dict saved) except -1:
+    cdef cnp.ndarray live, array
+    for name, live in lasting(part).items():
+        if name not in saved:
+            raise ValueError(f"the saved state does not fit: {name} is missing")
+        array = cnp.PyArray_Ravel(<cnp.ndarray?> saved[name], cnp.NPY_CORDER)
+        if cnp.PyArray_SIZE(array) not in (1, cnp.PyArray_SIZE(live)):
+            raise ValueError(f"the saved state does not fit: {name} has the wrong size")
+        if not cnp.PyArray_CanCastTo(array.descr, live.descr):
+            raise ValueError(f"the saved state does not fit: {name} has the wrong type")
+        cnp.PyArray_CopyInto(cnp.PyArray_Ravel(live, cnp.NPY_CORDER), array)
+    return vet_all(part)
+
+
 cdef int vet_all(Part part) except -1:
     for inner in part.parts:
         vet_all(inner)
@@ -95,17 +144,20 @@ cdef int vet_all(Part part) except -1:
 
 cdef class Snapshot:
     def __cinit__(self, Part part not None, tuple leave_out=(), dict given=None):
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, size
         self.part = part
-        self.arrays = fitted(given, part.state) if given is not None else {
-            name: ndarray(live.shape, live.dtype)
+        self.arrays = given if given is not None else {
+            name: PyArray_NewLikeArray(live, cnp.NPY_CORDER, NULL, False)
             for name, live in part.state.items() if name not in leave_out
         }
         self.spans = <Span *> PyMem_Malloc((len(self.arrays) + 1) * sizeof(Span))
         if self.spans == NULL:
             raise MemoryError
         for name, saved in self.arrays.items():
-            self.spans[self.n_spans] = Span(address(part.state[name]), address(saved), saved.nbytes)
+            size = cnp.PyArray_NBYTES(saved)
+            if size != cnp.PyArray_NBYTES(part.state[name]):
+                raise ValueError(f"the other's {name} has another size")
+            self.spans[self.n_spans] = Span(address(part.state[name]), address(saved), size)
             self.n_spans += 1
         # NumPy may let other threads run while it allocates, so the copying comes last.
         for i in range(self.n_spans if given is None else 0):
@@ -118,17 +170,3 @@ cdef class Snapshot:
         cdef Py_ssize_t i
         for i in range(self.n_spans):
             memcpy(self.spans[i].live, self.spans[i].saved, self.spans[i].size)
-
-
-cdef dict fitted(dict arrays, dict state):
-    """The arrays, laid out as the live ones are."""
-    if arrays.keys() != state.keys():
-        odd = sorted(arrays.keys() ^ state.keys())
-        raise ValueError(f"the saved state does not fit: {odd} missing or unknown")
-    out = {}
-    for name, live in state.items():
-        array = asarray(arrays[name])
-        if array.shape != live.shape:
-            raise ValueError(f"the saved state does not fit: {name} has the wrong shape")
-        out[name] = array.astype(live.dtype, "C", "equiv", False, False)
-    return out

@@ -10,6 +10,7 @@ from scipy import stats
 
 import fastbandit as fb
 from tests.stats import assert_frequencies, assert_mean
+from tests.support import edited
 
 STATES, ACTIONS = st.integers(0, 3), st.integers(0, 1)
 
@@ -129,10 +130,8 @@ def test_damaged_transitions_are_refused(name, place, value):
     agent = fb.TabularHyperAgent(3, 2)
     for state, reached in [(0, 1), (1, 2), (2, 0), (2, 1)]:
         agent.update(state, 0, 0, reached, False)
-    saved = agent.__getstate__()
-    saved["state"][name][place] = value
     with pytest.raises(ValueError, match="damaged"):
-        fb.TabularHyperAgent.__new__(fb.TabularHyperAgent).__setstate__(saved)
+        edited(agent, name, place, value)
 
 
 def test_planning_ends_on_an_undiscounted_cycle():

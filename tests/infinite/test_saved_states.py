@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastbandit as fb
+from tests.support import edited
 
 MAKERS = {
     "DTTTS": lambda: fb.DTTTS(seed=0),
@@ -49,7 +50,5 @@ def test_any_order_of_calls_leaves_a_state_that_loads(name, spells):
 def test_an_impossible_state_is_refused(name, array, value):
     agent = MAKERS[name]()
     agent.update(agent.select(), 1)
-    saved = agent.__getstate__()
-    saved["state"][array][0] = value
     with pytest.raises(ValueError, match="damaged"):
-        type(agent).__new__(type(agent)).__setstate__(saved)
+        edited(agent, array, 0, value)

@@ -11,6 +11,7 @@ import fastbandit as fb
 from fastbandit.reproduce._linear_best_arm import hard
 from tests.linear_best_arm.support import ADAPTIVE, costs, distances, feed, fit, greedy, scattered
 from tests.stats import assert_frequencies
+from tests.support import edited
 
 pytestmark = pytest.mark.kernels
 
@@ -100,10 +101,7 @@ def test_the_games_follow_their_definitions(joint, ridge):
     excess = np.zeros((n if joint else 1, n))
     if joint:  # the first pairs tie, and the agent's draw among one arm's answers is not seen
         excess[:] = np.random.default_rng(0).uniform(0, 1e-3, (n, n))
-        state = agent.__getstate__()
-        state["state"]["excess"][:] = excess
-        agent = type(agent).__new__(type(agent))
-        agent.__setstate__(state)
+        agent = edited(agent, "excess", ..., excess)
     for _ in range(300):
         means, covariance = fit(features, agent.counts, agent.means, ridge)
         leader, level = means.argmax(), np.log(agent.counts.sum())

@@ -28,6 +28,26 @@ def test_a_summed_batch_teaches_what_a_loop_does(model, rows, offset):
         assert_allclose(batched.scores(), looped.scores(), rtol=1e-9, atol=1e-9)
 
 
+@pytest.mark.parametrize("last", [1, -0.0, 0.5, 2, 5e-324])
+@pytest.mark.parametrize("rows", [12, 257, 70_000])
+def test_a_batch_of_coins_has_numpys_sums_whatever_its_last_reward(rows, last):
+    agent, arms = fb.ThompsonSampling(4, fb.Gaussian()), np.arange(rows) % 3
+    rewards = np.r_[np.random.default_rng(rows).random(rows - 1) < 0.3, last]
+    agent.update_many(arms, rewards)
+    groups, held = [rewards[arms == arm] for arm in range(3)], agent._arrays
+    assert_array_equal(agent.counts, [*map(len, groups), 0])
+    assert_allclose(agent.means[:3], [group.mean() for group in groups], rtol=1e-15)
+    assert_allclose(held["posterior.spreads"][:3], [len(g) * g.var() for g in groups], rtol=1e-11)
+
+
+def test_coins_outside_the_range_are_refused_or_clipped():
+    with pytest.raises(ValueError, match="row 1 of rewards"):
+        fb.UCB(1, fb.Bounded(0.5, 2)).update_many([0, 0], [1, 0])
+    agent = fb.UCB(1, fb.Bounded(0, 0.5, clip=True))
+    agent.update_many([0, 0], [1, 0])
+    assert agent.means[0] == 0.25
+
+
 def test_a_batch_keeps_equal_arms_tied():
     agent = fb.UCB(3)
     for rewards in np.random.default_rng(0).random((20, 7)) < 0.3:

@@ -9,6 +9,7 @@ from scipy import special, stats
 import fastbandit as fb
 from tests.regret.reference import chances_best, posterior, taught
 from tests.stats import assert_frequencies, assert_mean
+from tests.support import edited
 
 pytestmark = pytest.mark.kernels
 
@@ -67,18 +68,14 @@ def test_winners_match_scipy(frozen):
 
 
 def with_stretch(agent, rounds, usual, budget):
-    new, arguments, saved = agent.__reduce__()
-    saved["state"]["screen.stretch"][:] = rounds, usual, 0, 0, 0, budget, 1
-    twin = new(*arguments)
-    twin.__setstate__(saved)
-    return twin
+    return edited(agent, "screen.stretch", ..., (rounds, usual, 0, 0, 0, budget, 1))
 
 
 def with_threshold(agent, level):
     """A copy that believes every winner so far was `level`, and then never looks again."""
     agent = with_stretch(agent, 1e30, level, budget=0)
     agent.select()
-    assert agent.__reduce__()[2]["state"]["screen.threshold"] == pytest.approx(level)
+    assert agent._arrays["screen.threshold"] == pytest.approx(level)
     return with_stretch(agent, 0, 0, budget=1e300)
 
 

@@ -8,8 +8,8 @@ least wealth. That bound needs no stored rewards, and does not depend on their o
 from libc.math cimport sqrt
 
 from fastbandit_core.best_arm.evidence cimport Contest, Evidence, Sample, gaussian, log_one_plus
-from fastbandit_core.models.beta cimport BetaPosterior
-from fastbandit_core.rng cimport gamma_shape
+from fastbandit_core.models.beta cimport BetaPosterior, prepare
+from fastbandit_core.models.posterior cimport Posterior
 
 cdef double MOST_AT_RISK = 0.9  # of the wealth, on one reward
 cdef double MOST_COINS = 1e15   # a narrower Beta law is past what doubles resolve
@@ -40,8 +40,10 @@ cdef class BoundedPosterior(BetaPosterior):
         stretch = max(min((size + 1) * centre * rest / squares - 1 / size, MOST_COINS / size), 1.0)
         self.a[arm] *= stretch
         self.b[arm] *= stretch
-        self.shapes[2 * arm] = gamma_shape(self.a[arm])
-        self.shapes[2 * arm + 1] = gamma_shape(self.b[arm])
+        prepare(self, arm)
+
+    cdef void refresh_all(self) noexcept nogil:
+        Posterior.refresh_all(self)
 
 
 cdef inline Contest bernstein(Sample high, Sample low, double shift) noexcept nogil:

@@ -16,4 +16,4 @@ cdef class FiniteAgent(FiniteRule):
     cdef Py_ssize_t choose_with_chance(self, Places arms, double *chance) except -1
     cdef ranked(self, Places arms, Py_ssize_t k)
     cdef take_batch(self, Places arms, rewards, probabilities)
-    cdef take_by_totals(self, Places arms, const double *rewards)
+    cdef take_by_totals(self, Places arms, const double *rewards, bint coins)

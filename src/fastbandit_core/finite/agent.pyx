@@ -4,7 +4,6 @@ import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport (
@@ -13,8 +12,8 @@ from fastbandit_core.agent cimport (
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.finite.drift cimport copy_arms
 from fastbandit_core.finite.ranking cimport best_few
-from fastbandit_core.finite.tally cimport Tallies, Tally, spread_of
-from fastbandit_core.models.posterior cimport Posterior, lost
+from fastbandit_core.finite.tally cimport Tallies, are_coins
+from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.rng cimport uniform
 from fastbandit_core.state cimport address
 
@@ -42,7 +41,7 @@ cdef class FiniteAgent(FiniteRule):
 
     cdef int reassess(self) except -1:
         cdef Py_ssize_t arm
-        for arm in range(self.n_arms):
+        for arm in range(self.n_arms if self.warmup > 0 else 0):
             self.untried.put(arm, self.held(arm) < self.warmup)
         self.posterior.shifted = True
         return self.conclude()
@@ -105,11 +104,12 @@ cdef class FiniteAgent(FiniteRule):
             raise ValueError(f"there are {n} arms but {len(rewards)} rewards")
         cdef const double[::1] chances = check_probabilities(probabilities, n)
         cdef double low = self.posterior.low, high = self.posterior.high
-        for row in range(n):
+        cdef bint coins = low <= 0 and 1 <= high and are_coins(values, n)
+        for row in range(0 if coins else n):
             if not low <= values[row] <= high:
                 self.accepted(values[row], row)
         if self.additive and n >= 2 * self.n_arms:
-            return self.take_by_totals(arms, values)
+            return self.take_by_totals(arms, values, coins)
         cdef Outcome outcome = Outcome(0, 0, 0, NULL)
         for row in range(n):
             outcome.arm, outcome.reward = arms.at[row], values[row]
@@ -119,27 +119,27 @@ cdef class FiniteAgent(FiniteRule):
         if n > 0:
             self.conclude()
 
-    cdef take_by_totals(self, Places arms, const double *rewards):
-        cdef Tallies tallies = Tallies.__new__(Tallies, self.n_arms)
+    cdef take_by_totals(self, Places arms, const double *rewards, bint coins):
+        cdef Tallies tallies = Tallies.__new__(Tallies, self.n_arms, coins)
         cdef Posterior posterior = self.posterior
         cdef Py_ssize_t arm, start = 0, n
-        cdef Tally *tally
         posterior.widen(rewards, arms.n)
+        cdef bint shifted = posterior.shifted
         self.rounds += arms.n
         while start < arms.n:  # in stretches, as a spread's error grows with the square of theirs
             n = min(arms.n - start, 65536 + 16 * self.n_arms)
             tallies.take(arms.at + start, rewards + start, n, posterior.low, posterior.high)
             start += n
             for arm in range(self.n_arms):
-                tally = &tallies.of[arm]
-                if tally.count > 0:
-                    self.pulls[arm] += <int64_t> tally.count
-                    posterior.carries[arm] += lost(tally.total, tally.carry)
-                    posterior.absorb(arm, tally.count, tally.total + tally.carry, spread_of(tally))
-                    if not posterior.idle:
-                        posterior.refresh(arm)
+                if tallies.count(arm) > 0:
+                    self.pulls[arm] += tallies.count(arm)
+                    tallies.hand_to(posterior, arm)
+            if not posterior.idle:
+                posterior.refresh_all()
+            for arm in range(self.n_arms):
+                if tallies.count(arm) > 0:
                     self.note_change(arm)
-                    tally[0] = Tally(0, 0, 0, 0, 0)
+        posterior.shifted = shifted  # for `conclude` to see
         self.conclude()
 
     def select(self, available=None):

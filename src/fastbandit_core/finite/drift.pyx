@@ -15,12 +15,13 @@ cdef double MOST_INFLATION = 1000
 
 
 cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t *targets) noexcept nogil:
-    cdef Py_ssize_t arm
+    cdef Py_ssize_t arm, target
     for arm in range(old.n_arms):
-        if targets[arm] >= 0 and old.weights[arm] > 0:
-            new.absorb(
-                targets[arm], old.weights[arm], old.totals[arm] + old.carries[arm], old.spreads[arm]
-            )
+        target = targets[arm]
+        if target >= 0:
+            new.weights[target], new.means[target] = old.weights[arm], old.means[arm]
+            new.totals[target], new.carries[target] = old.totals[arm], old.carries[arm]
+            new.spreads[target] = old.spreads[arm]
 
 
 cdef class Drift(Part):
@@ -116,9 +117,6 @@ cdef class Discount(Drift):
         for arm in range(self.posterior.n_arms):
             fade(self.posterior, arm, factor)
             self.weight += self.posterior.weights[arm]
-        for arm in range(old.posterior.n_arms):
-            if targets[arm] >= 0:
-                self.posterior.means[targets[arm]] = old.posterior.means[arm]
 
 
 cdef class Window(Drift):

@@ -97,7 +97,8 @@ cdef class FiniteRule(Agent):
         return 0
 
     cdef void note_change(self, Py_ssize_t arm) noexcept nogil:
-        self.untried.put(arm, self.held(arm) < self.warmup)
+        if self.warmup > 0:
+            self.untried.put(arm, self.held(arm) < self.warmup)
         self.revise(arm)
 
     cdef double held(self, Py_ssize_t arm) noexcept nogil:

@@ -9,15 +9,19 @@ cdef class Subset(Part):
         self.size = n_arms
         self.keep_count("size", &self.size)
         self.order = self.keep("order", n_arms, np.intp)
-        self.places = self.keep("places", n_arms, np.intp)
+        self.places = self.keep_cache("places", n_arms, np.intp)
+        cdef Py_ssize_t *order = &self.order[0]
+        cdef Py_ssize_t *places = &self.places[0]
         for arm in range(n_arms):
-            self.order[arm] = self.places[arm] = arm
+            order[arm] = places[arm] = arm
 
     cdef int vet(self) except -1:
         cdef Py_ssize_t place, n_arms = self.order.shape[0]
         self.within("size", 0, n_arms)
         self.within("order", 0, n_arms - 1)
+        self.places[:] = -1
         for place in range(n_arms):
-            if self.places[self.order[place]] != place:
-                self.require("places", False)
+            if self.places[self.order[place]] >= 0:
+                self.require("order", False)
+            self.places[self.order[place]] = place
         return 0

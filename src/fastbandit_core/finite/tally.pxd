@@ -1,5 +1,8 @@
 cimport cython
 from libc.math cimport fma
+from libc.stdint cimport uint64_t
+
+from fastbandit_core.models.posterior cimport Posterior, absorb, lost
 
 
 # One arm's rewards in a batch. Their sum is total + carry. Squares are of the gaps from the first,
@@ -10,14 +13,29 @@ cdef struct Tally:
 
 @cython.final
 cdef class Tallies:
-    cdef Tally *of  # each arm
+    cdef Py_ssize_t n_arms
+    cdef Tally *of        # each arm; or, where every reward is 0 or 1, NULL and:
+    cdef uint64_t *flips  # each arm's count in the low half, and its total in the high
 
-    # Each reward is first moved into the range from low to high.
+    # Replace the tallies by those of these rows, each reward first moved into the range.
     cdef void take(
         self, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n, double low, double high
     ) noexcept nogil
 
+    cdef inline Py_ssize_t count(self, Py_ssize_t arm) noexcept nogil:
+        return self.flips[arm] & 0xFFFFFFFFU if self.of == NULL else <Py_ssize_t> self.of[arm].count
 
-cdef inline double spread_of(const Tally *tally) noexcept nogil:
-    cdef double gaps = fma(-tally.count, tally.first, tally.total) + tally.carry
-    return max(tally.squares - gaps * (gaps / tally.count), 0.0)
+    cdef inline void hand_to(self, Posterior posterior, Py_ssize_t arm) noexcept nogil:
+        cdef double count = self.count(arm), total, spread, gaps
+        if self.of == NULL:
+            total = <Py_ssize_t> (self.flips[arm] >> 32)
+            spread = total * (count - total) / count
+        else:
+            gaps = fma(-count, self.of[arm].first, self.of[arm].total) + self.of[arm].carry
+            spread = max(self.of[arm].squares - gaps * (gaps / count), 0.0)
+            total = self.of[arm].total + self.of[arm].carry
+            posterior.carries[arm] += lost(self.of[arm].total, self.of[arm].carry)
+        absorb(posterior, arm, count, total, spread)
+
+
+cdef bint are_coins(const double *rewards, Py_ssize_t n) noexcept nogil  # each is 0 or 1

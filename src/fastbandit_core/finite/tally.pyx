@@ -1,25 +1,48 @@
 """A batch of rewards, summed by arm."""
 
-from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.string cimport memcpy, memset
 
-from fastbandit_core.models.posterior cimport lost
+
+cdef inline uint64_t bits(double x) noexcept nogil:
+    cdef uint64_t word
+    memcpy(&word, &x, 8)
+    return word
+
+
+cdef bint are_coins(const double *rewards, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t row, start = 0
+    cdef uint64_t odd = 0
+    while start < n and odd == 0:  # no branch inside a stretch, so that it is vectorised
+        for row in range(start, min(start + 256, n)):
+            odd |= bits(rewards[row] * (1 - rewards[row]))
+        start += 256
+    return odd == 0
 
 
 cdef class Tallies:
-    def __cinit__(self, Py_ssize_t n_arms):
-        self.of = <Tally *> PyMem_Calloc(n_arms, sizeof(Tally))
-        if self.of == NULL:
+    def __cinit__(self, Py_ssize_t n_arms, bint coins):
+        self.n_arms = n_arms
+        self.flips = <uint64_t *> PyMem_Malloc(n_arms * (8 if coins else sizeof(Tally)))
+        if self.flips == NULL:
             raise MemoryError
+        self.of = NULL if coins else <Tally *> self.flips
 
     def __dealloc__(self):
-        PyMem_Free(self.of)
+        PyMem_Free(self.flips)
 
     cdef void take(
         self, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n, double low, double high
     ) noexcept nogil:
         cdef Py_ssize_t row
+        cdef uint64_t *flips = self.flips
         cdef Tally *tally
         cdef double reward
+        memset(flips, 0, self.n_arms * (8 if self.of == NULL else sizeof(Tally)))
+        if self.of == NULL:
+            for row in range(n):
+                flips[arms[row]] += 1 + (<uint64_t> <int> rewards[row] << 32)
+            return
         for row in range(n):
             tally, reward = &self.of[arms[row]], min(max(rewards[row], low), high)
             if tally.count == 0:

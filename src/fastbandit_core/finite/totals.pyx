@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.finite.arms cimport Arms, Places
-from fastbandit_core.models.posterior cimport Posterior
+from fastbandit_core.models.posterior cimport Posterior, absorb
 
 from fastbandit_core import checks
 
@@ -166,7 +166,7 @@ cdef take(FiniteAgent agent, Places arms, Report report):
                 span[0] = row.total / row.count - sqrt(row.spread / row.count)
                 span[1] = row.total / row.count + sqrt(row.spread / row.count)
                 agent.posterior.widen(span, 2)
-            agent.posterior.absorb(arms.at[i], row.count, row.total, row.spread)
+            absorb(agent.posterior, arms.at[i], row.count, row.total, row.spread)
             agent.pulls[arms.at[i]] += <int64_t> row.count
             agent.rounds += <int64_t> row.count
     agent.reassess()

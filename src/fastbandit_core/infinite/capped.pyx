@@ -31,7 +31,8 @@ cdef class CappedPosterior(Posterior):
     def __init__(self, n_arms, double cap):
         Posterior.__init__(self, n_arms)
         self.cap, self.odds = cap, cap / (1 - cap)
-        self.tails, self.centres = self.keep("tails", n_arms), self.keep("centres", n_arms)
+        self.tails = self.keep_cache("tails", n_arms)
+        self.centres = self.keep_cache("centres", n_arms)
         self.refresh_all()
 
     cdef int vet(self) except -1:

@@ -3,7 +3,8 @@
 from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
 from fastbandit_core.models.posterior cimport NODES, Panel, Peak, special, stirling_rest
-from fastbandit_core.rng cimport Rng, Shape, beta, exponential, gamma_shape, log_odds, uniform
+from fastbandit_core.rng cimport Rng, Shape, beta, exponential, log_odds, uniform
+from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 
@@ -25,6 +26,15 @@ cdef inline double tail_slope(double a, double b, double x) noexcept nogil:
     return (b - 1) / (1 - x) - max(a - 1, 0.0) / x
 
 
+cdef inline void count_coins(BetaPosterior law, Py_ssize_t arm) noexcept nogil:
+    cdef double weight = law.weights[arm]
+    cdef double successes = law.totals[arm] + law.carries[arm] - weight * law.low
+    if law.scale != 1:
+        successes /= law.scale
+    successes = min(max(successes, 0.0), weight)
+    law.a[arm], law.b[arm] = law.prior_a[arm] + successes, law.prior_b[arm] + (weight - successes)
+
+
 cdef class BetaPosterior(Posterior):
     def __init__(self, n_arms, prior_a, prior_b, double low, double high, bint clip, str advice):
         Posterior.__init__(self, n_arms)
@@ -32,22 +42,22 @@ cdef class BetaPosterior(Posterior):
         self.scale = high - low
         self.prior_a = checks.per_arm("alpha", prior_a, n_arms)
         self.prior_b = checks.per_arm("beta", prior_b, n_arms)
-        self.a = self.keep("a", n_arms)
-        self.b = self.keep("b", n_arms)
-        cdef double[:, ::1] shapes = self.keep("shapes", (n_arms, 2 * sizeof(Shape) // 8))
-        self.shapes = <Shape *> &shapes[0, 0]
+        self.a = self.keep_cache("a", n_arms)
+        self.b = self.keep_cache("b", n_arms)
+        self.shapes = <Shape *> address(self.keep_cache("shapes", n_arms * 2 * sizeof(Shape) // 8))
         self.refresh_all()
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
-        cdef double weight = self.weights[arm]
-        cdef double successes = self.totals[arm] + self.carries[arm] - weight * self.low
-        cdef double a, b
-        if self.scale != 1:
-            successes /= self.scale
-        successes = min(max(successes, 0.0), weight)
-        a, b = self.prior_a[arm] + successes, self.prior_b[arm] + (weight - successes)
-        self.a[arm], self.b[arm] = a, b
-        self.shapes[2 * arm], self.shapes[2 * arm + 1] = gamma_shape(a), gamma_shape(b)
+        count_coins(self, arm)
+        prepare(self, arm)
+
+    cdef void refresh_all(self) noexcept nogil:
+        """The shapes are left to the first draw, as other changes may come before it."""
+        cdef Py_ssize_t arm
+        for arm in range(self.n_arms):
+            count_coins(self, arm)
+            self.shapes[2 * arm].boost = INFINITY
+        self.shifted = False
 
     cdef void draw(
         self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out
@@ -57,9 +67,12 @@ cdef class BetaPosterior(Posterior):
         for i in range(n):
             shapes = &self.shapes[2 * arms[i]]
             if shapes[0].boost + shapes[1].boost > 0:
-                out[i] = stretched(log_odds(rng, &shapes[0], &shapes[1]))
-            else:
-                out[i] = beta(rng, &shapes[0], &shapes[1])
+                if shapes[0].boost == INFINITY:
+                    prepare(self, arms[i])
+                if shapes[0].boost + shapes[1].boost > 0:
+                    out[i] = stretched(log_odds(rng, &shapes[0], &shapes[1]))
+                    continue
+            out[i] = beta(rng, &shapes[0], &shapes[1])
 
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
         cdef double a = self.a[arm], b = self.b[arm], room = 1 - threshold, slope, log_height

@@ -32,8 +32,8 @@ cdef class GammaPosterior(Posterior):
         self.prior_shapes = checks.per_arm("shape", prior_shape, n_arms)
         self.prior_rates = checks.per_arm("rate", prior_rate, n_arms)
         self.warmup = np.min(self.prior_rates).item() == 0
-        self.shapes = self.keep("shapes", n_arms)
-        self.rates = self.keep("rates", n_arms)
+        self.shapes = self.keep_cache("shapes", n_arms)
+        self.rates = self.keep_cache("rates", n_arms)
         self.refresh_all()
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:

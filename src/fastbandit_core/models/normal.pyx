@@ -16,8 +16,8 @@ cdef class NormalPosterior(Posterior):
         self.prior_weights = sigma * sigma / checks.per_arm(
             "prior_variance", INFINITY if prior_variance is None else prior_variance, n_arms
         )
-        self.centres = self.keep("centres", n_arms)
-        self.deviations = self.keep("deviations", n_arms)
+        self.centres = self.keep_cache("centres", n_arms)
+        self.deviations = self.keep_cache("deviations", n_arms)
         self.refresh_all()
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:

@@ -41,11 +41,6 @@ cdef class Posterior(Part):
     cdef double[::1] spreads  # sum of squared deviations from the mean
 
     cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil
-    # Count in `weight` rewards at once, given their total and their own spread. `refresh` must
-    # follow, and `widen` have seen the rewards or others that span them.
-    cdef void absorb(
-        self, Py_ssize_t arm, double weight, double total, double spread
-    ) noexcept nogil
     cdef void widen(self, const double *rewards, Py_ssize_t n) noexcept nogil
     cdef void inherit(self, Posterior old) noexcept nogil  # whatever belongs to no one arm
     cdef void forget(self, Py_ssize_t arm) noexcept nogil
@@ -98,6 +93,22 @@ cdef inline double lost(double before, double term) noexcept nogil:
     """The rounding error of before + term."""
     cdef double total = before + term, taken = total - before
     return (before - (total - taken)) + (term - taken)
+
+
+cdef inline void absorb(
+    Posterior posterior, Py_ssize_t arm, double weight, double total, double spread
+) noexcept nogil:
+    """Count in `weight` rewards at once, given their total and their own spread.
+
+    `refresh` must follow, and `widen` have seen the rewards or others that span them.
+    """
+    cdef double before = posterior.weights[arm], held = before + weight
+    cdef double excess = total - weight * posterior.means[arm]
+    cdef double carry = posterior.carries[arm] + lost(posterior.totals[arm], total)
+    total += posterior.totals[arm]
+    posterior.spreads[arm] += spread + excess * excess * (before / (weight * held))
+    posterior.weights[arm], posterior.totals[arm], posterior.carries[arm] = held, total, carry
+    posterior.means[arm] = (total + carry) / held
 
 
 cdef inline void fade(Posterior posterior, Py_ssize_t arm, double factor) noexcept nogil:

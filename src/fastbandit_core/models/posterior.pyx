@@ -22,7 +22,7 @@ cdef class Posterior(Part):
         self.within("carries", -1e18 * checks.LARGEST, 1e18 * checks.LARGEST)
         self.within("spreads", 0, 1e19 * checks.LARGEST**2)
         if not self.idle:
-            self.refresh_all()  # simpler than checking the caches, and it gives the same ones
+            self.refresh_all()
         return 0
 
     cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
@@ -42,16 +42,6 @@ cdef class Posterior(Part):
         self.means[arm] = mean
         if not self.idle:
             self.refresh(arm)
-
-    cdef void absorb(
-        self, Py_ssize_t arm, double weight, double total, double spread
-    ) noexcept nogil:
-        cdef double before = self.weights[arm], gap = total / weight - self.means[arm]
-        self.spreads[arm] += spread + gap * gap * (before * weight / (before + weight))
-        self.weights[arm] += weight
-        self.carries[arm] += lost(self.totals[arm], total)
-        self.totals[arm] += total
-        self.means[arm] = (self.totals[arm] + self.carries[arm]) / self.weights[arm]
 
     cdef void widen(self, const double *rewards, Py_ssize_t n) noexcept nogil:
         pass

@@ -27,9 +27,9 @@ cdef class StudentPosterior(Posterior):
         self.learns_noise, self.warmup = True, 4 if prior_variance is None else 0
         self.prior_means = checks.per_arm("prior_mean", prior_mean, n_arms)
         self.prior_variances = checks.per_arm("prior_variance", prior_variance or 0, n_arms)
-        self.centres = self.keep("centres", n_arms)
-        self.widths = self.keep("widths", n_arms)
-        self.freedoms = self.keep("freedoms", n_arms)
+        self.centres = self.keep_cache("centres", n_arms)
+        self.widths = self.keep_cache("widths", n_arms)
+        self.freedoms = self.keep_cache("freedoms", n_arms)
         self.least, self.greatest = INFINITY, -INFINITY
         self.keep_real("least", &self.least)
         self.keep_real("greatest", &self.greatest)

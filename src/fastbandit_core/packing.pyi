@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def pack(arrays: dict[str, NDArray[Any]]) -> dict[str, Any]: ...
+def unpack(packed: dict[str, Any]) -> dict[str, NDArray[Any]]: ...

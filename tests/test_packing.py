@@ -1,0 +1,57 @@
+"""The packed state, against a plain NumPy reading of docs/file-format.md."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fastbandit as fb
+from fastbandit_core.packing import pack, unpack
+
+EDGES = [0, 1, 255, 256, 65_535, 65_536, 2**31 - 1, 2**31, 2**32, 2**52, 2**53 + 2]
+REALS = [*EDGES, -0.0, -1, 0.5, 255.5, 5e-324, 1e-300, -(2.0**52), 1e300, np.inf, np.nan]
+ENTRIES = {"f8": REALS, "i8": [*EDGES, -1, -(2**63)], "u8": [*EDGES, 2**64 - 1], "u1": [0, 9]}
+
+
+@st.composite
+def arrays(draw):
+    """One value in all but a few places, which may lie far along."""
+    code = draw(st.sampled_from(sorted(ENTRIES)))
+    values = st.sampled_from(ENTRIES[code])
+    array = np.full(draw(st.sampled_from([0, 1, 2, 7, 512, 513, 1500])), draw(values), code)
+    for _ in range(draw(st.integers(0, 3)) if array.size else 0):
+        array[draw(st.integers(-1, array.size - 1))] = draw(values)
+    return array
+
+
+def by_hand(packed):
+    start = 0
+    for name, code, count in zip(packed["names"], packed["types"], packed["counts"], strict=True):
+        array = np.frombuffer(packed["bytes"], f"<{code}", count, start)
+        start += -(-array.nbytes // 8) * 8
+        yield name, array
+    assert start == len(packed["bytes"])
+
+
+@given(st.dictionaries(st.text(max_size=3), arrays(), max_size=4))
+def test_every_bit_comes_back(named):
+    packed = pack(named)
+    for found in (unpack(packed), dict(by_hand(packed))):
+        assert list(found) == list(named)
+        for name, array in named.items():
+            whole = np.broadcast_to(found[name], array.shape).astype(array.dtype, casting="safe")
+            assert whole.tobytes() == array.tobytes()
+
+
+@pytest.mark.parametrize("dtype", [float, np.int64])
+@pytest.mark.parametrize(("top", "size"), [(0, 8), (255, 1000), (256, 2000), (65_536, 4000)])
+def test_counts_take_no_more_room_than_they_need(dtype, top, size):
+    counts = np.zeros(1000, dtype)
+    counts[-1] = top
+    assert len(pack({"counts": counts})["bytes"]) == size
+
+
+def test_what_can_be_worked_out_again_is_not_saved():
+    names = fb.ThompsonSampling(3).__getstate__()["state"]["names"]
+    held = [name.split(".")[1] for name in names if name.startswith("posterior.")]
+    assert held == ["weights", "totals", "carries", "means", "spreads"]
