@@ -131,8 +131,6 @@ def test_a_context_for_all_arms(audit, log, rule):
 
 
 def test_options(audit, log):
-    if len(log["arm"]) > 100_000:
-        pytest.skip("the options alone would take 800 MB")
     log = {**log, "x": np.random.default_rng(1).standard_normal((len(log["arm"]), K, DIM))}
     ours = partial(fb.evaluate, fb.LinearTS(DIM), log, contexts=log["x"])
     time(audit, "evaluate, LinearTS on options", log, ours, partial(evaluate_options, log))
