@@ -170,6 +170,20 @@ def test_options_with_features_of_their_own():
         assert np.all(np.abs(table["estimate"] - truth) < 4 * table["standard error"])
 
 
+@pytest.mark.parametrize("cls", [fb.LinearTS, fb.EnsemblePlusPlus])
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_options_are_chosen_as_often_as_select_would(cls, share):
+    rng, n = np.random.default_rng(0), 3000
+    agent, options = cls(10, min_share=share, seed=0), rng.normal(size=(4, 10))
+    agent.update_many(rng.normal(size=(12, 10)) * (np.arange(10) > 0), rng.normal(size=12))
+    chance = np.mean([agent.select(options) == 0 for _ in range(16 * n)])
+    log = {"arm": np.arange(n) % 4, "reward": np.arange(n) % 4 == 0}
+    table = fb.evaluate(
+        agent, log, probabilities=0.25, contexts=np.tile(options, (n, 1, 1)), seed=0
+    )
+    assert abs(table["estimate"][0] - chance) < 4 * np.sqrt(chance * (1 - chance) * 5 / (16 * n))
+
+
 def test_context_columns_match_by_name():
     rng = np.random.default_rng(5)
     log = plain_log(rng).assign(u=rng.normal(size=1500), v=rng.normal(size=1500))

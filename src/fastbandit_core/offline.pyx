@@ -6,6 +6,9 @@ from cpython.exc cimport PyErr_CheckSignals
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome
+from fastbandit_core.linear.joint cimport LANES
+from fastbandit_core.linear.scorer cimport Scorer
+from fastbandit_core.state cimport aligned
 
 
 cdef class Player:
@@ -29,21 +32,30 @@ cdef class Player:
         agent.accept(&self.offer)
         agent.reseed(seed)
 
-    cdef Py_ssize_t choose(self, Py_ssize_t row) except -1:
+    cdef int go_to(self, Py_ssize_t row) except -1:
         PyErr_CheckSignals()
         if self.contexts is not None:
             if not 0 <= row < self.contexts.shape[0]:
                 raise IndexError(f"there is no row {row}")
             self.offer.features = &self.contexts[row, 0, 0]
-        return self.agent.choose(&self.offer)
+        return 0
 
     def choices(self, Py_ssize_t first, Py_ssize_t n, Py_ssize_t draws):
         """Independent choices on each of n rows, with nothing learned: draws x n."""
         cdef Py_ssize_t[:, ::1] out = np.empty((draws, n), np.intp)
-        cdef Py_ssize_t row, draw
+        cdef Py_ssize_t row, draw, n_options = self.offer.n_options
+        cdef Py_ssize_t choices[LANES]
+        cdef Scorer sampler = self.agent if isinstance(self.agent, Scorer) else None
+        cdef bint together = sampler is not None and sampler.random and draws >= LANES
+        cdef double[::1] work = aligned(sampler.work_for_draws(n_options)) if together else None
         for row in range(n):
+            self.go_to(first + row)
             for draw in range(draws):
-                out[draw, row] = self.choose(first + row)
+                if not together:
+                    choices[draw % LANES] = self.agent.choose(&self.offer)
+                elif draw % LANES == 0:
+                    sampler.choose_many(self.offer.features, n_options, &work[0], choices)
+                out[draw, row] = choices[draw % LANES]
         return out.base
 
     def replay(self, rows, const Py_ssize_t[::1] arms not None, const double[::1] rewards not None):
@@ -58,7 +70,8 @@ cdef class Player:
                 raise IndexError(f"there is no row {row}")
             # With no context, a choice stands until a row shows its reward: it is made only once.
             if outcome.arm < 0 or self.contexts is not None:
-                outcome.arm = self.choose(row)
+                self.go_to(row)
+                outcome.arm = self.agent.choose(&self.offer)
                 outcome.probability = self.agent.probability
             if outcome.arm == arms[row]:
                 outcome.reward = earned[count] = rewards[row]

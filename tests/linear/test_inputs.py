@@ -41,6 +41,27 @@ def test_any_form_gives_the_same_result(form):
     assert history(FORMS[form]) == history(np.array)
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("cls", AGENTS)
+@pytest.mark.parametrize(("dtype", "order"), [("f8", "F"), ("f4", "C"), ("f4", "F")])
+@pytest.mark.parametrize(("n", "dim"), [(7, 9), (8, 1), (9, 3), (16, 8), (43, 21)])
+def test_tables_are_scored_where_they_lie(cls, dtype, order, n, dim):
+    plain, agent, (rows, y) = cls(dim, seed=0), cls(dim, seed=0), regression(30, dim)
+    names = [f"x{j}" for j in range(dim)]
+    plain.update_many(rows, y > 0)
+    agent.update_many(pd.DataFrame(rows, columns=names), y > 0)
+    table = regression(n, dim, seed=1)[0].astype(dtype, order)
+    clean, frame = table.astype(float, "C"), pd.DataFrame(table, columns=names, copy=False)
+    for given in (table, frame, frame[names[::-1]]):
+        assert_allclose(agent.predict(given), plain.predict(clean), rtol=1e-11)
+        assert all(agent.select(given) == plain.select(clean) for _ in range(10))
+    before, table[-1, -1] = pickle.dumps(agent), np.nan
+    for call in (agent.select, agent.predict):
+        with pytest.raises(ValueError, match=f"row {n - 1}, column {dim - 1}"):
+            call(table)
+    assert pickle.dumps(agent) == before
+
+
 def test_columns_are_matched_by_name():
     plain, named = fb.LinearTS(3, seed=0), fb.LinearTS(3, seed=0)
     shuffled = FRAME[["price", "age", "size"]]
@@ -178,6 +199,15 @@ def test_each_arm_is_its_own_regression_and_an_absent_one_keeps_its_prior():
 
 
 @pytest.mark.kernels
+@pytest.mark.kernels
+@pytest.mark.parametrize("n_arms", [1, 5, 16, 35])
+@pytest.mark.parametrize("n", [0, 1, 150])
+def test_each_arm_predicts_by_its_own_weights(n_arms, n):
+    agent, (rows, y) = fb.PerArm(fb.LinearTS(11), n_arms), regression(150, 11)
+    agent.update_many(np.arange(150) % n_arms, rows, y)
+    assert_allclose(agent.predict(rows[:n]), rows[:n] @ agent.mean.T, atol=1e-12)
+
+
 def test_arms_are_chosen_as_independent_draws_would():
     agent, (rows, y) = fb.PerArm(fb.LinearTS(5, 3, 1, seed=0), 3), regression(30, 5)
     agent.update_many(np.arange(30) % 3, rows, y)

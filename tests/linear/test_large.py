@@ -73,7 +73,7 @@ def test_an_interrupted_batch_leaves_nothing(options, per_arm):
     rows, y = regression(30_000, 200)
     agent = fb.PerArm(fb.LinearTS(200, **options), 2) if per_arm else fb.LinearTS(200, **options)
     before, lead = pickle.dumps(agent), [np.arange(len(y)) % 2] * per_arm
-    with interrupted_when(lambda: 0 < np.sum(agent.counts if per_arm else agent.count) < len(y)):
+    with interrupted_when(lambda: np.sum(agent.counts if per_arm else agent.count) > 0):
         agent.update_many(*lead, rows, y)
     assert pickle.dumps(agent) == before
 

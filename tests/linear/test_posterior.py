@@ -29,7 +29,7 @@ def test_steps_and_batches_give_the_closed_form(dim, n, share, dense):
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("dim", [1, 5, 12])
+@pytest.mark.parametrize("dim", [1, 5, 12, 19])
 def test_samples_have_the_posterior_law(dim):
     agent = fb.LinearTS(dim, seed=dim)
     agent.update_many(*regression(8, dim))
@@ -85,10 +85,12 @@ def test_greedy_rules_have_their_probabilities(epsilon, temperature):
 @pytest.mark.kernels
 @pytest.mark.parametrize("cls", [fb.LinearTS, fb.LinUCB, fb.LinearGreedy, fb.EnsemblePlusPlus])
 @pytest.mark.parametrize("dim", [3, 21])
-def test_equal_rows_tie_at_random(cls, dim):
+@pytest.mark.parametrize(("dtype", "order"), [("f8", "C"), ("f8", "F"), ("f4", "C"), ("f4", "F")])
+def test_equal_rows_tie_at_random(cls, dim, dtype, order):
     agent = cls(dim, seed=0)
     agent.update_many(*regression(30, dim))
-    features = np.tile(regression(1, dim, seed=1)[0], (67, 1))[: 65 if dim == 3 else 7]
+    features = np.tile(regression(1, dim, seed=1)[0], (67, 1))[: 65 if dim == 3 else 11]
+    features = features.astype(dtype, order)
     choices = [agent.select(features) for _ in range(4000)]
     assert_frequencies(np.bincount(choices, minlength=len(features)), np.ones(len(features)))
 

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { STREAMS = 8, BLOCK = 64, FOLDED_ROWS = 40 };
+enum { STREAMS = 8, BLOCK = 64, FOLDED_ROWS = 40, FAR = 1000 };
 
 typedef struct {
     uint64_t words[4][STREAMS];
@@ -25,6 +25,9 @@ typedef struct {
     void (*exps)(double *x, ptrdiff_t n);
 
     void (*row_dots)(const double *rows, ptrdiff_t k, ptrdiff_t n, const double *w, double *out);
+    void (*table_dots)(
+        const void *table, int single, int by_column, ptrdiff_t k, ptrdiff_t n, const double *w,
+        double *out);
     void (*row_squares)(const double *rows, ptrdiff_t k, ptrdiff_t n, double *out);
     void (*add_rows)(const double *rows, ptrdiff_t k, ptrdiff_t n, const double *w, double *out);
     void (*add_outer)(
@@ -44,6 +47,12 @@ typedef struct {
     ptrdiff_t (*count_row)(
         const double *x, ptrdiff_t n, const double *gauge, double *squares, double *counts,
         int *is_far);
+    void (*count_rows)(
+        const double *rows, ptrdiff_t k, ptrdiff_t n, double *squares, double *counts,
+        double *peaks);
+    void (*add_cross)(
+        const double *left, ptrdiff_t left_stride, const double *right, ptrdiff_t right_stride,
+        ptrdiff_t k, ptrdiff_t n, double sign, double *out, ptrdiff_t stride);
     void (*product)(
         const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride, const double *right,
         ptrdiff_t m, double *out);

@@ -8,11 +8,13 @@ The factor U D U^T keeps column j of U, unit diagonal included, as padded row j 
 typedef double Pack __attribute__((vector_size(8 * LANES)));
 #define UNROLLED _Pragma("GCC unroll 8") /* under Python's -fwrapv, GCC leaves arrays in memory */
 #define ROLLED _Pragma("GCC unroll 1")   /* else it is unrolled before it can be vectorised */
+#define TEMPLATE static inline __attribute__((always_inline)) /* compiled for its constants */
 #else
 #define WIDE 1
 typedef double Pack;
 #define UNROLLED
 #define ROLLED
+#define TEMPLATE static inline
 #endif
 
 #define EACH(i, n) for (ptrdiff_t i = 0; i < (n); i++)
@@ -51,12 +53,28 @@ static inline double pack_sum(Pack pack) {
 #endif
 }
 
+/* Entry i of a table of floats or of doubles, and the pack that starts there. */
+TEMPLATE double entry_at(const void *table, int single, ptrdiff_t i) {
+    return single ? ((const float *)table)[i] : ((const double *)table)[i];
+}
+
+TEMPLATE Pack pack_at(const void *table, int single, ptrdiff_t i) {
+#if WIDE > 1
+    typedef float Singles __attribute__((vector_size(4 * WIDE), aligned(4), may_alias));
+    if (single) return __builtin_convertvector(*(const Singles *)((const float *)table + i), Pack);
+    return get_pack((const double *)table + i);
+#else
+    return entry_at(table, single, i);
+#endif
+}
+
 /* Every row is summed in the same order, so that equal rows tie exactly. */
-static void row_dots(const double *rows, ptrdiff_t k, ptrdiff_t n, const double *w, double *out) {
+TEMPLATE void dots_by_row(const void *x, int single, ptrdiff_t k, ptrdiff_t n, const double *w,
+                          double *out) {
     if (n < WIDE) {
         EACH(row, k) {
             double sum = 0;
-            EACH(i, n) sum += rows[row * n + i] * w[i];
+            EACH(i, n) sum += entry_at(x, single, row * n + i) * w[i];
             out[row] = sum;
         }
         return;
@@ -66,17 +84,52 @@ static void row_dots(const double *rows, ptrdiff_t k, ptrdiff_t n, const double 
     ptrdiff_t body = (n - 1) / WIDE * WIDE, last = n - WIDE, row = 0;
     Pack tail = get_pack(w + last) * get_pack(ramp + 8 - (body - last));
     for (; row + GROUP <= k; row += GROUP) {
-        const double *x = rows + row * n;
         Pack sums[GROUP];
-        EACH(g, GROUP) sums[g] = get_pack(x + g * n + last) * tail;
-        PACKS(i, body) EACH(g, GROUP) sums[g] += get_pack(x + g * n + i) * get_pack(w + i);
-        EACH(g, GROUP) out[row + g] = pack_sum(sums[g]);
+        UNROLLED EACH(g, GROUP) sums[g] = pack_at(x, single, (row + g) * n + last) * tail;
+        PACKS(i, body) {
+            UNROLLED EACH(g, GROUP)
+                sums[g] += pack_at(x, single, (row + g) * n + i) * get_pack(w + i);
+        }
+        UNROLLED EACH(g, GROUP) out[row + g] = pack_sum(sums[g]);
     }
     for (; row < k; row++) {
-        Pack sum = get_pack(rows + row * n + last) * tail;
-        PACKS(i, body) sum += get_pack(rows + row * n + i) * get_pack(w + i);
+        Pack sum = pack_at(x, single, row * n + last) * tail;
+        PACKS(i, body) sum += pack_at(x, single, row * n + i) * get_pack(w + i);
         out[row] = pack_sum(sum);
     }
+}
+
+/* Add columns j .. j + count - 1. The last pack ends with the column, and may overlap another. */
+TEMPLATE void add_columns(const void *x, int single, ptrdiff_t k, ptrdiff_t j, int count,
+                          const double *restrict w, double *restrict out) {
+    Pack last = get_pack(out + k - WIDE);
+    PACKS(i, k - WIDE) {
+        Pack sum = get_pack(out + i);
+        UNROLLED EACH(g, count) sum += w[j + g] * pack_at(x, single, (j + g) * k + i);
+        put_pack(out + i, sum);
+    }
+    UNROLLED EACH(g, count) last += w[j + g] * pack_at(x, single, (j + g) * k + k - WIDE);
+    put_pack(out + k - WIDE, last);
+}
+
+TEMPLATE void dots_by_column(const void *x, int single, ptrdiff_t k, ptrdiff_t n, const double *w,
+                             double *out) {
+    ptrdiff_t j = 0;
+    memset(out, 0, k * sizeof(double));
+    for (; j + GROUP <= n; j += GROUP) add_columns(x, single, k, j, GROUP, w, out);
+    for (; j < n; j++) add_columns(x, single, k, j, 1, w, out);
+}
+
+static void row_dots(const double *rows, ptrdiff_t k, ptrdiff_t n, const double *w, double *out) {
+    dots_by_row(rows, 0, k, n, w, out);
+}
+
+static void table_dots(const void *table, int single, int by_column, ptrdiff_t k, ptrdiff_t n,
+                       const double *w, double *out) {
+    if (single && by_column) dots_by_column(table, 1, k, n, w, out);
+    else if (by_column) dots_by_column(table, 0, k, n, w, out);
+    else if (single) dots_by_row(table, 1, k, n, w, out);
+    else row_dots(table, k, n, w, out);
 }
 
 static void row_squares(const double *rows, ptrdiff_t k, ptrdiff_t n, double *out) {
@@ -354,15 +407,65 @@ static ptrdiff_t count_row(const double *x, ptrdiff_t n, const double *gauge,
         squares[i] += square;
         counts[i] += seen ? 1.0 : 0.0;
         entries += seen;
-        far |= fabs(x[i]) * gauge[i] > 1000;
+        far |= fabs(x[i]) * gauge[i] > FAR;
     }
     *is_far = far;
     return entries;
 }
 
+static void count_rows(const double *rows, ptrdiff_t k, ptrdiff_t n, double *squares,
+                       double *counts, double *peaks) {
+    for (ptrdiff_t first = 0; first < n; first += 8) {
+        double sums[8] = {0}, seen[8] = {0};
+        int64_t tops[8] = {0};
+        EACH(row, k) {
+            ROLLED EACH(i, 8) {
+                double x = rows[row * n + first + i], square = x * x;
+                int64_t size = bits_of(x) & INT64_MAX;
+                sums[i] += square;
+                seen[i] += square > 1e-200 ? 1.0 : 0.0;
+                tops[i] = size > tops[i] ? size : tops[i];
+            }
+        }
+        memcpy(squares + first, sums, sizeof sums);
+        memcpy(counts + first, seen, sizeof seen);
+        memcpy(peaks + first, tops, sizeof tops);
+    }
+}
+
+enum { HELD = WIDE == 8 ? 8 : 4 }; /* rows of a product that the registers hold */
+
+TEMPLATE void cross_packs(const double *left, ptrdiff_t left_stride, const double *right,
+                          ptrdiff_t right_stride, ptrdiff_t k, int packs, double sign, double *out,
+                          ptrdiff_t stride) {
+    Pack sums[HELD][3];
+    UNROLLED EACH(r, HELD) UNROLLED EACH(p, packs) sums[r][p] = no_pack;
+    for (; k > 0; k--, left += left_stride, right += right_stride)
+        UNROLLED EACH(r, HELD) UNROLLED EACH(p, packs)
+            sums[r][p] += left[r] * get_pack(right + p * WIDE);
+    UNROLLED EACH(r, HELD) UNROLLED EACH(p, packs) {
+        double *at = out + r * stride + p * WIDE;
+        put_pack(at, get_pack(at) + sign * sums[r][p]);
+    }
+}
+
+static void add_cross(const double *left, ptrdiff_t left_stride, const double *right,
+                      ptrdiff_t right_stride, ptrdiff_t k, ptrdiff_t n, double sign, double *out,
+                      ptrdiff_t stride) {
+    for (ptrdiff_t j = 0; j < n; j += 3 * WIDE)
+        for (ptrdiff_t r = 0; r < 8; r += HELD) {
+            const double *a = left + r, *b = right + j;
+            double *at = out + r * stride + j;
+            if (n - j == WIDE) cross_packs(a, left_stride, b, right_stride, k, 1, sign, at, stride);
+            else if (n - j == 2 * WIDE)
+                cross_packs(a, left_stride, b, right_stride, k, 2, sign, at, stride);
+            else cross_packs(a, left_stride, b, right_stride, k, 3, sign, at, stride);
+        }
+}
+
 static void product(const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride,
                     const double *right, ptrdiff_t m, double *out) {
-    enum { ROWS = WIDE == 8 ? 8 : 4, BAND = 64 }; /* a band of `left` stays in the cache */
+    enum { ROWS = HELD, BAND = 64 }; /* a band of `left` stays in the cache */
     for (ptrdiff_t band = 0; band < k; band += BAND)
         for (ptrdiff_t j = 0; j < m; j += 2 * WIDE)
             for (ptrdiff_t first = band; first < k && first < band + BAND; first += ROWS) {

@@ -6,6 +6,7 @@ cdef extern from "fastbandit_kernels.h" nogil:
         STREAMS
         BLOCK
         FOLDED_ROWS
+        FAR
 
     ctypedef struct Generators:
         uint64_t words[4][STREAMS]
@@ -22,9 +23,14 @@ cdef extern from "fastbandit_kernels.h" nogil:
         void (*gamma_trials)(Generators *generators, GammaTrials *out) noexcept nogil
         void (*exps)(double *x, Py_ssize_t n) noexcept nogil  # in place
 
-        # Matrices have k rows of n. out = rows w; the only kernel whose rows need no padding.
+        # Matrices have k rows of n. out = rows w, for rows that need no padding.
         void (*row_dots)(
             const double *rows, Py_ssize_t k, Py_ssize_t n, const double *w, double *out
+        ) noexcept nogil
+        # The same for a table of floats or doubles, stored by row or, if k >= 8, by column.
+        void (*table_dots)(
+            const void *table, bint single, bint by_column, Py_ssize_t k, Py_ssize_t n,
+            const double *w, double *out
         ) noexcept nogil
         void (*row_squares)(
             const double *rows, Py_ssize_t k, Py_ssize_t n, double *out
@@ -56,10 +62,22 @@ cdef extern from "fastbandit_kernels.h" nogil:
         void (*fold_rows)(
             double *triangle, Py_ssize_t n, Py_ssize_t stride, double *block
         ) noexcept nogil
-        # See Scales. Returns how many entries are not zero; "far" is over 1,000 units.
+        # See Scales. Returns how many entries are not zero; "far" is over FAR units.
         Py_ssize_t (*count_row)(
             const double *x, Py_ssize_t n, const double *gauge, double *squares, double *counts,
             int *is_far
+        ) noexcept nogil
+        # Each column's sum of squares, nonzeros and largest size, and then junk as padding. The
+        # rows have no padding, but 7 more entries must follow the last.
+        void (*count_rows)(
+            const double *rows, Py_ssize_t k, Py_ssize_t n, double *squares, double *counts,
+            double *peaks
+        ) noexcept nogil
+        # out += sign left^T right, for k rows of 8 in left and of n, a multiple of 8, in right.
+        void (*add_cross)(
+            const double *left, Py_ssize_t left_stride, const double *right,
+            Py_ssize_t right_stride, Py_ssize_t k, Py_ssize_t n, double sign, double *out,
+            Py_ssize_t stride
         ) noexcept nogil
         # out = left right, for a right of n rows of m, a multiple of 16. Equal rows stay equal.
         void (*product)(

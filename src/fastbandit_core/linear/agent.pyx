@@ -13,10 +13,12 @@ from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.ballot cimport with_share
 from fastbandit_core.linear.base cimport branch
 from fastbandit_core.linear.batch cimport Batch, begin_reading
+from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.linear.features cimport ANY, SOME, Rows, is_sparse
+from fastbandit_core.linear.joint cimport LANES
 from fastbandit_core.linear.row_ballot cimport RowBallot
 from fastbandit_core.rng cimport Rng, next_bits
-from fastbandit_core.state cimport address
+from fastbandit_core.state cimport address, aligned
 
 from fastbandit_core import checks
 
@@ -30,7 +32,7 @@ cdef class LinearAgent(Scorer):
         cdef RowBallot ballot = RowBallot()
         cdef Rows rows
         cdef bint had_names = self.reader.digests[0] != 0
-        ballot.held = self.reader.peek("features", features, SOME, &rows)
+        ballot.held = self.reader.peek("features", features, SOME, &rows, False)
         try:
             self.open(ballot, rows.n, available, k)
         except BaseException:
@@ -63,8 +65,8 @@ cdef class LinearAgent(Scorer):
         if available is not None or (self.keeps_sparse and is_sparse(features)):
             return self.ballot(features, available, None).select(&self.rng)
         cdef Rows rows
-        _held = self.reader.peek("features", features, SOME, &rows)
-        cdef Py_ssize_t choice = self.try_choice(rows.data, rows.n)
+        _held = self.reader.peek("features", features, SOME, &rows, self.takes_any_layout())
+        cdef Py_ssize_t choice = self.try_rows(rows)
         if choice < 0:
             self.reader.refuse("features", features)
         return choice
@@ -135,10 +137,12 @@ cdef class LinearAgent(Scorer):
         """Each row's mean reward, at the posterior mean of the weights."""
         require_built(self)
         cdef Rows rows
-        _held = self.reader.peek("features", features, ANY, &rows)
+        _held = self.reader.peek("features", features, ANY, &rows, True)
         products = np.empty(rows.n)
         cdef double *out = <double *> address(products)
-        self.posterior.predict(rows.data, rows.n, out)
+        cdef double *weights = &self.weights[0]
+        self.posterior.weights(0, NULL, 0, NULL, weights)
+        kernels.table_dots(rows.data, rows.single, rows.by_column, rows.n, self.dim, weights, out)
         if not kernels.all_within(out, rows.n, DBL_MAX):
             self.reader.refuse("features", features)
         return self.link(products)
@@ -148,22 +152,29 @@ cdef class LinearAgent(Scorer):
         require_built(self)
         n = checks.count("n", n, 0)
         checks.cells("the sample", n * self.dim)
-        cdef double[:, ::1] out = np.empty((n, self.dim))
+        draws, held = np.empty((n, self.dim)), aligned(padded(self.dim) * LANES * (n >= LANES))
+        cdef double *out = <double *> address(draws)
+        cdef double *lanes = <double *> address(held)
         cdef Batch batch = begin_reading(n * self.posterior.cost)
         cdef double spread = self.posterior.spread()
-        cdef Py_ssize_t i
-        for i in range(out.shape[0]):
-            self.posterior.weights(spread, NULL, 0, &self.sampler, &self.weights[0])
-            memcpy(&out[i, 0], &self.weights[0], self.dim * sizeof(double))
+        cdef Py_ssize_t i, j, dim = self.dim, together = n - n % LANES
+        for i in range(<Py_ssize_t> n):
+            if i >= together:
+                self.posterior.weights(spread, NULL, 0, &self.sampler, &self.weights[0])
+                memcpy(out + i * dim, &self.weights[0], dim * sizeof(double))
+            else:
+                if i % LANES == 0:
+                    self.posterior.many_weights(spread, NULL, 0, &self.sampler, lanes)
+                for j in range(dim):
+                    out[i * dim + j] = lanes[j * LANES + i % LANES]
             batch.spend(self.posterior.cost)
-        return out.base
+        return draws
 
     def covariance(self):
         """The posterior covariance of the weights."""
         require_built(self)
         checks.cells("the covariance", self.dim * self.dim)
-        root = self.posterior.root()
-        return root @ root.T
+        return self.posterior.covariance()
 
     def _seed(self):
         """A seed for an agent made from this one."""

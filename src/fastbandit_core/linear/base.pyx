@@ -94,8 +94,9 @@ cdef class FeatureAgent(Agent):
         cdef double cost = self.posterior.cost, stall = self.shared_stall(rows.n, rewards)
         # Under a discount, every row brings each arm nearer to a refit.
         cost += n * self.posterior.refit_cost * min(4 * (1 - self.posterior.discount), 1.0)
-        for i in range(rows.n):
-            sizes[0 if arms == NULL else arms[i]] += 1
+        sizes[0] = rows.n if arms == NULL else 0
+        for i in range(rows.n if arms != NULL else 0):
+            sizes[arms[i]] += 1
         for i in range(rows.n if self.posterior.refit_cost > SLOW else 0):
             arm = 0 if arms == NULL else arms[i]
             stall = stall or own_stall(self, arm, rows.data + i * self.dim, rewards[i], sizes[arm])
@@ -106,6 +107,10 @@ cdef class FeatureAgent(Agent):
             for i in range(n):
                 (<LinearPosterior> self.posterior_of(i)).defer(prepared[i])
             try:
+                if arms == NULL and self.posterior.add_all(
+                    rows.data, rewards, rows.n, &self.rng, batch
+                ):
+                    return
                 for i in range(rows.n):
                     outcome.arm, outcome.reward = 0 if arms == NULL else arms[i], rewards[i]
                     outcome.features = rows.data + i * self.dim

@@ -183,8 +183,9 @@ cdef class Cloud(LinearPosterior):
     cdef void unfold(self, double *out, Py_ssize_t stride) noexcept:
         self.particles.copy_to(out, stride)
 
-    cdef root(self):
-        return particles_of(self, self.particles)
+    cdef covariance(self):
+        root = particles_of(self, self.particles)
+        return root @ root.T
 
 
 cdef particles_of(LinearPosterior posterior, Particles particles):

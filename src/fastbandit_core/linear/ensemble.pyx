@@ -87,6 +87,9 @@ cdef class Ensemble(Ridge):
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
         self.particles.deviate(rng, out)
 
+    cdef void deviate_many(self, Rng *rng, double *out) noexcept nogil:
+        LinearPosterior.deviate_many(self, rng, out)
+
     cdef void unfold(self, double *out, Py_ssize_t stride) noexcept:
         self.particles.copy_to(out, stride)
 

@@ -24,6 +24,9 @@ cdef class Factor(Part):
         self, const double *x, double y, double noise, Py_ssize_t first
     ) noexcept nogil
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil  # a draw, less the mean
+    cdef void deviate_many(self, Rng *rng, double *out) noexcept nogil  # LANES, one to a column
+    # The dim x dim covariance of the weights, each times its scale.
+    cdef void covariance(self, const double *scales, double *out) noexcept nogil
     # The variance of (row * gauge) . weights for each of n rows, which need no padding.
     cdef void variances(
         self, const double *rows, Py_ssize_t n, const double *gauge, double *out

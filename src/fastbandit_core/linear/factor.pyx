@@ -1,8 +1,10 @@
 """A covariance kept as a triangular factor (Bierman, 1977)."""
 
+from libc.math cimport sqrt
 from libc.string cimport memset
 
 from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.linear.joint cimport LANES
 from fastbandit_core.rng cimport fill_normal
 from fastbandit_core.state cimport aligned
 
@@ -44,6 +46,41 @@ cdef class Factor(Part):
         memset(z + padded(self.dim) - 8, 0, 8 * sizeof(double))
         fill_normal(rng, self.dim, z)
         kernels.factor_draw(&self.columns[0, 0], &self.diagonal[0], self.dim, self.stride, z, out)
+
+    cdef void deviate_many(self, Rng *rng, double *out) noexcept nogil:
+        cdef double *z = &self.work[0]
+        cdef double length
+        cdef Py_ssize_t j, lane
+        fill_normal(rng, self.dim * LANES, z)
+        for j in range(self.dim):
+            length = sqrt(self.diagonal[j])
+            for lane in range(LANES):
+                z[j * LANES + lane] *= length
+        memset(out, 0, padded(self.dim) * LANES * sizeof(double))
+        for j in range(0, self.dim, 8):
+            kernels.add_cross(
+                &self.columns[j, j], self.stride, z + j * LANES, LANES, self.dim - j, LANES, 1,
+                out + j * LANES, LANES,
+            )
+
+    cdef void covariance(self, const double *scales, double *out) noexcept nogil:
+        cdef Py_ssize_t first, i, j, dim = self.dim, width = padded(dim)
+        cdef double *left = &self.work[0]  # eight rows of U D, transposed
+        cdef double *band = left + 8 * width
+        for first in range(0, dim, 8):
+            for j in range(first, dim):
+                for i in range(8):
+                    left[8 * j + i] = self.diagonal[j] * self.columns[j, first + i]
+            memset(band, 0, 8 * (first + 8) * sizeof(double))
+            kernels.add_cross(
+                left + 8 * first, 8, &self.columns[first, 0], self.stride, dim - first, first + 8,
+                1, band, first + 8,
+            )
+            for j in range(min(first + 8, dim)):
+                for i in range(max(first, j), min(first + 8, dim)):
+                    out[i * dim + j] = out[j * dim + i] = (
+                        band[(i - first) * (first + 8) + j] * scales[i] * scales[j]
+                    )
 
     cdef void variances(
         self, const double *rows, Py_ssize_t n, const double *gauge, double *out

@@ -8,6 +8,7 @@ from fastbandit_core.state cimport Part
 cdef struct Rows:
     const double *data
     Py_ssize_t n
+    bint single, by_column  # float32, or column-major: only for a caller that takes `any_layout`
 
 
 # Reads features as users have them. The first named columns that it reads fix the order of all
@@ -22,10 +23,10 @@ cdef class Reader(Part):
     # `peek` may leave the values unread: a caller that meets a NaN or an infinity in
     # its own pass over them calls `refuse`, with the value as given.
     cdef read(self, str name, value, Py_ssize_t n, Rows *rows)
-    cdef peek(self, str name, value, Py_ssize_t n, Rows *rows)
+    cdef peek(self, str name, value, Py_ssize_t n, Rows *rows, bint any_layout)
     cdef int refuse(self, str name, value) except -1
     cdef check_shape(self, str name, tuple shape, Py_ssize_t n)
-    cdef convert(self, str name, value, Py_ssize_t n, Rows *rows, bint strict)
+    cdef convert(self, str name, value, Py_ssize_t n, Rows *rows, bint strict, bint any_layout)
     cdef in_order(self, str name, array, list names)
     cdef list order_in(self, Reader other)  # where the other has each of this one's columns
     cdef void learn_names(self, Reader other) noexcept  # unless it has some

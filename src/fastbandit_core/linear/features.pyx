@@ -4,7 +4,9 @@ import sys
 
 import numpy as np
 
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport (
+    PyBUF_RECORDS_RO, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer
+)
 from cpython.float cimport PyFloat_AS_DOUBLE
 from libc.string cimport memcpy
 
@@ -32,7 +34,7 @@ cdef inline bint fits(Py_ssize_t found, Py_ssize_t wanted) noexcept:
     return found == wanted or wanted == ANY or (wanted == SOME and found > 0)
 
 
-cdef bint point_at(value, Py_ssize_t dim, Rows *rows) except -1:
+cdef bint point_at(value, Py_ssize_t dim, Rows *rows, bint any_layout=False) except -1:
     """Point at the value's own memory, if that is already in the form needed."""
     cdef Py_buffer view
     if type(value) is not NDARRAY:
@@ -42,12 +44,11 @@ cdef bint point_at(value, Py_ssize_t dim, Rows *rows) except -1:
     except ValueError:  # dates have no buffer
         return False
     cdef int last = view.ndim - 1
-    cdef bint clean = (
-        0 <= last <= 1 and view.format[0] == c"d" and view.format[1] == 0
-        and view.shape[last] == dim and (view.strides[last] == 8 or dim == 1)
-        and (last == 0 or view.strides[0] == 8 * dim or view.shape[0] <= 1)
-        and <size_t> view.buf % 8 == 0
-    )
+    cdef bint clean = 0 <= last <= 1 and view.shape[last] == dim and view.format[1] == 0
+    rows.single, rows.by_column = view.format[0] == c"f", not PyBuffer_IsContiguous(&view, c"C")
+    clean = clean and (rows.single or view.format[0] == c"d") and <size_t> view.buf % 8 == 0
+    if clean and (rows.single or rows.by_column):
+        clean = any_layout and last * view.shape[0] >= 8 and PyBuffer_IsContiguous(&view, c"A")
     rows.data, rows.n = <const double *> view.buf, view.shape[0] if last == 1 else 1
     PyBuffer_Release(&view)
     return clean
@@ -99,16 +100,16 @@ cdef class Reader(Part):
         self.dim, self.largest = dim, largest
         self.digests = self.keep("digests", dim, np.int64)
 
-    cdef peek(self, str name, value, Py_ssize_t n, Rows *rows):
-        if point_at(value, self.dim, rows) and fits(rows.n, n):
+    cdef peek(self, str name, value, Py_ssize_t n, Rows *rows, bint any_layout):
+        if point_at(value, self.dim, rows, any_layout) and fits(rows.n, n):
             return value
-        return self.convert(name, value, n, rows, False)
+        return self.convert(name, value, n, rows, False, any_layout)
 
     cdef read(self, str name, value, Py_ssize_t n, Rows *rows):
         if point_at(value, self.dim, rows) and fits(rows.n, n):
             if kernels.all_within(rows.data, rows.n * self.dim, self.largest):
                 return value
-        return self.convert(name, value, n, rows, True)
+        return self.convert(name, value, n, rows, True, False)
 
     cdef int refuse(self, str name, value) except -1:
         cdef Rows rows
@@ -126,7 +127,7 @@ cdef class Reader(Part):
             wanted = "at least one row" if n == SOME else "one row" if n == 1 else f"{n} rows"
             raise ValueError(f"{name} must have {wanted}, got {found} (shape {shape})")
 
-    cdef convert(self, str name, value, Py_ssize_t n, Rows *rows, bint strict):
+    cdef convert(self, str name, value, Py_ssize_t n, Rows *rows, bint strict, bint any_layout):
         array = from_lists(value, self.dim) if type(value) is list else None
         if array is not None:
             return self.read(name, array, n, rows)
@@ -153,17 +154,17 @@ cdef class Reader(Part):
         self.check_shape(name, array.shape, n)
         if array.dtype.kind not in "biuf" or isinstance(value, np.ma.MaskedArray):
             array = checked(name, value, np.ndim(value), names, self.largest).reshape(array.shape)
-        if not point_at(array, self.dim, rows):
+        strict |= names is not None and self.digests[0] == 0
+        if not point_at(array, self.dim, rows, any_layout and not strict):
             if array.size > MAX_CELLS:
                 checks.cells(name, array.size)
             array = array.astype(float, "C")
             point_at(array, self.dim, rows)
-        strict |= names is not None and self.digests[0] == 0
         if strict and not kernels.all_within(rows.data, rows.n * self.dim, self.largest):
             checked(name, array, array.ndim, names, self.largest)
         if names is not None:
             array = self.in_order(name, array, names)
-            point_at(array, self.dim, rows)
+            point_at(array, self.dim, rows, any_layout)
         return array
 
     cdef in_order(self, str name, array, list names):

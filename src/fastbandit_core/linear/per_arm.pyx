@@ -5,7 +5,9 @@ import copy
 import numpy as np
 
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, isfinite
+from libc.math cimport INFINITY, NAN, isfinite
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Offer, Outcome
@@ -16,8 +18,10 @@ from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.ballot cimport Ballot, or_any, pick, refuse_overflow
 from fastbandit_core.linear.batch cimport Batch, begin_reading
 from fastbandit_core.linear.features cimport ANY, Rows
+from fastbandit_core.linear.joint cimport tiled
 from fastbandit_core.linear.panel cimport Panel
 from fastbandit_core.linear.posterior cimport LinearPosterior
+from fastbandit_core.linear.scales cimport Moments
 from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.rng cimport Rng
 from fastbandit_core.state cimport address, aligned
@@ -84,6 +88,29 @@ cdef int choose_tile(
             panel.scores[arm] = scores[arm * STRIDE + i]
         out[i] = pick(&panel.rule, &panel.scores[0], n_arms, &panel.rng)
     return 0
+
+
+cdef products(Panel panel, Rows rows):
+    """Each context times each arm's mean weights."""
+    cdef Py_ssize_t i, j, n, dim = panel.dim, n_arms = panel.n_arms, width = tiled(n_arms)
+    checks.cells("the predictions", rows.n * n_arms)
+    found, held = np.empty((rows.n, n_arms)), aligned((dim + 8) * width)
+    cdef double *out = <double *> address(found)
+    cdef double *weights = <double *> address(held)
+    cdef double *band = weights + dim * width
+    cdef double *mean = &panel.model.weights[0]
+    for i in range(n_arms):
+        (<LinearPosterior> panel.posterior_of(i)).weights(0, NULL, 0, NULL, mean)
+        for j in range(dim):
+            weights[j * width + i] = mean[j]
+    cdef Batch batch = begin_reading(<double> rows.n * dim * width)
+    for j in range(0, rows.n, 8):
+        n = min(8, rows.n - j)
+        kernels.product(rows.data + j * dim, n, dim, dim, weights, width, band)
+        for i in range(n):
+            memcpy(out + (j + i) * n_arms, band + i * width, n_arms * sizeof(double))
+        batch.spend(8.0 * dim * width)
+    return found
 
 
 cdef class PerArm(Panel):
@@ -191,9 +218,9 @@ cdef class PerArm(Panel):
         """The mean reward that each arm expects: one row per context, one column per arm."""
         require_built(self)
         cdef Rows rows
-        held = self.reader.read("contexts", contexts, ANY, &rows)
-        checks.cells("the predictions", rows.n * self.n_arms)
-        return self.model.link(held.reshape(rows.n, self.dim) @ self.mean.T)
+        _held = self.reader.read("contexts", contexts, ANY, &rows)
+        with self.lock:
+            return self.model.link(products(self, rows))
 
     def agent(self, arm):
         """A copy of one arm's agent."""
@@ -214,14 +241,27 @@ cdef class PerArm(Panel):
     def counts(self):
         """How many rewards each arm has had."""
         require_built(self)
-        return np.array([agent.count for agent in self.agents], np.int64)
+        cdef tuple agents = self.agents
+        counts = np.empty(len(agents), np.int64)
+        cdef int64_t *out = <int64_t *> address(counts)
+        cdef Py_ssize_t arm
+        for arm in range(len(agents)):
+            out[arm] = (<LinearAgent> agents[arm]).posterior.count
+        return counts
 
     @property
     def means(self):
         """Each arm's mean reward, over those that it has not forgotten; NaN if there are none."""
         require_built(self)
-        rewards = [(<LinearAgent> agent).posterior.own.rewards for agent in self.agents]
-        return np.array([seen["mean"] if seen["weight"] else np.nan for seen in rewards])
+        cdef tuple agents = self.agents
+        means = np.empty(len(agents))
+        cdef double *out = <double *> address(means)
+        cdef Moments seen
+        cdef Py_ssize_t arm
+        for arm in range(len(agents)):
+            seen = (<LinearAgent> agents[arm]).posterior.own.rewards
+            out[arm] = seen.mean if seen.weight else NAN
+        return means
 
     @property
     def mean(self):

@@ -1,5 +1,6 @@
 from libc.stdint cimport int64_t
 
+from fastbandit_core.linear.batch cimport Batch
 from fastbandit_core.linear.scales cimport Pool, Scales
 from fastbandit_core.rng cimport Rng
 from fastbandit_core.state cimport Part
@@ -33,12 +34,17 @@ cdef class LinearPosterior(Part):
     cdef prepare(self, Py_ssize_t n_rows)
     cdef void defer(self, prepared) noexcept
     cdef void settle(self, Rng *rng) noexcept
+    # In place of `add` for every row of that batch; or return False, having done nothing.
+    cdef bint add_all(
+        self, const double *rows, const double *rewards, Py_ssize_t n, Rng *rng, Batch batch
+    ) except -1
     # Whether a refit is likely by the time that n more rows are in, this one among them.
     # With x NULL, they are other arms' rows.
     cdef bint nears_refit(self, const double *x, double y, Py_ssize_t n) noexcept
 
     # A padded draw less the mean, to be multiplied by `spread`.
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil
+    cdef void deviate_many(self, Rng *rng, double *out) noexcept nogil  # LANES, one to a column
     cdef double spread(self) noexcept nogil
     cdef double reach(self) noexcept nogil  # the spread of the draws that choices go by
     cdef double noise_variance(self) noexcept nogil
@@ -47,6 +53,9 @@ cdef class LinearPosterior(Part):
     cdef double gauge_among(self, Py_ssize_t j, const double *rows, Py_ssize_t n) noexcept nogil
     # Padded weights for the user's features: a draw, or the mean if `spread` is 0.
     cdef void weights(
+        self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil
+    cdef void many_weights(  # LANES draws, one to a column
         self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil
     # Each row's mean reward under a draw of its own.
@@ -63,7 +72,7 @@ cdef class LinearPosterior(Part):
     cdef void ungauge(
         self, double spread, const double *rows, Py_ssize_t n, double *root, Py_ssize_t stride
     ) noexcept
-    cdef root(self)  # a new matrix whose product with its transpose is the covariance
+    cdef covariance(self)
 
     # The learned prior's variance for one gauged weight.
     cdef double prior_guess(self) noexcept nogil

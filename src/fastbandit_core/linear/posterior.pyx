@@ -6,6 +6,7 @@ from libc.math cimport copysign
 
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.factor cimport padded
+from fastbandit_core.linear.joint cimport LANES
 from fastbandit_core.linear.scales cimport is_seen, power_of, row_square
 from fastbandit_core.state cimport aligned
 
@@ -73,11 +74,23 @@ cdef class LinearPosterior(Part):
     cdef void settle(self, Rng *rng) noexcept:
         pass
 
+    cdef bint add_all(
+        self, const double *rows, const double *rewards, Py_ssize_t n, Rng *rng, Batch batch
+    ) except -1:
+        return False
+
     cdef bint nears_refit(self, const double *x, double y, Py_ssize_t n) noexcept:
         return False
 
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
         pass
+
+    cdef void deviate_many(self, Rng *rng, double *out) noexcept nogil:
+        cdef Py_ssize_t lane, j
+        for lane in range(LANES):
+            self.deviate(rng, &self.row[0])
+            for j in range(self.dim):
+                out[j * LANES + lane] = self.row[j]
 
     cdef double spread(self) noexcept nogil:
         return 1
@@ -91,7 +104,7 @@ cdef class LinearPosterior(Part):
     cdef void unfold(self, double *out, Py_ssize_t stride) noexcept:
         pass
 
-    cdef root(self):
+    cdef covariance(self):
         raise NotImplementedError
 
     cdef double prior_guess(self) noexcept nogil:
@@ -133,6 +146,18 @@ cdef class LinearPosterior(Part):
         for j in range(self.dim if self.scales.unseen > 0 and rows != NULL else 0):
             if gauge[j] == 0:
                 out[j] *= LinearPosterior.gauge_among(self, j, rows, n)
+
+    cdef void many_weights(
+        self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil:
+        cdef double mean, gauge
+        cdef Py_ssize_t j, lane
+        self.deviate_many(rng, out)
+        for j in range(self.dim):
+            mean, gauge = self.mean[j], LinearPosterior.gauge_among(self, j, rows, n)
+            for lane in range(LANES):
+                out[lane] = (mean + spread * out[lane]) * gauge
+            out += LANES
 
     cdef void draw_each(
         self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out

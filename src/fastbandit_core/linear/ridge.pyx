@@ -5,9 +5,10 @@ import numpy as np
 from libc.math cimport floor, sqrt
 from libc.string cimport memcpy
 
+from fastbandit_core.linear.backlog cimport Backlog
 from fastbandit_core.linear.batch cimport Batch
 from fastbandit_core.linear.scales cimport (
-    DOUBT, has_outgrown, holdback, is_seen, noise_guess, note_reward, row_square
+    DOUBT, has_outgrown, holdback, is_seen, noise_guess, note_reward, note_rewards, row_square
 )
 from fastbandit_core.rng cimport normal
 from fastbandit_core.state cimport address
@@ -15,6 +16,7 @@ from fastbandit_core.state cimport address
 MAX_DIM = 10_000
 cdef double GROWTH = 1.5  # of the count, from one refit to the next
 cdef double FADED = 0.78  # the prior fades with the data, and a refit restores it at this weight
+cdef Py_ssize_t RUN = 128  # rows of a long batch that are counted in together
 
 # How the noise and the prior are learned together; docs/contexts.md has the formulas.
 cdef double SIGNAL = 12   # the least prior variance of a typical row's mean, over the noise's
@@ -77,6 +79,19 @@ cdef class Ridge(LinearPosterior):
             (self.scales.learned and self.scales.note(x))
             or self.is_due(self.count, self.fit.fade, &self.own.rewards)
         )
+
+    cdef bint skim(self, const double *rows, const double *rewards, Py_ssize_t n) noexcept:
+        cdef Moments after = self.own.rewards
+        note_rewards(&after, rewards, n)
+        # Sums of squares only grow, so no variance or mean square on the way is above this one's.
+        cdef double least = max(self.own.rewards.weight, 1.0)
+        cdef Moments bound = Moments(least, after.mean * sqrt(after.weight / least), after.squares)
+        if self.refits and self.is_due(self.count + n, 1, &bound):
+            return False
+        if self.scales.learned and not self.scales.skim(rows, n, &self.factor.work[0]):
+            return False
+        self.count, self.own.rewards = self.count + n, after
+        return True
 
     cdef bint is_due(self, double count, double fade, const Moments *rewards) noexcept nogil:
         return count >= self.fit.due or fade < FADED or has_outgrown(rewards, &self.fit.rewards)
@@ -167,6 +182,29 @@ cdef class Ridge(LinearPosterior):
         if prepared is not None:
             self.evidence, self.deferred = <Evidence> prepared, True
 
+    cdef bint add_all(
+        self, const double *rows, const double *rewards, Py_ssize_t n, Rng *rng, Batch batch
+    ) except -1:
+        if not self.deferred or self.discount < 1:
+            return False
+        cdef Backlog backlog = Backlog.of(self.evidence, rows, rewards, batch)
+        cdef Py_ssize_t i, run, first = 0, last = self.count + n
+        while first < n:
+            run = min(RUN, n - 8 - first)  # `skim` reads a little past its rows
+            if self.refits and self.fit.due <= self.count + run:
+                run = <Py_ssize_t> max(self.fit.due - self.count - 1, 0.0)
+            if run < 2 or not self.skim(rows + first * self.dim, rewards + first, run):
+                run = max(run, 1)
+                for i in range(first, first + run):
+                    if self.note(rows + i * self.dim, rewards[i]):
+                        if floor(GROWTH * self.count) > last:  # else another refit replaces this
+                            backlog.fold(i + 1)
+                        self.refit(rng)
+            first += run
+            batch.spend(run * self.dim)
+        backlog.fold(n)
+        return True
+
     cdef void settle(self, Rng *rng) noexcept:
         if not self.deferred:
             return
@@ -180,6 +218,9 @@ cdef class Ridge(LinearPosterior):
 
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
         self.factor.deviate(rng, out)
+
+    cdef void deviate_many(self, Rng *rng, double *out) noexcept nogil:
+        self.factor.deviate_many(rng, out)
 
     cdef void rescale(self, Rng *rng) noexcept nogil:
         if self.scales.learned or self.sigma == 0:
@@ -242,9 +283,12 @@ cdef class Ridge(LinearPosterior):
             for i in range(j + 1):
                 out[i * stride + j] = self.factor.columns[j, i] * length
 
-    cdef root(self):
-        root = np.zeros((self.dim, self.dim))
-        cdef double *out = <double *> address(root)
-        Ridge.unfold(self, out, self.dim)
-        self.ungauge(self.spread(), NULL, 0, out, self.dim)
-        return root
+    cdef covariance(self):
+        out = np.empty((self.dim, self.dim))
+        cdef double *entries = <double *> address(out)
+        cdef double spread = self.spread()
+        cdef Py_ssize_t j
+        for j in range(self.dim):
+            self.row[j] = spread * self.gauge_among(j, NULL, 0)
+        self.factor.covariance(&self.row[0], entries)
+        return out

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from libc.float cimport DBL_MAX
 from libc.string cimport memcpy
 
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.batch cimport Batch, begin_reading
-from fastbandit_core.linear.joint cimport LANES, JointNormal, find_winners
+from fastbandit_core.linear.joint cimport LANES, JointNormal
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.rng cimport Rng
 from fastbandit_core.state cimport address, aligned
@@ -58,24 +57,16 @@ cdef class RowBallot(Ballot):
         return law.if_tame()
 
     cdef int tally(self, Py_ssize_t draws, Rng *rng) except -1:
-        cdef Scorer agent = self.agent
-        cdef Py_ssize_t j, lane, n = self.n, dim = agent.dim
+        cdef Py_ssize_t lane
         cdef Py_ssize_t winners[LANES]
-        held = aligned((dim + n) * LANES + n)
-        cdef double *weights = <double *> address(held)
-        cdef double *scores = weights + dim * LANES
+        held = aligned(self.agent.work_for_draws(self.n))
+        cdef double *work = <double *> address(held)
         cdef Batch batch = begin_reading(draws * self.cost)
-        if not kernels.all_within(self.rows, n * dim, DBL_MAX):  # before the stream has moved
-            self.refuse()
+        cdef Rng before = rng[0]
         while draws > 0:
-            for lane in range(min(draws, LANES)):
-                agent.aim(self.rows, n, rng)
-                for j in range(dim):
-                    weights[j * LANES + lane] = agent.weights[j]
-            kernels.product(self.rows, n, dim, dim, weights, LANES, scores)
-            if not kernels.all_within(scores, n * LANES, DBL_MAX):
+            if not self.agent.draw_winners(self.rows, self.n, rng, work, winners):
+                rng[0] = before
                 self.refuse()
-            find_winners(scores, scores + n * LANES, n, self.scores, rng, winners)
             for lane in range(min(draws, LANES)):
                 self.odds[winners[lane]] += 1
             draws -= LANES

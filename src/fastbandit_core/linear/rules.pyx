@@ -21,7 +21,7 @@ cdef class LinUCB(LinearAgent):
         self.build_on(Ridge(self.settings))
         # A draw reaches far now and then; a bound must reach the rewards' level every time.
         (<Ridge> self.posterior).breadth = 1
-        self.random = self.aims = False
+        self.random = self.is_linear = self.aims = False
         self.alpha = -1
         if self.settings["alpha"] is not None:
             self.alpha = self.settings["alpha"] = checks.real("alpha", self.settings["alpha"], 0)

@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
 from fastbandit_core.linear.base cimport FeatureAgent
+from fastbandit_core.linear.features cimport Rows
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.rng cimport Rng
 
@@ -15,12 +16,25 @@ cdef class Scorer(FeatureAgent):
     cdef double min_share     # which `rule` leaves out, since offers differ in size
     cdef int64_t unseeded     # then so is a PerArm made from it
     cdef bint random          # whether scores are random
-    cdef bint aims            # whether scores are linear in the features, with `aim` as weights
+    cdef bint is_linear       # whether they are linear in the features, with `aim` as weights
+    cdef bint aims            # and the highest is always chosen
 
     cdef build_on(self, LinearPosterior posterior)  # from `build`
     cdef double *room_for(self, Py_ssize_t n) except NULL nogil
     # The position of the choice, or -1, with no state changed, if a score is not finite.
     cdef Py_ssize_t try_choice(self, const double *rows, Py_ssize_t n) except -2 nogil
+    cdef Py_ssize_t try_rows(self, Rows rows) except -2 nogil
+    cdef bint takes_any_layout(self) noexcept  # whether `try_rows` does
+    # For random scores: the highest row in each of LANES draws. False if a score is not finite.
+    # `work` holds `work_for_draws` numbers.
+    cdef bint draw_winners(
+        self, const double *rows, Py_ssize_t n, Rng *rng, double *work, Py_ssize_t *out
+    ) noexcept
+    cdef Py_ssize_t work_for_draws(self, Py_ssize_t n) noexcept
+    # And so LANES independent choices.
+    cdef int choose_many(
+        self, const double *rows, Py_ssize_t n, double *work, Py_ssize_t *out
+    ) except -1
     cdef require_aim(self)
     cdef void point(self, double *out) noexcept nogil
 

@@ -1,13 +1,16 @@
 """Choosing among rows of features by one posterior."""
 
+from libc.float cimport DBL_MAX
 from libc.math cimport sqrt
 from libc.stdlib cimport free, realloc
+from libc.string cimport memset
 
 from fastbandit_core.agent cimport Offer
 from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.linear.ballot cimport Rule, pick, refuse_overflow, with_share
+from fastbandit_core.linear.ballot cimport Rule, or_any, pick, refuse_overflow, with_share
 from fastbandit_core.linear.base cimport branch
 from fastbandit_core.linear.factor cimport padded
+from fastbandit_core.linear.joint cimport LANES, find_winners
 from fastbandit_core.rng cimport is_sound, normal
 from fastbandit_core.state cimport aligned
 
@@ -22,7 +25,7 @@ cdef class Scorer(FeatureAgent):
         self.keep_rng("sampler", &self.sampler)
         self.keep_count("unseeded", &self.unseeded)
         self.min_share = self.settings["min_share"]
-        self.random, self.aims = True, self.min_share == 0
+        self.random, self.is_linear, self.aims = True, True, self.min_share == 0
 
     cdef int begin(self) except -1 nogil:
         branch(&self.rng, 0, &self.sampler)
@@ -66,16 +69,58 @@ cdef class Scorer(FeatureAgent):
         return self.scores
 
     cdef Py_ssize_t try_choice(self, const double *rows, Py_ssize_t n) except -2 nogil:
+        return Scorer.try_rows(self, Rows(rows, n, False, False))
+
+    cdef bint takes_any_layout(self) noexcept:
+        # A feature with no unit yet takes one from the rows on offer.
+        return self.is_linear and self.posterior.scales.unseen == 0
+
+    cdef Py_ssize_t try_rows(self, Rows rows) except -2 nogil:
+        cdef Py_ssize_t n = rows.n
         cdef double *scores = self.room_for(n)
         cdef Rule rule = self.rule
         if self.min_share > 0:
             with_share(&rule, self.min_share, n)
         cdef Rng before = self.rng
-        self.score(rows, n, &self.rng, scores)
+        if rows.single or rows.by_column:
+            self.aim(NULL, 0, &self.rng)
+            kernels.table_dots(
+                rows.data, rows.single, rows.by_column, n, self.dim, &self.weights[0], scores
+            )
+        else:
+            self.score(rows.data, n, &self.rng, scores)
         cdef Py_ssize_t choice = pick(&rule, scores, n, &self.rng)
         if choice < 0:
             self.rng = before
         return choice
+
+    cdef Py_ssize_t work_for_draws(self, Py_ssize_t n) noexcept:
+        return (padded(self.dim) + n) * LANES + 2 * n
+
+    cdef bint draw_winners(
+        self, const double *rows, Py_ssize_t n, Rng *rng, double *work, Py_ssize_t *out
+    ) noexcept:
+        cdef double *scores = work + padded(self.dim) * LANES
+        cdef double *shifts = scores + n * LANES
+        self.posterior.many_weights(self.posterior.reach(), rows, n, rng, work)
+        kernels.product(rows, n, self.dim, self.dim, work, LANES, scores)
+        if not kernels.all_within(scores, n * LANES, DBL_MAX):
+            return False
+        memset(shifts, 0, n * sizeof(double))
+        find_winners(scores, shifts, n, shifts + n, rng, out)
+        return True
+
+    cdef int choose_many(
+        self, const double *rows, Py_ssize_t n, double *work, Py_ssize_t *out
+    ) except -1:
+        cdef Rule rule = self.rule
+        cdef Py_ssize_t lane
+        with_share(&rule, self.min_share, n)
+        if not self.draw_winners(rows, n, &self.rng, work, out):
+            refuse_overflow()
+        for lane in range(LANES):
+            out[lane] = or_any(&rule, out[lane], n, &self.rng)
+        return 0
 
     cdef void aim(self, const double *rows, Py_ssize_t n, Rng *rng) noexcept nogil:
         cdef double spread = self.posterior.reach() if self.random else 0
