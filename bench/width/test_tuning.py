@@ -12,6 +12,8 @@ import pytest
 from optuna.samplers import RandomSampler, TPESampler
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from scipy import stats
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import RandomizedSearchCV
 
@@ -146,7 +148,18 @@ def test_checkpoint(audit, size, tmp_path):
     audit(TITLE, "a random trial, kept on disk", size, ours, peers, n)
 
 
+def best_by_process(points, scores):
+    """The highest posterior mean. As in ours, the scales are fitted to at most 128 trials."""
+    kernel = ConstantKernel() * Matern(np.ones(points.shape[1]), nu=2.5) + WhiteKernel()
+    kernel = (
+        GaussianProcessRegressor(kernel, normalize_y=True).fit(points[:128], scores[:128]).kernel_
+    )
+    model = GaussianProcessRegressor(kernel, optimizer=None, normalize_y=True)
+    return model.fit(points, scores).predict(points).argmax()
+
+
 @sizes
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_the_rest(audit, size, tmp_path):
     space, laws, *_ = past(size)
     tuner, study, path = tuner_with(size), study_with(size, TPESampler), tmp_path / "search"
@@ -168,7 +181,6 @@ def test_the_rest(audit, size, tmp_path):
         ),
         "add all trials": (lambda: tuner_with(size), lambda: study_with(size, RandomSampler)),
         "best_params": (lambda: tuner.best_params, lambda: study.best_params),
-        "best_params, noisy": (lambda: noisy.best_params, None),
         "summary": (tuner.summary, study.trials_dataframe),
         "save": (lambda: fb.save(tuner, path), dump),
         "load": (lambda: fb.load(path), lambda: pickle.loads(other.read_bytes())),
@@ -178,7 +190,10 @@ def test_the_rest(audit, size, tmp_path):
         ),
     }
     for row, (ours, theirs) in rows.items():
-        audit(TITLE, row, size, ours, theirs and {"Optuna": theirs})
+        audit(TITLE, row, size, ours, {"Optuna": theirs})
+    ours = lambda twin: twin.best_params, lambda: (copy.copy(noisy),)
+    peers = {"scikit-learn": lambda: best_by_process(tuner._history.points, tuner._history.scores)}
+    audit(TITLE, "best_params, noisy", size, ours, peers)
 
 
 @pytest.mark.parametrize("size", list(SIZES)[:2])

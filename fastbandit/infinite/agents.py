@@ -89,7 +89,7 @@ class ISHA(SequentialHalving):
 
     def __init__(self, budget: int, *, seed: Seed = None) -> None:
         budget = checks.count("budget", budget, 2)
-        n_arms = max(min(2**rounds, budget // rounds) for rounds in range(1, 64))
+        n_arms = max(min(2**rounds, budget // rounds) for rounds in range(1, budget.bit_length()))
         super().__init__(n_arms, budget, seed=seed)
 
 

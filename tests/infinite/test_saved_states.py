@@ -2,6 +2,7 @@
 
 import copy
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -52,3 +53,20 @@ def test_an_impossible_state_is_refused(name, array, value):
     agent.update(agent.select(), 1)
     with pytest.raises(ValueError, match="damaged"):
         edited(agent, array, 0, value)
+
+
+@pytest.mark.parametrize("name", MAKERS)
+@settings(max_examples=15)
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from([0, 0.25, 1])), max_size=30))
+def test_a_batch_leaves_the_record_of_a_loop(name, rows):
+    """Until a stage ends, which a loop sees at once and a batch only at its own end."""
+    looped, batched = MAKERS[name](), MAKERS[name]()
+    for agent in (looped, batched):
+        agent.select()
+    for arm, reward in rows:
+        looped.update(arm, reward)
+    batched.update_many([arm for arm, _ in rows], [reward for _, reward in rows])
+    expected, found = looped._arrays, batched._arrays
+    if found.get("stage", 0) == expected.get("stage", 0):
+        for key, array in expected.items():
+            np.testing.assert_allclose(found[key], array, atol=1e-12, err_msg=key)

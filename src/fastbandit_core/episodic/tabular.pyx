@@ -5,11 +5,12 @@ import numpy as np
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from fastbandit_core.actor cimport Actor, require_built
 from fastbandit_core.agent cimport to_number
 from fastbandit_core.rng cimport below, normal
-from fastbandit_core.state cimport Snapshot, aligned
+from fastbandit_core.state cimport address, aligned
 
 from fastbandit_core import checks
 from fastbandit_core.episodic import spaces
@@ -33,6 +34,13 @@ cdef Py_ssize_t position(str name, value, Py_ssize_t n) except -1:
 
 cdef bint to_flag(str name, value) except -1:
     return value is True or (value is not False and checks.flag(name, value))
+
+
+cdef copied(const void *live, tuple shape, dtype):
+    """In one step as other threads see it, which NumPy's own copy is not."""
+    array = np.empty(shape, dtype)
+    memcpy(address(array), live, array.nbytes)
+    return array
 
 
 # A pair is a state and an action, numbered state * n_actions + action.
@@ -223,11 +231,10 @@ cdef class TabularHyperAgent(Actor):
     def counts(self):
         """How often each action (column) was taken in each state (row)."""
         require_built(self)
-        return Snapshot(self, ("links",)).arrays["visits"].reshape(self.n_states, -1)
+        return copied(&self.visits[0], (self.n_states, self.n_actions), np.int64)
 
     @property
     def spread(self):
         """For each state and action, the vector that multiplies the state's index."""
         require_built(self)
-        spreads = Snapshot(self, ("links",)).arrays["spreads"]
-        return spreads.reshape(self.n_states, self.n_actions, -1)
+        return copied(&self.spreads[0, 0], (self.n_states, self.n_actions, self.index_dim), float)

@@ -12,6 +12,7 @@ cdef class ReservoirAgent(Agent):
     cdef int64_t rounds   # rewards so far
     cdef int64_t budget   # pulls after which it is done; 0 for none
     cdef int64_t verdict  # its answer, once it is done
+    cdef bint tosses      # it counts a reward r as a success with chance r
     cdef uint64_t salt    # breaks ties without moving the random stream
 
     cdef build_pool(self, n_arms, budget)
@@ -20,12 +21,14 @@ cdef class ReservoirAgent(Agent):
     cdef make_room(self, Py_ssize_t n_arms)
 
     cdef Py_ssize_t pick(self) except -1 nogil
-    # Follows the pool's own record of a reward.
-    cdef void note(self, Py_ssize_t arm, double reward) noexcept nogil
+    # Count in n rewards whose `tally` has been taken, and which gave so many successes.
+    cdef void settle(self, Py_ssize_t arm, int64_t n, double wins) noexcept nogil
+    # Follows the pool's own record of them.
+    cdef void note(self, Py_ssize_t arm, int64_t n, double wins) noexcept nogil
     # The played arm to name now; this changes nothing. As it stands, the most pulled one.
     cdef Py_ssize_t favourite(self) except -1 nogil
     # The best mean among the arms with `enough` pulls, or if none has, among the most pulled.
     cdef Py_ssize_t most_pulled(self, int64_t enough) noexcept nogil
-    # The played arm with the highest `merits`, then `seconds` if that is not NULL.
-    cdef Py_ssize_t highest(self, const double *merits, const double *seconds) noexcept nogil
+    # The arm with the highest of the pool's `merits`, which must be -1 for those out of the running.
+    cdef Py_ssize_t highest(self) noexcept nogil
     cdef int finish(self) except -1 nogil

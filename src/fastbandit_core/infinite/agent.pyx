@@ -2,24 +2,55 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY
-
 from fastbandit_core.actor cimport Actor, require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
 from fastbandit_core.best_arm.ties cimport lot
-from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.finite.arms cimport Arms, Places
 from fastbandit_core.infinite.pool cimport MAX_OPEN, copy_pairs, pair
-from fastbandit_core.rng cimport next_bits
+from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.rng cimport next_bits, uniform
 
 from fastbandit_core import checks
 
 cdef Py_ssize_t FIRST_ROOM = 16
+cdef Py_ssize_t FEW_ARMS = 4096  # room for fewer is made at once, not when the first is pulled
+
+
+cdef inline double tally(
+    ReservoirAgent agent, double *total, double *peak, double reward
+) noexcept nogil:
+    """Take one reward into an arm's raw record, and return it as a success or a failure."""
+    total[0] += reward
+    peak[0] = max(peak[0], reward)
+    if agent.tosses and reward * (1 - reward) > 0:  # one branch, which 0 and 1 take alike
+        return uniform(&agent.rng) < reward
+    return reward
+
+
+cdef learn_by_arm(
+    ReservoirAgent agent, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n,
+    Py_ssize_t n_arms,
+):
+    """A batch with more rows than arms, in which each arm is settled just once."""
+    cdef double[:, ::1] news = np.zeros((n_arms, 2))  # rewards, and successes
+    agent.make_room(agent.form.n_options or n_arms)
+    cdef double *totals = &agent.pool.totals[0]
+    cdef double *peaks = &agent.pool.peaks[0]
+    cdef Py_ssize_t row, arm
+    for row in range(n):
+        arm = arms[row]
+        news[arm, 0] += 1
+        news[arm, 1] += tally(agent, &totals[arm], &peaks[arm], rewards[row])
+    for arm in range(n_arms):
+        if news[arm, 0]:
+            agent.settle(arm, <int64_t> news[arm, 0], news[arm, 1])
 
 
 cdef class ReservoirAgent(Agent):
     cdef build_pool(self, n_arms, budget):
         # Only a saved agent has a room, which is kept out of the settings so that they stay true.
-        room = checks.count("room", self.settings.pop("room", FIRST_ROOM), 1, 2 * MAX_OPEN)
+        room = 1 << n_arms.bit_length() if FIRST_ROOM <= n_arms < FEW_ARMS else FIRST_ROOM
+        room = checks.count("room", self.settings.pop("room", room), 1, 2 * MAX_OPEN)
         if room & (room - 1):
             raise ValueError("the saved state is damaged: room is not a power of two")
         self.form.n_options, self.budget, self.can_stop = min(n_arms, 2**62), budget, budget > 0
@@ -97,13 +128,15 @@ cdef class ReservoirAgent(Agent):
         if (self.form.n_options or arm + 1) >= self.pool.room:
             with gil:
                 self.make_room(self.form.n_options or arm + 1)
-        cdef int64_t pulls = self.pool.pulls[arm] + 1
-        self.pool.pulls[arm], self.pool.peaks[arm] = pulls, max(self.pool.peaks[arm], reward)
-        self.pool.totals[arm] += reward
-        self.pool.means[arm] = self.pool.totals[arm] / pulls  # so that equal records tie exactly
-        self.rounds += 1
-        self.note(arm, reward)
+        self.settle(arm, 1, tally(self, &self.pool.totals[arm], &self.pool.peaks[arm], reward))
         return 0
+
+    cdef void settle(self, Py_ssize_t arm, int64_t n, double wins) noexcept nogil:
+        cdef int64_t pulls = self.pool.pulls[arm] + n
+        self.pool.pulls[arm] = pulls
+        self.pool.means[arm] = self.pool.totals[arm] / pulls  # so that equal records tie exactly
+        self.rounds += n
+        self.note(arm, n, wins)
 
     cdef int conclude(self) except -1 nogil:
         return self.finish() if 0 < self.budget <= self.rounds else 0
@@ -120,28 +153,36 @@ cdef class ReservoirAgent(Agent):
     cdef Py_ssize_t pick(self) except -1 nogil:
         raise NotImplementedError
 
-    cdef void note(self, Py_ssize_t arm, double reward) noexcept nogil:
+    cdef void note(self, Py_ssize_t arm, int64_t n, double wins) noexcept nogil:
         pass
 
     cdef Py_ssize_t favourite(self) except -1 nogil:
         return self.most_pulled(self.rounds)
 
     cdef Py_ssize_t most_pulled(self, int64_t enough) noexcept nogil:
-        cdef Py_ssize_t arm
-        for arm in range(self.opened):
-            self.pool.merits[arm] = min(self.pool.pulls[arm], enough)
-        return self.highest(&self.pool.merits[0], &self.pool.means[0])
+        cdef const int64_t *pulls = &self.pool.pulls[0]
+        cdef const double *means = &self.pool.means[0]
+        cdef double *merits = &self.pool.merits[0]
+        cdef Py_ssize_t arm, n = self.opened
+        cdef int64_t most = 1
+        for arm in range(n):
+            most = max(most, pulls[arm])
+        enough = min(enough, most)
+        for arm in range(n):
+            merits[arm] = means[arm] if pulls[arm] >= enough else -1
+        return self.highest()
 
-    cdef Py_ssize_t highest(self, const double *merits, const double *seconds) noexcept nogil:
-        cdef Py_ssize_t arm, best = 0
-        cdef double lead, top = -INFINITY
-        for arm in range(self.opened):
-            if self.pool.pulls[arm] > 0:
-                lead = merits[arm] - top
-                if lead == 0 and seconds != NULL:
-                    lead = seconds[arm] - seconds[best]
-                if lead > 0 or (lead == 0 and lot(self.salt, arm) > lot(self.salt, best)):
-                    best, top = arm, merits[arm]
+    cdef Py_ssize_t highest(self) noexcept nogil:
+        cdef const double *merits = &self.pool.merits[0]
+        cdef Py_ssize_t ties = 1, best = max(kernels.find_top(merits, self.opened, &ties), 0)
+        cdef Py_ssize_t arm = best
+        cdef double top = merits[best]
+        for _ in range(ties - 1):
+            arm += 1
+            while merits[arm] != top:
+                arm += 1
+            if lot(self.salt, arm) > lot(self.salt, best):
+                best = arm
         return best
 
     def select(self):
@@ -162,19 +203,24 @@ cdef class ReservoirAgent(Agent):
     def update_many(self, arms, rewards):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
         require_built(self)
-        positions = Arms(min(self.form.n_options or MAX_OPEN, MAX_OPEN)).find("arms", arms)
-        cdef const Py_ssize_t[::1] listed = positions
+        cdef Arms names = Arms(min(self.form.n_options or MAX_OPEN, MAX_OPEN))
+        cdef Places listed = names.read("arms", arms)
         cdef const double[::1] values = checks.reals("rewards", rewards, 1, 0, 1)
-        cdef Py_ssize_t row, n = listed.shape[0]
+        cdef Py_ssize_t row, last = 0
         cdef Outcome outcome
-        if values.shape[0] != n:
-            raise ValueError(f"there are {n} arms but {values.shape[0]} rewards")
-        if n == 0:
+        if values.shape[0] != listed.n:
+            raise ValueError(f"there are {listed.n} arms but {values.shape[0]} rewards")
+        if listed.n == 0:
             return
-        self.make_room(self.form.n_options or positions.max() + 1)
-        for row in range(n):
-            outcome = Outcome(listed[row], values[row], 0, NULL)
-            self.learn(&outcome)
+        for row in range(listed.n):
+            last = max(last, listed.at[row])
+        if last < listed.n:
+            learn_by_arm(self, listed.at, &values[0], listed.n, last + 1)
+        else:
+            self.make_room(self.form.n_options or last + 1)
+            for row in range(listed.n):
+                outcome = Outcome(listed.at[row], values[row], 0, NULL)
+                self.learn(&outcome)
         self.conclude()
 
     def recommend(self):

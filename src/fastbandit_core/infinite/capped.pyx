@@ -8,7 +8,7 @@ needed, and these are summed relative to their first term, which cannot underflo
 from libc.math cimport exp, lgamma, log, log1p, sqrt
 
 from fastbandit_core.models.beta cimport softplus
-from fastbandit_core.models.posterior cimport Peak, Posterior
+from fastbandit_core.models.posterior cimport NODES, Panel, Peak, Posterior
 from fastbandit_core.rng cimport Rng, Shape, beta, gamma_shape, uniform
 
 
@@ -99,3 +99,22 @@ cdef class CappedPosterior(Posterior):
     cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
         cdef double centre = self.centres[arm]
         return self.log_shape(arm, centre + offset) - self.log_shape(arm, centre)
+
+    cdef void survey(self, double point, Panel *panel) noexcept nogil:
+        """ln u and ln(1 - cap u)."""
+        cdef int k
+        for k in range(NODES):
+            panel.common[0][k] = -softplus(-point - panel.steps[k])
+            panel.common[1][k] = log1p(-self.cap * exp(panel.common[0][k]))
+
+    cdef void log_falls(
+        self, Py_ssize_t arm, double offset, const Panel *panel, double *out
+    ) noexcept nogil:
+        """As `log_shape`, with ln(1 - u) = ln u - z."""
+        cdef double centre = self.centres[arm], wins = self.totals[arm]
+        cdef double base = self.log_shape(arm, centre) + centre + offset
+        cdef double failures = self.weights[arm] - wins
+        cdef int k
+        for k in range(NODES):
+            out[k] = (2 + wins) * panel.common[0][k] + failures * panel.common[1][k]
+            out[k] -= base + panel.steps[k]

@@ -57,11 +57,11 @@ cdef class Quotas(ReservoirAgent):
         (<QuotaPool> self.pool).asked[arm] += 1
         return arm
 
-    cdef void note(self, Py_ssize_t arm, double reward) noexcept nogil:
+    cdef void note(self, Py_ssize_t arm, int64_t n, double wins) noexcept nogil:
         cdef int64_t pulls = self.pool.pulls[arm]
         (<QuotaPool> self.pool).asked[arm] = max((<QuotaPool> self.pool).asked[arm], pulls)
         self.opened = max(self.opened, arm + 1)
-        self.short -= pulls == self.quota and (<QuotaPool> self.pool).alive.has(arm)
+        self.short -= pulls - n < self.quota <= pulls and (<QuotaPool> self.pool).alive.has(arm)
 
     cdef int conclude(self) except -1 nogil:
         ReservoirAgent.conclude(self)
@@ -153,8 +153,8 @@ cdef class SiRI(Quotas):
         waits = (<QuotaPool> self.pool).alive.size == self.form.n_options and self.quota > 0
         return self.require("stage", self.stage == 0 or unpulled == 0 or waits)
 
-    cdef void note(self, Py_ssize_t arm, double reward) noexcept nogil:
-        Quotas.note(self, arm, reward)
+    cdef void note(self, Py_ssize_t arm, int64_t n, double wins) noexcept nogil:
+        Quotas.note(self, arm, n, wins)
         # An arm in the set is not compared with the others until it reaches its quota.
         if self.pool.pulls[arm] >= self.quota or not (<QuotaPool> self.pool).alive.has(arm):
             (<QuotaPool> self.pool).keys[arm] = -self.index(arm)

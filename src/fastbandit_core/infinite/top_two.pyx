@@ -1,5 +1,7 @@
 """Top-two Thompson sampling over a reservoir: D-TTTS and H-TTTS."""
 
+from itertools import accumulate
+
 import numpy as np
 
 from libc.stdint cimport int64_t
@@ -30,6 +32,7 @@ cdef class TopTwo(ReservoirAgent):
         if self.settings["rule"] is None:
             self.settings["rule"] = RULES[PROB_BEST if cap < 1 else POSTERIOR_MEAN]
         self.rule, self.cap = RULES.index(checks.option("rule", self.settings["rule"], RULES)), cap
+        self.tosses = True
         self.build_pool(n_arms, budget)
 
     cdef Pool new_pool(self, Py_ssize_t room):
@@ -94,24 +97,25 @@ cdef class TopTwo(ReservoirAgent):
             (<BeliefPool> self.pool).screen.hot.put(self.opened + self.shift, True)
             self.opened += 1
 
-    cdef void note(self, Py_ssize_t arm, double reward) noexcept nogil:
+    cdef void note(self, Py_ssize_t arm, int64_t n, double wins) noexcept nogil:
         self.open_up_to(arm + 1)
-        if 0 < reward < 1:
-            reward = uniform(&self.rng) < reward
-        flip(<BeliefPool> self.pool, arm + self.shift, reward)
+        flip(<BeliefPool> self.pool, arm + self.shift, n, wins)
 
     cdef Py_ssize_t favourite(self) except -1 nogil:
         cdef double *merits = &self.pool.merits[0]
-        cdef Py_ssize_t arm
-        if self.rule == BEST_OBSERVED:
-            return self.highest(&self.pool.peaks[0], NULL)
+        cdef const double *flips = &(<BeliefPool> self.pool).posterior.weights[self.shift]
+        cdef const double *wins = &(<BeliefPool> self.pool).posterior.totals[self.shift]
+        cdef const double *peaks = &self.pool.peaks[0]
+        cdef Py_ssize_t arm, n = self.opened
+        cdef bint observed = self.rule == BEST_OBSERVED
+        cdef double merit
         if self.rule == PROB_BEST:
             with gil:
                 return self.likeliest()
-        for arm in range(self.opened):
-            merits[arm] = 1 + (<BeliefPool> self.pool).posterior.totals[arm + self.shift]
-            merits[arm] /= 2 + self.pool.pulls[arm]
-        return self.highest(merits, NULL)
+        for arm in range(n):
+            merit = peaks[arm] if observed else (1 + wins[arm]) / (2 + flips[arm])
+            merits[arm] = merit if flips[arm] > 0 else -1
+        return self.highest()
 
     cdef Py_ssize_t likeliest(self) except -1:
         cdef BeliefPool pool = <BeliefPool> self.pool
@@ -122,13 +126,16 @@ cdef class TopTwo(ReservoirAgent):
         chances_best(pool.posterior, &slots[0], slots.shape[0], 1, &chances[0])
         if pool is not self.pool:  # another thread made it grow, or reset it
             return self.likeliest() if self.rounds > 0 else 0
+        for i in range(self.opened):
+            pool.merits[i] = -1
         for i in range(slots.shape[0]):
-            self.pool.merits[slots[i] - self.shift] = chances[i]
-        return self.highest(&self.pool.merits[0], NULL)
+            pool.merits[slots[i] - self.shift] = chances[i]
+        return self.highest()
 
 
-cdef inline void flip(BeliefPool pool, Py_ssize_t slot, double coin) noexcept nogil:
-    pool.posterior.add(slot, coin, 1)
+cdef inline void flip(BeliefPool pool, Py_ssize_t slot, double n, double wins) noexcept nogil:
+    pool.posterior.absorb(slot, n, wins, wins * (n - wins) / n)
+    pool.posterior.refresh(slot)
     pool.screen.revise(slot)
     if pool.upset is not None:
         pool.upset.revise(slot)
@@ -160,11 +167,12 @@ cdef class DTTTS(TopTwo):
         self.open_up_to(self.opened + 1)
         return self.opened - 1
 
-    cdef void note(self, Py_ssize_t arm, double reward) noexcept nogil:
-        cdef bint repeat = self.pool.pulls[arm] > 1
-        TopTwo.note(self, arm, reward)
-        if self.shift and ((not repeat and self.rounds > 1) if self.counts_arms else repeat):
-            flip(<BeliefPool> self.pool, 0, 1)
+    cdef void note(self, Py_ssize_t arm, int64_t n, double wins) noexcept nogil:
+        cdef bint new = self.pool.pulls[arm] == n
+        cdef int64_t added = (new and self.rounds > n) if self.counts_arms else n - new
+        TopTwo.note(self, arm, n, wins)
+        if self.shift and added:
+            flip(<BeliefPool> self.pool, 0, added, added)
 
 
 cdef class HTTTS(TopTwo):
@@ -184,7 +192,8 @@ cdef class HTTTS(TopTwo):
         settings["max_resource"] = plan.max_resource
         if budget <= plan.height:
             raise ValueError(f"budget must be at least {plan.height + 1}, a pull for each bracket")
-        self.firsts = np.cumsum([0] + [rungs[0][0] for rungs in plan.table()], dtype=np.int64)
+        sizes = [plan.size(height) for height in range(plan.height, -1, -1)]
+        self.firsts = np.array([0, *accumulate(sizes)], np.int64)
         self.build_top_two(self.firsts[self.firsts.shape[0] - 1], budget, 1)
         self.keep_count("asked", &self.asked)
 
