@@ -50,6 +50,7 @@ class Ensemble:
         self.optimiser.step()
 
     def play(self, env, rounds):
+        env.reset(0)
         for _ in range(rounds):
             features = env.features
             choice = int(self.votes(features, 1).argmax())

@@ -50,7 +50,7 @@ def test_bandit(audit, size, tmp_path):
         peers,
         ROUNDS,
     )
-    env, rounds = fb.QuadraticBandit(dim, n, pool=max(n, 1000), seed=0), 50 if dim < 1000 else 10
+    env, rounds = fb.QuadraticBandit(dim, n, pool=max(n, 1000), seed=0), 50
     peers = {"PyTorch": lambda: plain.play(env, rounds)}
     cell(
         "a round of simulate", size, lambda: fb.simulate(agent, env, rounds, seed=0), peers, rounds

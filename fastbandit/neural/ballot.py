@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from fastbandit._typing import Flags, Floats, Integers
 
 SCORES_AT_ONCE = 2**17
+GLANCE = 8  # columns, which are usually enough to tell that all rows differ
 PATIENCE = 256  # times its `draws`, for which `decide` awaits a rare choice
 
 
@@ -54,9 +55,11 @@ class Ballot:
     @cached_property
     def _firsts(self) -> list[int] | None:
         """For each row, the first that equals it; None if all differ."""
-        sums = self.rows.view(np.uint64).sum(1) << 1  # exact, and blind to the sign of a zero
-        if len(set(sums.tolist())) == len(sums):
-            return None
+        words = self.rows.view(np.uint64)
+        for some in [words[:, :GLANCE], words] if words.shape[1] > 4 * GLANCE else [words]:
+            sums = some.sum(1) << 1  # exact, and blind to the sign of a zero
+            if len(set(sums.tolist())) == len(sums):
+                return None
         seen: dict[bytes, int] = {}
         return [seen.setdefault(row.tobytes(), i) for i, row in enumerate(self.rows + 0.0)]
 

@@ -10,7 +10,6 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
-from fastbandit.neural import draws
 from fastbandit.neural.ballot import Ballot
 from fastbandit.neural.learner import (
     LARGEST_RAW,
@@ -25,6 +24,7 @@ from fastbandit.neural.trunk import Trunk
 from fastbandit_core import checks
 from fastbandit_core.checks import arguments
 from fastbandit_core.finite.arms import Arms
+from fastbandit_core.neural import sphere
 from fastbandit_core.neural.scaler import Scaler
 from fastbandit_core.reading import ANY_ROWS, SOME_ROWS, FeatureReader
 
@@ -144,7 +144,7 @@ class NeuralBandit(Learner):
         return super()._arrays() | scalers | {"columns": self._reader.state}
 
     def _perturbation(self) -> Floats:
-        return draws.sphere(self._rng, (self._n_particles(),), self._settings["noise"])
+        return sphere.points(self._rng, (self._n_particles(),), self._settings["noise"])
 
     def _batch(self, records: Columns) -> list[Tensor]:
         if self._settings["standardise"]:

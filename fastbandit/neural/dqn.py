@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import torch
 from torch import Tensor
 
-from fastbandit.neural.head import IndexHead
+from fastbandit.neural.head import UNDRAWN, IndexHead
 from fastbandit.neural.learner import Check, share
 from fastbandit.neural.q_learning import QLearner, double_targets
 from fastbandit_core.checks import arguments
@@ -53,7 +53,7 @@ class DQN(QLearner):
     def _new_head(self, width: int) -> IndexHead:
         actions = self._settings["actions"]
         return IndexHead(
-            width, actions, 0, bias=True, device=self._device, dtype=torch.float32, seed=0
+            width, actions, 0, bias=True, device=self._device, dtype=torch.float32, seed=UNDRAWN
         )
 
     def _act(self, observation: Tensor) -> int:

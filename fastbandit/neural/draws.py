@@ -1,33 +1,12 @@
-"""Random starts and indices. All come from a NumPy generator, never from PyTorch's global one."""
-
-import math
-from typing import Any
+"""Random starts. All come from a NumPy generator, never from PyTorch's global one."""
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from fastbandit._typing import Floats
 from fastbandit_core import checks
-from fastbandit_core.neural.sphere import to_indices
 
 Shape = tuple[int, ...]
-
-
-def sphere(rng: np.random.Generator, shape: Shape, radius: float = 1.0) -> Floats:
-    """Uniform on a sphere, along the last axis."""
-    points = rng.standard_normal(shape)
-    if points.size == shape[-1]:  # every round draws single vectors, and scalars are quicker
-        points *= radius / math.sqrt(np.vdot(points, points))
-    else:
-        points *= radius / np.sqrt(np.vecdot(points, points))[..., None]
-    return points
-
-
-def indices(rng: np.random.Generator, shape: Shape, radius: float = 1.0) -> NDArray[Any]:
-    """Points on a sphere, each after a 1, so that their product with terms gives outputs."""
-    normals = rng.standard_normal((math.prod(shape[:-1]), shape[-1]))
-    return to_indices(normals, radius).reshape(*shape[:-1], 1 + shape[-1])
 
 
 def axes(dim: int) -> Floats:

@@ -13,8 +13,9 @@ from torch import Tensor, nn
 
 from fastbandit.neural import draws
 from fastbandit.neural.bandit import NeuralBandit
-from fastbandit.neural.head import IndexHead
+from fastbandit.neural.head import UNDRAWN, IndexHead
 from fastbandit_core import checks
+from fastbandit_core.neural import sphere
 from fastbandit_core.reading import ANY_ROWS
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class HeadedBandit(NeuralBandit):
             scale=self._settings["scale"],
             device=self._device,
             dtype=torch.float32,
-            seed=0,
+            seed=UNDRAWN,
             **options,
         )
         return self._head
@@ -99,13 +100,13 @@ class EnsemblePlusPlus(HeadedBandit):
         return super()._arrays() | {"samples": self._samples}
 
     def _indices(self, rng: np.random.Generator, n: int) -> Floats:
-        return draws.indices(rng, (n, self._head.index_dim), self._head.radius)
+        return sphere.indices(rng, (n, self._head.index_dim), self._head.radius)
 
     def _scorer(self, x: Tensor) -> Callable[[Tensor], Tensor]:
         return partial(nn.functional.linear, weight=self._terms(x).squeeze(2))
 
     def _mean_outputs(self, x: Tensor) -> Tensor:
-        return self._terms(x)[:, 0, 0]
+        return self._trunk.forward(x) @ self._head.weight[0]  # the mean has no frozen part
 
     def _slope(self, terms: Tensor, y: Tensor, perturbations: Tensor) -> Tensor:
         if not self._settings["binary"]:

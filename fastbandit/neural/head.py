@@ -11,12 +11,14 @@ from torch.nn import functional
 
 from fastbandit.neural import draws
 from fastbandit_core import checks
+from fastbandit_core.neural import sphere
 from fastbandit_core.rng import seed_key
 
 if TYPE_CHECKING:
     from fastbandit._typing import Seed
 
 LARGEST_SCALE = 1e6
+UNDRAWN: Any = object()  # as the seed of a head whose owner is about to draw its weights
 
 
 def _generator(seed: Seed) -> np.random.Generator:
@@ -80,23 +82,24 @@ class IndexHead(nn.Module):
         self.weight = nn.Parameter(torch.empty(rows, self.width, **kind))
         self.bias = nn.Parameter(torch.empty(rows, **kind)) if bias else None
         self.register_buffer("prior", torch.empty(rows, self.width, **kind))
-        gains = torch.full((rows, 1), self.scale, **kind)
-        emphasis = torch.full((1 + self.index_dim,), self.radius**2 / (self.index_dim or 1), **kind)
+        gains = np.full((rows, 1), self.scale)
+        emphasis = np.full(1 + self.index_dim, self.radius**2 / (self.index_dim or 1))
         gains[: self.outputs] = emphasis[0] = 1
-        self.register_buffer("gains", gains, persistent=False)
-        self.register_buffer("emphasis", emphasis, persistent=False)
-        self.redraw(seed)
+        self.register_buffer("gains", self.prior.new_tensor(gains), persistent=False)
+        self.register_buffer("emphasis", self.prior.new_tensor(emphasis), persistent=False)
+        if seed is not UNDRAWN:
+            self.redraw(seed)
 
     def redraw(self, seed: Seed = None) -> None:
         """Draw the trained and the frozen weights afresh."""
         rng, size = _generator(seed), self.outputs * self.width
         weight, prior = np.zeros((2, 1 + self.index_dim, size))
-        weight[0] = draws.sphere(rng, (size,))
+        weight[0] = sphere.points(rng, (size,))
         if self.prior_mean:
-            prior[0] = draws.sphere(rng, (size,))
+            prior[0] = sphere.points(rng, (size,))
         if self.index_dim:
             weight[1:] = draws.xavier(rng, (self.index_dim, size))
-            prior[1:] = draws.sphere(rng, (size, self.index_dim)).T
+            prior[1:] = sphere.points(rng, (size, self.index_dim)).T
         draws.fill(self.weight, weight.reshape(-1, self.width))
         draws.fill(self.prior, self.prior_scale * prior.reshape(-1, self.width))
         if self.bias is not None:
@@ -112,7 +115,7 @@ class IndexHead(nn.Module):
 
     def _on_sphere(self, n: int, seed: Seed, radius: float) -> Tensor:
         shape = checks.count("n", n, 0), checks.count("index_dim", self.index_dim)
-        return torch.from_numpy(draws.sphere(_generator(seed), shape, radius)).to(self.prior)
+        return torch.from_numpy(sphere.points(_generator(seed), shape, radius)).to(self.prior)
 
     def _trained(self) -> Tensor:
         return self.weight if self.scale == 1 else self.gains * self.weight
@@ -188,9 +191,12 @@ class IndexHead(nn.Module):
         slope = self.errors(terms, targets, perturbations, chosen).mul_(2 / terms.shape[0])
         if self.radius != self.index_dim**0.5:
             slope *= self.emphasis
-        if chosen is None:
-            return slope.unsqueeze(2)
-        return torch.zeros_like(terms).scatter_(2, self._places(chosen), slope.unsqueeze(2))
+        return slope.unsqueeze(2) if chosen is None else self.scatter(slope, chosen)
+
+    def scatter(self, slope: Tensor, chosen: Tensor) -> Tensor:
+        """From a slope by `errors` to one by the terms."""
+        whole = slope.new_zeros((*slope.shape, self.outputs))
+        return whole.scatter_(2, self._places(chosen), slope.unsqueeze(2))
 
     def backward(self, features: Tensor, slope: Tensor) -> Tensor:
         """Write the gradients for a slope by the terms, and return the slope by the features.

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fastbandit.neural import draws
-from fastbandit.neural.head import IndexHead
+from fastbandit.neural.head import UNDRAWN, IndexHead
 from fastbandit.neural.learner import Check, magnitude, modest_count
 from fastbandit.neural.q_learning import QLearner, double_targets
 from fastbandit.neural.trunk import Start
 from fastbandit_core import checks
 from fastbandit_core.checks import arguments
+from fastbandit_core.neural import sphere
 
 if TYPE_CHECKING:
     from fastbandit._typing import Floats, Seed
@@ -46,7 +47,7 @@ class IndexedQLearner(QLearner):
             bias=self._BIAS,
             device=self._device,
             dtype=torch.float32,
-            seed=0,
+            seed=UNDRAWN,
         )
 
     def _build(self) -> None:
@@ -72,10 +73,10 @@ class IndexedQLearner(QLearner):
         return super()._arrays() | frozen | {"prior": self._head.prior, "acting": self._acting}
 
     def _indices(self, *shape: int) -> Floats:
-        return draws.indices(self._rng, (*shape, self._head.index_dim))
+        return sphere.indices(self._rng, (*shape, self._head.index_dim))
 
     def _perturbation(self) -> Floats:
-        return draws.sphere(self._rng, (self._head.index_dim,), self._settings["sigma"])
+        return sphere.points(self._rng, (self._head.index_dim,), self._settings["sigma"])
 
     def _frozen_terms(self, observations: Tensor) -> Tensor:
         return self._head.frozen_terms(self._prior_trunk.forward(observations))
@@ -92,18 +93,16 @@ class IndexedQLearner(QLearner):
         return indices @ online.add_(frozen), indices @ target.add_(frozen)
 
     def _fit_samples(
-        self, seen: Tensor, action: Tensor, goals: Tensor, perturbation: Tensor, indices: Floats
+        self, seen: Tensor, action: Tensor, goals: Tensor, perturbation: Tensor, indices: Tensor
     ) -> None:
         """Find the gradient of the loss under given indices, with a goal for each or for all."""
 
-        def loss() -> Tensor:
-            errors = self._head.errors(self._terms(seen), zeros, perturbation, action)
-            return (
-                ((self._tensor(indices) @ errors.unsqueeze(2)).squeeze(2) - goals).square().mean()
-            )
+        def slope(terms: Tensor) -> Tensor:
+            errors = self._head.errors(terms, goals.new_zeros(len(seen)), perturbation, action)
+            misses = (errors.unsqueeze(1) @ indices.mT).sub_(goals.unsqueeze(1))
+            return self._head.scatter((misses @ indices)[:, 0].mul_(2 / misses.numel()), action)
 
-        zeros = goals.new_zeros(len(seen))
-        self._optimiser.differentiate(loss)
+        self._fit_by(seen, slope)
 
     def new_episode(self) -> None:
         """Have the next `select` draw a new index, as the last `update` of an episode does."""
@@ -173,8 +172,8 @@ class HyperAgent(IndexedQLearner):
         if (samples := self._settings["index_samples"]) is None:
             self._fit(seen, action, goals, perturbation)
         else:
-            indices = self._indices(len(seen), samples)
-            self._fit_samples(seen, action, goals[:, None], perturbation, indices)
+            drawn = self._tensor(self._indices(len(seen), samples))
+            self._fit_samples(seen, action, goals[:, None], perturbation, drawn)
 
 
 class HyperDQN(IndexedQLearner):
@@ -226,7 +225,7 @@ class HyperDQN(IndexedQLearner):
 
     def _differentiate(self, batch: list[Tensor]) -> None:
         seen, action, reward, then, carry, perturbation = batch
-        indices = self._indices(self._settings["index_samples"])
-        online, target = self._next_values(then, self._tensor(indices))
+        indices = self._tensor(self._indices(self._settings["index_samples"]))
+        online, target = self._next_values(then, indices)
         goals = double_targets(online, target, reward[:, None], carry[:, None])
         self._fit_samples(seen, action, goals, perturbation, indices)

@@ -1,6 +1,6 @@
 """Adam over one flat vector, so that a step costs a few calls however many layers there are."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import torch
 from torch import Tensor
@@ -11,11 +11,20 @@ from torch.optim.adam import adam
 NEGLIGIBLE, FLUSH_PERIOD = 1e-30, 128
 
 
+def parts(flat: Tensor, parameters: list[Tensor]) -> Iterator[tuple[Tensor, Tensor]]:
+    """Each parameter, with a view of its shape on its share of the vector."""
+    start = 0
+    for parameter in parameters:
+        yield parameter, flat.as_strided(parameter.shape, parameter.stride(), start)
+        start += parameter.numel()
+
+
 def flatten(parameters: Iterable[Tensor]) -> Tensor:
     """Move the parameters into one vector, of which they become views."""
     parameters = list(parameters)
-    flat = torch.nn.utils.parameters_to_vector(parameters).detach()
-    torch.nn.utils.vector_to_parameters(flat, parameters)
+    flat = torch.cat([parameter.detach().view(-1) for parameter in parameters])
+    for parameter, part in parts(flat, parameters):
+        parameter.data = part
     return flat
 
 
@@ -31,9 +40,8 @@ class Adam:
         self.rate, self.eps, self.clip = rate, eps, clip
         self.weights = flatten(parameters)
         self.gradient, self.first, self.second = (torch.zeros_like(self.weights) for _ in range(3))
-        parts = torch.split(self.gradient, [parameter.numel() for parameter in parameters])
-        for parameter, part in zip(parameters, parts, strict=True):
-            parameter.grad = part.view_as(parameter)
+        for parameter, part in parts(self.gradient, parameters):
+            parameter.grad = part
 
     def differentiate(self, loss: Callable[[], Tensor]) -> None:
         """Find the gradient by autograd, for a loss with no closed-form one."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, SupportsFloat, SupportsIndex
 
 import numpy as np
@@ -110,9 +110,12 @@ class QLearner(Learner):
 
     def _fit(self, seen: Tensor, action: Tensor, goals: Tensor, perturbation: Tensor) -> None:
         """Find the gradient of the head's closed-form loss."""
+        self._fit_by(seen, lambda terms: self._head.slope(terms, goals, perturbation, action))
+
+    def _fit_by(self, seen: Tensor, slope_by: Callable[[Tensor], Tensor]) -> None:
         activations = self._online.trunk.activations(seen)
         terms = self._head.trained_terms(activations[-1]).add_(self._frozen_terms(seen))
-        slope = self._head.slope(terms, goals, perturbation, action)
+        slope = slope_by(terms)
         self._online.trunk.backward(activations, self._head.backward(activations[-1], slope))
 
     def _best(self, values: Tensor) -> int:

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 from fastbandit import neural
 from fastbandit.neural.ballot import Ballot
+from fastbandit_core.neural import sphere
 from tests.neural.test_bandit import AGENTS, SMALL, X, Y, trained
 from tests.stats import assert_frequencies, assert_mean
 
@@ -50,3 +51,22 @@ def test_a_refused_call_changes_nothing():
         with pytest.raises(ValueError, match=match):
             call()
     assert pickle.dumps(agent) == before
+
+
+@pytest.mark.parametrize("at_once", [10, 4000])
+def test_indices_are_uniform_on_their_sphere(at_once):
+    """In three dimensions each coordinate is uniform (Archimedes)."""
+    rng = np.random.default_rng(0)
+    found = np.vstack([sphere.indices(rng, (at_once, 3), 2) for _ in range(8000 // at_once)])
+    assert (found[:, 0] == 1).all()
+    assert len(np.unique(found, axis=0)) == len(found)
+    assert_allclose(np.linalg.norm(found[:, 1:], axis=1), 2, rtol=1e-6)
+    for column in found.T[1:]:
+        assert_frequencies(np.histogram(column, 10, (-2, 2))[0], np.ones(10))
+
+
+def test_wide_rows_tie_only_if_they_are_equal_to_the_end():
+    rows, rng = np.zeros((3, 50)), np.random.default_rng(0)
+    rows[1, -1] = 1
+    ballot = Ballot(rows, np.arange(3), 3, lambda _: np.array([[3.0, 2, 1]]), lambda *_: None, True)
+    assert ballot.chances(1, rng).tolist() == [0.5, 0, 0.5]

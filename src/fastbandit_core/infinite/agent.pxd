@@ -29,6 +29,6 @@ cdef class ReservoirAgent(Agent):
     cdef Py_ssize_t favourite(self) except -1 nogil
     # The best mean among the arms with `enough` pulls, or if none has, among the most pulled.
     cdef Py_ssize_t most_pulled(self, int64_t enough) noexcept nogil
-    # The arm with the highest of the pool's `merits`, which must be -1 for those out of the running.
+    # The arm with the highest of the pool's `merits`, which are -1 for those out of the running.
     cdef Py_ssize_t highest(self) noexcept nogil
     cdef int finish(self) except -1 nogil

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport copysign, fabs, log1p, sqrt
+from libc.math cimport copysign, fabs, fabsf, log1p, sqrt
 
 cdef double REACH = 6  # no value seen so far scales to more than this, however rare
 cdef double SMALLEST = 1e-150  # a scale at which any change from a constant is a large one
@@ -57,7 +57,7 @@ cdef class Scaler:
             row, scaled, far = &rows[i, 0], &out[i, 0], 0
             for j in range(width):
                 scaled[j] = <float> ((row[j] - means[j]) * inverses[j])
-                far |= (scaled[j] > reach) | (scaled[j] < -reach)
+                far |= fabsf(scaled[j]) > reach
             for j in range(width if far else 0):
                 value = (row[j] - means[j]) * inverses[j]
                 if fabs(value) > REACH:

@@ -1,5 +1,11 @@
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-def to_indices(normals: NDArray[Any], radius: float) -> NDArray[Any]: ...
+def points(
+    rng: np.random.Generator, shape: tuple[int, ...], radius: float = 1
+) -> NDArray[np.float64]: ...
+def indices(
+    rng: np.random.Generator, shape: tuple[int, ...], radius: float = 1
+) -> NDArray[Any]: ...

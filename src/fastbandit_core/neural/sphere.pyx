@@ -1,21 +1,62 @@
-"""Normal draws as indices."""
+"""Points on spheres, from normal draws."""
 
 import numpy as np
 
 from libc.math cimport sqrt
+from libc.stdint cimport uint64_t
+
+from fastbandit_core.rng cimport Rng, fill_normal, seed_stream
+from fastbandit_core.state cimport address
+
+cdef Py_ssize_t MANY = 1024  # numbers, from which they come from the vector kernels
+cdef object empty = np.empty, DOUBLE = np.dtype(float), SINGLE = np.dtype(np.float32)
 
 
-def to_indices(const double[:, ::1] normals not None, double radius):
-    """As float32, each row scaled to this length, after a 1."""
-    cdef Py_ssize_t i, j, dim = normals.shape[1]
-    cdef double square, factor
-    found = np.empty((normals.shape[0], 1 + dim), np.float32)
-    cdef float[:, ::1] out = found
-    for i in range(normals.shape[0]):
-        square = 0
+cdef inline double length(const double *point, Py_ssize_t dim) noexcept:
+    cdef Py_ssize_t j
+    cdef double square = 0
+    for j in range(dim):
+        square += point[j] * point[j]
+    return sqrt(square)
+
+
+def points(rng, tuple shape, double radius=1):
+    """Uniform on a sphere, along the last axis."""
+    found = empty(shape)
+    rng.standard_normal(None, DOUBLE, found)
+    cdef Py_ssize_t j, dim = shape[len(shape) - 1]
+    cdef double *point = <double *> address(found)
+    cdef double factor
+    for _ in range(<Py_ssize_t> found.size // max(dim, 1)):
+        factor = radius / length(point, dim)
         for j in range(dim):
-            square += normals[i, j] * normals[i, j]
-        out[i, 0], factor = 1, radius / sqrt(square)
+            point[j] *= factor
+        point += dim
+    return found
+
+
+def indices(rng, tuple shape, double radius=1):
+    """The same as float32, each after a 1, so that their product with terms gives outputs."""
+    cdef Py_ssize_t j, dim = shape[len(shape) - 1]
+    found = empty(shape[:len(shape) - 1] + (1 + dim,), SINGLE)
+    cdef Py_ssize_t n = found.size // (1 + dim)
+    cdef bint many = n * dim >= MANY
+    cdef uint64_t key[4]
+    cdef Rng stream
+    normals = empty(dim if many else shape)
+    if many:
+        key = rng.bit_generator.random_raw(4).tolist()
+        seed_stream(&stream, key, 0)
+    else:
+        rng.standard_normal(None, DOUBLE, normals)
+    cdef double *point = <double *> address(normals)
+    cdef float *index = <float *> address(found)
+    cdef double factor
+    for _ in range(n):
+        if many:
+            fill_normal(&stream, dim, point)
+        index[0], factor = 1, radius / length(point, dim)
         for j in range(dim):
-            out[i, 1 + j] = normals[i, j] * factor
+            index[1 + j] = point[j] * factor
+        point, index = point + (0 if many else dim), index + 1 + dim
     return found
