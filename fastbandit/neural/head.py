@@ -79,9 +79,9 @@ class IndexHead(nn.Module):
         rows = (1 + self.index_dim) * self.outputs
         checks.cells("the head", rows * self.width)
         kind: dict[str, Any] = {"device": device, "dtype": dtype}
-        self.weight = nn.Parameter(torch.empty(rows, self.width, **kind))
-        self.bias = nn.Parameter(torch.empty(rows, **kind)) if bias else None
-        self.register_buffer("prior", torch.empty(rows, self.width, **kind))
+        self.weight = nn.Parameter(torch.zeros(rows, self.width, **kind))
+        self.bias = nn.Parameter(torch.zeros(rows, **kind)) if bias else None
+        self.register_buffer("prior", torch.zeros(rows, self.width, **kind))
         gains = np.full((rows, 1), self.scale)
         emphasis = np.full(1 + self.index_dim, self.radius**2 / (self.index_dim or 1))
         gains[: self.outputs] = emphasis[0] = 1

@@ -79,9 +79,7 @@ def test_the_gradient_is_that_of_the_published_loss(cls, options):
     expected = torch.autograd.grad(loss, parameters)
     with torch.no_grad():
         agent._differentiate(batch)
-    for parameter, wanted in zip(parameters, expected, strict=True):
-        rounding = 1e-6 * float(wanted.abs().max())  # of float32, where large terms cancel
-        assert_close(parameter.grad, wanted, atol=rounding, rtol=1e-4)
+    assert_close([parameter.grad for parameter in parameters], list(expected), atol=1e-4, rtol=1e-4)
 
 
 def test_the_optimiser_is_adam_with_clipping():

@@ -6,7 +6,7 @@ from fastbandit_core.actor cimport Actor, require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
 from fastbandit_core.best_arm.ties cimport lot
 from fastbandit_core.finite.arms cimport Arms, Places
-from fastbandit_core.infinite.pool cimport MAX_OPEN, copy_pairs, pair
+from fastbandit_core.infinite.pool cimport MAX_OPEN, copy_arrays
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.rng cimport next_bits, uniform
 
@@ -84,9 +84,9 @@ cdef class ReservoirAgent(Agent):
             raise ValueError(f"this would take {n_arms:,} arms; the limit is {MAX_OPEN:,}")
         while self.pool.room <= n_arms:
             old, larger = self.pool, self.new_pool(1 << int(n_arms).bit_length())
-            pairs = pair(larger, old, old.state)
+            names = list(old.state)
             if self.pool is old:
-                copy_pairs(pairs)
+                copy_arrays(larger, old, names)
                 larger.mend(old)
                 self.move_to(larger)
 
@@ -254,8 +254,7 @@ cdef class ReservoirAgent(Agent):
         cdef ReservoirAgent fresh = type(self).__new__(type(self))
         Actor.__init__(fresh, seed, **self.settings)
         names = [name for name in self.state if not name.startswith("pool.")]
-        pairs = pair(self, fresh, names)
-        copy_pairs(pairs)
+        copy_arrays(self, fresh, names)
         self.move_to(fresh.pool)
 
     def __getstate__(self):

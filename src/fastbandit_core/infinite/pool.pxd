@@ -43,7 +43,5 @@ cdef class BeliefPool(Pool):
     cdef const Py_ssize_t[::1] slots  # 0, 1, 2, ...
 
 
-# Match the named arrays of two parts, which may let other threads run; then copy each of the
-# source's to the start of the target's, in one step as they see it.
-cdef list pair(Part target, Part source, names)
-cdef copy_pairs(list pairs)
+# Copy each named array of the source to the start of the target's. No other thread runs meanwhile.
+cdef copy_arrays(Part target, Part source, list names)

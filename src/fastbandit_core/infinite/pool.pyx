@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.string cimport memcpy
 
-from fastbandit_core.state cimport aligned
+from fastbandit_core.state cimport address, aligned
 
 from fastbandit_core.best_arm.tilt import BetaTilt
 from fastbandit_core.infinite.capped import CappedPosterior
@@ -13,17 +13,9 @@ from fastbandit_core.models.beta import BetaPosterior
 cdef double MAX_PULLS = 1e15
 
 
-cdef list pair(Part target, Part source, names):
-    return [
-        (target.state[name].ravel().view(np.uint8), source.state[name].ravel().view(np.uint8))
-        for name in names
-    ]
-
-
-cdef copy_pairs(list pairs):
-    cdef unsigned char[::1] target, source
-    for target, source in pairs:
-        memcpy(&target[0], &source[0], source.shape[0])
+cdef copy_arrays(Part target, Part source, list names):
+    for name in names:
+        memcpy(address(target.state[name]), address(source.state[name]), source.state[name].nbytes)
 
 
 cdef class Pool(Part):

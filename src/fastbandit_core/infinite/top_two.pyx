@@ -10,6 +10,7 @@ from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
 from fastbandit_core.finite.quadrature cimport chances_best
 from fastbandit_core.infinite.agent cimport ReservoirAgent
 from fastbandit_core.infinite.pool cimport MAX_OPEN, BeliefPool, Pool
+from fastbandit_core.models.posterior cimport absorb
 from fastbandit_core.rng cimport uniform
 
 from fastbandit_core import checks
@@ -134,7 +135,7 @@ cdef class TopTwo(ReservoirAgent):
 
 
 cdef inline void flip(BeliefPool pool, Py_ssize_t slot, double n, double wins) noexcept nogil:
-    pool.posterior.absorb(slot, n, wins, wins * (n - wins) / n)
+    absorb(pool.posterior, slot, n, wins, wins * (n - wins) / n)
     pool.posterior.refresh(slot)
     pool.screen.revise(slot)
     if pool.upset is not None:
