@@ -10,7 +10,7 @@ from fastbandit.experiments.runner import compiled_agent
 from fastbandit.offline import logs, models
 from fastbandit.table import Table
 from fastbandit_core import checks
-from fastbandit_core.offline import Player, moments
+from fastbandit_core.offline import Player, look_up, moments, positions
 from fastbandit_core.rng import seed_key
 
 if TYPE_CHECKING:
@@ -62,19 +62,14 @@ def _slices(log: logs.Log, width: int) -> Iterator[slice]:
 
 def _without_contexts(log: logs.Log, predictions: Floats | None) -> Iterator[Stretch]:
     shares, means = log.agent.probabilities(), models.arm_means(log)
-    repeats = next(_slices(log, 1)).stop // logs.FOLDS + 1
-    starts = np.tile(np.arange(logs.FOLDS) * log.n_arms, repeats)
-    usual, padded = np.tile(means @ shares, repeats), np.append(shares, 0)
+    tables = np.zeros((3, logs.FOLDS, log.n_arms + 1))  # a retired arm has no chance
+    tables[0, :, :-1], tables[1, :, :-1], tables[2] = shares, means, (means @ shares)[:, None]
     for rows in _slices(log, 1):
         arms = log.arms[rows]
-        chances, arms = padded.take(arms), np.minimum(arms, log.n_arms - 1)
-        if predictions is None:
-            logged, chosen = means.take(starts[: len(arms)] + arms), usual[: len(arms)]
-        else:
-            logged, chosen = (
-                predictions[rows][np.arange(len(arms)), arms],
-                predictions[rows] @ shares,
-            )
+        chances, logged, chosen = look_up(tables, arms)
+        if predictions is not None:
+            logged = predictions[rows][np.arange(len(arms)), np.minimum(arms, log.n_arms - 1)]
+            chosen = predictions[rows] @ shares
         yield rows, chances, logged, chosen, len(arms) * shares
 
 
@@ -90,7 +85,7 @@ def _with_contexts(log: logs.Log, predictions: Floats | None, seed: Seed) -> Ite
         if player:
             return player.choices(rows.start, rows.stop - rows.start, draws)
         found = [log.agent.select_many(contexts[rows]) for _ in range(draws)]
-        return np.array([log.names.find("arms", arms) for arms in found])
+        return np.array([positions(log.names, arms) for arms in found])
 
     first, second = choose(slice(0, min(PILOT, len(contexts))), 2)
     draws = 1 if len(first) == PILOT and (first == second).all() else DRAWS

@@ -62,7 +62,7 @@ def test_refits_come_at_the_same_rows_as_in_a_loop(surprise, dim, at, cut):
         looped.update(x, reward)
     batched.update_many(X[:cut], y[:cut])
     batched.update_many(X[cut:], y[cut:])
-    states = [agent.__getstate__()["state"] for agent in (batched, looped)]
+    states = [agent._arrays for agent in (batched, looped)]
     for name in states[0]:
         if name.startswith(("posterior.scales", "posterior.fit", "posterior.rewards")):
             assert_allclose(states[0][name], states[1][name], rtol=1e-7, atol=1e-12, err_msg=name)

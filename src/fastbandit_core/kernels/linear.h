@@ -369,6 +369,7 @@ static void fold_rows(double *triangle, ptrdiff_t n, ptrdiff_t stride, double *b
         double step = reflect(&u, upper + j + 1, pack_sum(along(&u, x)));
         EACH(b, DEPTH) put_pack(x + b * WIDE, get_pack(x + b * WIDE) - step * u.tail[b]);
         aim(&v, triangle, stride, j + 1, x);
+        if (u.scale == 0 && v.scale == 0) continue;
         double overlap = pack_sum(along(&u, x));
         for (ptrdiff_t first = j + 2; first < n; first += 16) {
             /* In short loops, no product waits for the sum before it. */

@@ -1,15 +1,16 @@
 """Changes other than rewards: other arms, and merging."""
 
-import copy
-
 import numpy as np
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.finite.arms cimport Arms, Places
 from fastbandit_core.linear.agent cimport LinearAgent
+from fastbandit_core.linear.base cimport FeatureAgent
 from fastbandit_core.linear.batch cimport Batch, begin_batch
-from fastbandit_core.linear.lesson cimport Lesson, check_additive, lesson_for
+from fastbandit_core.linear.features cimport Reader
+from fastbandit_core.linear.lesson cimport Lesson, check_additive, check_pupil, lesson_of
 from fastbandit_core.linear.panel cimport Panel
+from fastbandit_core.linear.ridge cimport Ridge
 from fastbandit_core.linear.scales cimport add_moments
 
 from fastbandit_core import checks
@@ -23,12 +24,18 @@ def rearrange(Panel agent not None, plan):
         agent.seat(Arms(arms), sources)
 
 
-cdef private_copy(str name, item, type kind):
-    """Other threads may go on updating the original."""
+cdef checked(str name, item, type kind):
     if not isinstance(item, kind):
         wanted = "a PerArm" if kind is Panel else "a linear agent"
         raise TypeError(f"{name} must be {wanted}, got {checks.show(item)}")
-    return copy.copy(item)
+    require_built(item)
+    return item
+
+
+cdef Reader names_in(FeatureAgent agent):
+    cdef Reader names = Reader(agent.dim)
+    names.learn_names(agent.reader)
+    return names
 
 
 cdef check_merge(agent, other, LinearAgent model):
@@ -47,48 +54,69 @@ cdef check_earlier(LinearAgent since, LinearAgent other):
 def merge(LinearAgent agent not None, other, since):
     require_built(agent)
     check_merge(agent, other, agent)
-    cdef LinearAgent source = private_copy("other", other, LinearAgent)
-    cdef LinearAgent start = (
-        source.twin({}) if since is None else private_copy("since", since, LinearAgent)
-    )
-    check_earlier(start, source)
-    cdef Lesson lesson = lesson_for(agent.posterior, source.posterior, start.posterior)
+    cdef LinearAgent source = checked("other", other, LinearAgent), start = None
+    if since is not None:
+        start = checked("since", since, LinearAgent)
+        check_earlier(start, source)
+    check_pupil(agent.posterior, source.posterior)
+    if since is None and not (<Ridge> source.posterior).refits:
+        start = source.twin({})  # its prior is among its rows
+    cdef Lesson lesson
+    with source.lock:
+        lesson, names = lesson_of(source.posterior), names_in(source)
+    if start is not None:
+        with start.lock:
+            earlier = lesson_of(start.posterior)
+        lesson.take_out(earlier)
     cdef Batch batch
     with agent.lock:
-        lesson.reorder(agent.reader.order_in(source.reader))
+        lesson.reorder(agent.reader.order_in(names))
         batch = begin_batch(agent, lesson.cost, &agent.posterior.own.batch)
         with batch:
-            agent.reader.learn_names(source.reader)
+            agent.reader.learn_names(names)
             lesson.teach(agent.posterior, &agent.rng, batch)
+
+
+cdef dict lessons_by_arm(Panel agent):
+    """The caller holds its lock."""
+    cdef LinearAgent member
+    return {
+        label: lesson_of(member.posterior)
+        for label, member in zip(agent.names.listed(), agent.agents)
+    }
 
 
 def merge_arms(Panel agent not None, other, since):
     require_built(agent)
     check_merge(agent, other, agent.model)
-    cdef Panel source = private_copy("other", other, Panel), start
-    cdef LinearAgent member, earlier
-    cdef Lesson lesson
+    cdef Panel source = checked("other", other, Panel), start
+    cdef LinearAgent member
+    cdef Lesson lesson, first
     cdef Batch batch
     cdef Py_ssize_t i
     cdef double cost = 0
-    before, lessons = {}, []
     if since is not None:
-        start = private_copy("since", since, Panel)
+        start = checked("since", since, Panel)
         check_earlier(start.model, source.model)
-        before = dict(zip(start.names.listed(), start.agents))
-    for label, member in zip(source.names.listed(), source.agents):
-        earlier = before.get(label, source.model)
-        lessons.append(lesson_for(agent.model.posterior, member.posterior, earlier.posterior))
+    check_pupil(agent.posterior, source.posterior)
+    with source.lock:
+        arms, found, names = source.names, lessons_by_arm(source), names_in(source)
+    before, first, lessons = {}, lesson_of(source.posterior), list(found.values())
+    if since is not None:
+        with start.lock:
+            before = lessons_by_arm(start)
+    for label, lesson in found.items():
+        lesson.take_out(before.get(label, first))
     cdef Places places
     with agent.lock:
-        places = agent.names.match("the other's arms", source.names)
-        order = agent.reader.order_in(source.reader)
+        places = agent.names.match("the other's arms", arms)
+        order = agent.reader.order_in(names)
         for lesson in lessons:
             lesson.reorder(order)
             cost += lesson.cost
         batch = begin_batch(agent, cost, &agent.pool.batch)
         with batch:
-            agent.reader.learn_names(source.reader)
+            agent.reader.learn_names(names)
             for lesson in lessons:
                 add_moments(&agent.pool.rewards, lesson.rewards)
             for i, lesson in enumerate(lessons):

@@ -14,6 +14,8 @@ cdef class Evidence(Part):
     cdef int64_t waiting
 
     cdef void add(self, const double *x, double y, double weight) noexcept nogil
+    # Write rows of dim + 1 with the same fit, at most dim + FOLDED_ROWS; return how many.
+    cdef Py_ssize_t copy_to(self, double *out) noexcept
     cdef void flush(self) noexcept nogil  # before reading the triangle, or any call below
     cdef void fade(self, double weight) noexcept nogil
     cdef Py_ssize_t rank(self) noexcept nogil

@@ -1,7 +1,7 @@
 """What the data say about the weights, apart from any prior."""
 
 from libc.math cimport sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fastbandit_core.kernels.table cimport FOLDED_ROWS, kernels
 from fastbandit_core.linear.factor cimport row_stride
@@ -27,6 +27,17 @@ cdef class Evidence(Part):
         self.waiting += 1
         if self.waiting == FOLDED_ROWS:
             self.flush()
+
+    cdef Py_ssize_t copy_to(self, double *out) noexcept:
+        cdef Py_ssize_t i, j, n = 0, width = self.dim + 1
+        for i in range(width):
+            if self.triangle[i, i] != 0:
+                memcpy(out + n * width, &self.triangle[i, 0], width * sizeof(double))
+                n += 1
+        for i in range(self.waiting):
+            for j in range(width):
+                out[(n + i) * width + j] = self.block[j, i]
+        return n + self.waiting
 
     cdef void flush(self) noexcept nogil:
         cdef Py_ssize_t j, stride = self.triangle.shape[1], spare = FOLDED_ROWS - self.waiting

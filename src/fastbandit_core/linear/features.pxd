@@ -28,7 +28,8 @@ cdef class Reader(Part):
     cdef check_shape(self, str name, tuple shape, Py_ssize_t n)
     cdef convert(self, str name, value, Py_ssize_t n, Rows *rows, bint strict, bint any_layout)
     cdef in_order(self, str name, array, list names)
-    cdef list order_in(self, Reader other)  # where the other has each of this one's columns
+    # Where the other has each of this one's columns; None if in the same places.
+    cdef list order_in(self, Reader other)
     cdef void learn_names(self, Reader other) noexcept  # unless it has some
 
 

@@ -176,8 +176,8 @@ cdef class Reader(Part):
         return reordered(name, array, names, known_to(self))
 
     cdef list order_in(self, Reader other):
-        if self.digests[0] == 0 or other.digests[0] == 0:
-            return list(range(self.dim))
+        if self.digests[0] == 0 or other.digests[0] == 0 or known_to(self) == known_to(other):
+            return None
         order = places_of(known_to(self), known_to(other))
         if order.min() < 0:
             raise ValueError("the two agents have seen columns of different names")

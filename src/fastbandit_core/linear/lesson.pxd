@@ -7,19 +7,21 @@ from fastbandit_core.linear.scales cimport Moments
 from fastbandit_core.rng cimport Rng
 
 
-# What one posterior has learned since an earlier state of its own, in a form that another can add.
+# What one posterior has learned, in a form that another can add.
 @cython.final
 cdef class Lesson:
     cdef int64_t count, nonzero_rows, entries
     cdef Moments rewards
-    cdef double[:, ::1] rows  # at most dim + 1, with the same fit as the data; y comes last
-    cdef double[::1] squares, counts  # for Scales
+    # Two rows for Scales, its squares and counts; then rows with the fit of the data. y comes last.
+    cdef object table
     cdef double cost
 
-    cdef reorder(self, list order)  # the features
+    cdef take_out(self, Lesson earlier)
+    cdef reorder(self, list order)  # the features; None if they are in order
     cdef teach(self, LinearPosterior pupil, Rng *rng, Batch batch)
 
 
 cdef check_additive(LinearPosterior posterior)
-# `other` and `since` must be private copies.
-cdef Lesson lesson_for(LinearPosterior pupil, LinearPosterior other, LinearPosterior since)
+# All that it has learned, as at one moment. The caller holds its agent's lock.
+cdef Lesson lesson_of(LinearPosterior teacher)
+cdef check_pupil(LinearPosterior pupil, LinearPosterior teacher)

@@ -2,8 +2,13 @@
 
 import numpy as np
 
+from libc.float cimport DBL_MAX
+from libc.string cimport memcpy, memset
+
+from fastbandit_core.kernels.table cimport FOLDED_ROWS, kernels
 from fastbandit_core.linear.ridge cimport Ridge
 from fastbandit_core.linear.scales cimport add_moments
+from fastbandit_core.state cimport Snapshot, address
 
 NOT_EARLIER = "since must be an earlier state of the other agent"
 
@@ -13,18 +18,25 @@ cdef check_additive(LinearPosterior posterior):
         raise ValueError(f"these statistics do not add up: {posterior.not_additive}")
 
 
-cdef triangle_of(Ridge ridge):
-    """Rows with the fit of all its data. Without evidence, the prior is among them."""
-    cdef Py_ssize_t dim = ridge.dim
-    if ridge.refits:
-        ridge.evidence.flush()
-        return np.array(ridge.evidence.triangle[:, :dim + 1])
+cdef check_pupil(LinearPosterior pupil, LinearPosterior teacher):
+    check_additive(teacher)
+    if teacher.dim != pupil.dim:
+        raise ValueError(f"this agent has dim {pupil.dim}, but the other has {teacher.dim}")
+    if pupil.scales.learned and not teacher.scales.learned:
+        raise ValueError(
+            "this agent learns its prior from the features' units, "
+            "which the other, having a prior_variance, has not kept"
+        )
+
+
+cdef triangle_of(dict factor, Py_ssize_t dim, double misfit):
+    """Rows with the fit of a factor's data and prior together, for a noise of 1."""
     rows = np.zeros((dim + 1, dim + 1))
-    inverse = np.linalg.inv(np.asarray(ridge.factor.columns)[:dim, :dim].T)
-    rows[:dim, :dim] = inverse / np.sqrt(ridge.factor.diagonal[:dim])[:, None]
-    rows[:dim, dim] = rows[:dim, :dim] @ ridge.factor.mean[:dim]
-    rows[dim, dim] = ridge.fit.misfit ** 0.5
-    return ridge.sigma * rows
+    inverse = np.linalg.inv(factor["columns"][:dim, :dim].T)
+    rows[:dim, :dim] = inverse / np.sqrt(factor["diagonal"][:dim])[:, None]
+    rows[:dim, dim] = rows[:dim, :dim] @ factor["mean"][:dim]
+    rows[dim, dim] = misfit ** 0.5
+    return rows
 
 
 cdef difference(whole, part, Py_ssize_t most):
@@ -44,61 +56,69 @@ cdef difference(whole, part, Py_ssize_t most):
     return (vectors[:, kept] * np.sqrt(values[kept])).T @ basis * (lengths > 0)
 
 
-cdef Lesson lesson_for(LinearPosterior pupil, LinearPosterior other, LinearPosterior since):
-    check_additive(other)
-    if other.dim != pupil.dim:
-        raise ValueError(f"this agent has dim {pupil.dim}, but the other has {other.dim}")
-    if pupil.scales.learned and not other.scales.learned:
-        raise ValueError(
-            "this agent learns its prior from the features' units, "
-            "which the other, having a prior_variance, has not kept"
-        )
+cdef Lesson lesson_of(LinearPosterior teacher):
+    cdef Ridge ridge = <Ridge> teacher
     cdef Lesson lesson = Lesson.__new__(Lesson)
-    lesson.count, lesson.counts = other.count - since.count, None
-    if lesson.count < 0:
-        raise ValueError(NOT_EARLIER)
-    rows, known = triangle_of(other), triangle_of(since)
-    if not (np.isfinite(rows).all() and np.isfinite(known).all()):
+    cdef Py_ssize_t n = ridge.dim + 1, width = ridge.dim + 1
+    table = np.empty((2 + width + FOLDED_ROWS, width))
+    cdef double *out = <double *> address(table)
+    cdef Snapshot factor = None if ridge.refits else Snapshot(ridge.factor)
+
+    # No Python code runs until all is read: other threads may go on updating the teacher.
+    lesson.count, lesson.rewards = ridge.count, ridge.own.rewards
+    lesson.nonzero_rows, lesson.entries = ridge.scales.rows, ridge.scales.entries
+    memset(out, 0, 2 * width * sizeof(double))
+    if ridge.scales.learned:
+        memcpy(out, &ridge.scales.squares[0], ridge.dim * sizeof(double))
+        memcpy(out + width, &ridge.scales.counts[0], ridge.dim * sizeof(double))
+    if ridge.refits:
+        n = ridge.evidence.copy_to(out + 2 * width)
+    else:
+        table[2:2 + n] = triangle_of(factor.arrays, ridge.dim, ridge.fit.misfit) * ridge.sigma
+    if not kernels.all_within(out + 2 * width, n * width, DBL_MAX):
         raise ValueError("the other agent's features are too large for its noise to be merged")
-    lesson.rows = np.ascontiguousarray(
-        difference(rows, known, lesson.count) if known.any() else rows[rows.any(axis=1)]
-    )
-    lesson.cost = 2.0 * pupil.dim * pupil.cost
-    cdef Moments earlier = since.own.rewards
-    lesson.rewards = other.own.rewards
-    add_moments(&lesson.rewards, Moments(-earlier.weight, earlier.mean, -earlier.squares))
-    if pupil.scales.learned:
-        squares = np.asarray(other.scales.squares)
-        counts = np.subtract(other.scales.counts, since.scales.counts)
-        if counts.min() < 0:
-            raise ValueError(NOT_EARLIER)
-        lesson.counts = counts
-        lesson.squares = np.maximum(squares - since.scales.squares, 1e-16 * squares * (counts > 0))
-        lesson.nonzero_rows = other.scales.rows - since.scales.rows
-        lesson.entries = other.scales.entries - since.scales.entries
+    lesson.table, lesson.cost = table[:2 + n], <double> ridge.dim * ridge.cost
     return lesson
 
 
 cdef class Lesson:
+    cdef take_out(self, Lesson earlier):
+        if len(earlier.table) == 2 and earlier.count == 0:
+            return
+        (squares, counts), rows = self.table[:2], self.table[2:]
+        self.count, counts = self.count - earlier.count, counts - earlier.table[1]
+        if self.count < 0 or counts.min() < 0:
+            raise ValueError(NOT_EARLIER)
+        squares = np.maximum(squares - earlier.table[0], 1e-16 * squares * (counts > 0))
+        if earlier.table[2:].any():
+            rows = difference(rows, earlier.table[2:], self.count)
+        self.table = np.ascontiguousarray(np.vstack([squares, counts, rows]))
+        cdef Moments before = earlier.rewards
+        add_moments(&self.rewards, Moments(-before.weight, before.mean, -before.squares))
+        self.nonzero_rows -= earlier.nonzero_rows
+        self.entries -= earlier.entries
+
     cdef reorder(self, list order):
-        self.rows = np.take(self.rows, [*order, len(order)], 1)
-        if self.counts is not None:
-            self.squares, self.counts = np.take(self.squares, order), np.take(self.counts, order)
+        if order is not None:
+            self.table = self.table.take([*order, len(order)], 1)
 
     cdef teach(self, LinearPosterior pupil, Rng *rng, Batch batch):
         cdef Ridge ridge = <Ridge> pupil
-        cdef Py_ssize_t i, dim = ridge.dim
+        cdef Py_ssize_t _, dim = ridge.dim
+        cdef const double *row = <double *> address(self.table)
         if self.count == 0:
             return
         ridge.count += self.count
         add_moments(&ridge.own.rewards, self.rewards)
         if ridge.scales.learned:
-            ridge.scales.add(&self.squares[0], &self.counts[0], self.nonzero_rows, self.entries)
-        for i in range(self.rows.shape[0]):
+            ridge.scales.add(row, row + dim + 1, self.nonzero_rows, self.entries)
+        row += dim + 1
+        for _ in range(len(self.table) - 2):
+            row += dim + 1
             if ridge.refits:
-                ridge.evidence.add(&self.rows[i, 0], self.rows[i, dim], 1)
+                ridge.evidence.add(row, row[dim], 1)
             else:
-                ridge.absorb(&self.rows[i, 0], self.rows[i, dim], 1, rng)
+                ridge.absorb(row, row[dim], 1, rng)
             batch.spend(ridge.cost)
         if ridge.refits:
             ridge.refit(rng)

@@ -20,10 +20,11 @@ cdef class Panel(FeatureAgent):
     cdef tuple agents
     cdef PyObject **members    # the same, for use without the GIL
     cdef double[::1] scores
-    cdef NormalPosterior laws  # scratch: of the arms' scores in one context
+    cdef NormalPosterior laws  # scratch, made when needed: of the arms' scores in one context
 
     # Take these arms, each with the agent at its old position in `sources`, or for -1 a new one.
     cdef seat(self, Arms names, sources)
+    cdef LinearAgent newcomer(self)            # the model again, to be given a stream
     cdef void follow_scale(self) noexcept      # after many rewards have come or gone
     cdef void rescale(self) noexcept nogil
     cdef void pool_noise(self) noexcept nogil  # before scoring

@@ -2,6 +2,8 @@
 
 import copy
 
+import numpy as np
+
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
@@ -14,7 +16,7 @@ from fastbandit_core.linear.scales cimport (
     DOUBT, add_moments, has_outgrown, noise_guess, note_reward
 )
 from fastbandit_core.rng cimport next_bits, normal
-from fastbandit_core.state cimport Part, aligned
+from fastbandit_core.state cimport Part, Snapshot, aligned
 
 from fastbandit_core import checks
 
@@ -32,31 +34,37 @@ cdef class Panel(FeatureAgent):
         self.keep_fields("rewards", &self.shared.rewards, 3, float)
         self.keep_fields("scaled_to", &self.scaled_to, 3, float)
         names = Arms(self.settings["arms"])
-        self.seat(names, [-1] * names.n)
+        self.agents = ()
+        self.seat(names, np.full(names.n, -1, np.intp))
 
     cdef seat(self, Arms names, sources):
-        cdef Py_ssize_t i, n = names.n
+        cdef Py_ssize_t i, _, kept = 0, n = names.n
+        cdef const Py_ssize_t[::1] before = sources
         cdef Rule rule = self.model.rule
         with_share(&rule, max(self.settings["min_share"], self.model.min_share), n)
         size = sum([array.size + 100 for array in self.model.state.values()])
         checks.cells("the arms' agents", n * size)
-        cdef tuple agents = tuple(
-            [copy.copy(self.model) if old < 0 else self.agents[old] for old in sources]
+        while kept < n and before[kept] == kept:
+            kept += 1
+        cdef tuple agents = self.agents[:kept] + tuple(
+            [self.newcomer() if before[i] < 0 else self.agents[before[i]] for i in range(kept, n)]
         )
+        # State is named by position, and the arms' comes last.
         cdef Part whole = Part()
-        whole.state = {name: array for name, array in self.state.items() if not name[0].isdigit()}
-        whole.parts = [self.reader]
-        for i in range(n):
+        whole.state, whole.parts = self.state.copy(), self.parts[:1 + kept]
+        for _ in range((self.n_arms - kept) * len(self.model.state)):
+            whole.state.popitem()
+        for i in range(kept, n):
             whole.adopt(str(i), agents[i])
         settings = {**self.settings, "arms": names.labels or n}
         cdef double[::1] scores = aligned(n)
-        laws, _outgoing = NormalPosterior(n, 1, 0.0, 1.0), (self.names, self.parts, self.settings)
+        _outgoing = self.names, self.parts, self.settings, self.laws
 
         # No Python code runs from here on, so another thread's step comes before or after it all.
         self.names, self.n_arms, self.agents, self.rule = names, n, agents, rule
         self.members = PySequence_Fast_ITEMS(agents)
         self.state, self.parts, self.settings = whole.state, whole.parts, settings
-        self.scores, self.laws, self.n_posteriors = scores, laws, n
+        self.scores, self.laws, self.n_posteriors = scores, None, n
         self.form = Offer(n, NULL, NULL, self.dim, True, False)
         self.pool.rewards = Moments(0, 0, 0)
         cdef LinearAgent member
@@ -69,13 +77,19 @@ cdef class Panel(FeatureAgent):
             return
         cdef uint64_t key[4]
         for i in range(n):
-            if sources[i] < 0:
+            if before[i] < 0:
                 member = agents[i]
                 key[:] = [next_bits(&self.rng), next_bits(&self.rng), 0, 0]
                 member.start(key, 0)
                 if self.pool.rewards.weight > 0:
                     member.posterior.rescale(&member.rng)
         self.follow_scale()
+
+    cdef LinearAgent newcomer(self):
+        cdef LinearAgent member = self.model.twin({})
+        if self.posterior.count > 0:
+            Snapshot(member, (), self.model.state).restore()
+        return member
 
     cdef void follow_scale(self) noexcept:
         cdef Moments *now = &self.pool.rewards

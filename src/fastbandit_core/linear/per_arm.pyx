@@ -24,7 +24,7 @@ from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.scales cimport Moments
 from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.rng cimport Rng
-from fastbandit_core.state cimport address, aligned
+from fastbandit_core.state cimport Snapshot, address, aligned
 
 from fastbandit_core import checks
 
@@ -44,6 +44,8 @@ cdef class ArmBallot(Ballot):
 
     cdef bint integrate(self) except -1:
         """The arms' scores are independent. Where they are normal, quadrature gives the chances."""
+        if self.panel.laws is None:
+            self.panel.laws = NormalPosterior(self.panel.n_arms, 1, 0.0, 1.0)
         cdef NormalPosterior laws = self.panel.laws
         cdef LinearPosterior posterior
         cdef double least = INFINITY, greatest = 0
@@ -225,9 +227,10 @@ cdef class PerArm(Panel):
     def agent(self, arm):
         """A copy of one arm's agent."""
         require_built(self)
-        cdef LinearAgent member
+        cdef LinearAgent own, member = copy.copy(self.model)
         with self.lock:
-            member = copy.copy(self.agents[self.names.position(arm)])
+            own = self.agents[self.names.position(arm)]
+            Snapshot(member, (), own.state).restore()
         member.reader.learn_names(self.reader)
         return member
 
