@@ -142,7 +142,8 @@ def merge(FiniteAgent agent not None, other, since):
 
 
 cdef take(FiniteAgent agent, Places arms, Report report):
-    cdef double low = agent.posterior.low, high = agent.posterior.high, pulls = 0, slack
+    cdef Posterior posterior = agent.posterior
+    cdef double low = posterior.low, high = posterior.high, pulls = 0, slack
     cdef double[2] span
     cdef Py_ssize_t i
     cdef Row row
@@ -162,11 +163,11 @@ cdef take(FiniteAgent agent, Places arms, Report report):
         row = report.rows[i]
         if row.count > 0:
             row.spread = max(row.spread, 0.0)
-            if agent.posterior.learns_noise:
+            if posterior.learns_noise:
                 span[0] = row.total / row.count - sqrt(row.spread / row.count)
                 span[1] = row.total / row.count + sqrt(row.spread / row.count)
-                agent.posterior.widen(span, 2)
-            absorb(agent.posterior, arms.at[i], row.count, row.total, row.spread)
+                posterior.widen(span, 2)
+            absorb(posterior, arms.at[i], row.count, row.total, row.spread)
             agent.pulls[arms.at[i]] += <int64_t> row.count
-            agent.rounds += <int64_t> row.count
+    agent.rounds += <int64_t> pulls
     agent.reassess()
