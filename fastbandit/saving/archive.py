@@ -4,7 +4,6 @@ import io
 import json
 import os
 import shutil
-import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,6 +18,7 @@ import fastbandit
 FORMAT = 3  # of the container; each object in it has its own
 MANIFEST, ARRAYS = "fastbandit.json", "arrays"
 NUMERIC = "biuf"
+BUFFER = 1 << 16  # zipfile goes back to fill in sizes, which is free inside the buffer
 ZIP_START = b"PK\x03\x04"
 
 
@@ -29,10 +29,11 @@ def write(path: str | os.PathLike[str], description: Any, arrays: list[NDArray[A
         "item": description,
         "arrays": [(array.dtype.str, array.shape) for array in arrays],
     }
-    target = Path(os.path.realpath(path))  # through a link, as open() would
-    draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex}.tmp")
+    target = os.path.realpath(path)  # through a link, as open() would
+    folder, name = os.path.split(target)
+    draft = os.path.join(folder, f".{name[:40]}.{os.urandom(16).hex()}.tmp")
     try:
-        with open(draft, "xb") as file:
+        with open(draft, "xb", BUFFER) as file:
             with suppress(FileNotFoundError):
                 shutil.copymode(target, draft)  # a private file stays private
             with zipfile.ZipFile(file, "w") as zipped:
@@ -43,14 +44,12 @@ def write(path: str | os.PathLike[str], description: Any, arrays: list[NDArray[A
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
-    except OSError as error:
-        if error.filename != os.fspath(draft):
-            raise
-        raise OSError(
-            error.errno, error.strerror, os.fspath(path)
-        ) from None  # not the draft's name
-    finally:
-        draft.unlink(missing_ok=True)
+    except BaseException as error:
+        with suppress(OSError):
+            os.unlink(draft)
+        if isinstance(error, OSError) and error.filename == draft:  # a name that nobody gave
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
 
 
 def _arrays(zipped: zipfile.ZipFile, manifest: Any) -> Iterator[NDArray[Any]]:

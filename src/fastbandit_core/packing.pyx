@@ -5,7 +5,7 @@ import numpy as np
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 cnp.import_array()
 
@@ -37,26 +37,23 @@ cdef void measure(Column *column) noexcept:
     """Shrink a column of 8-byte entries as far as keeps every bit."""
     cdef const uint64_t *words = <uint64_t *> column.entries
     cdef const double *reals = <double *> column.entries
-    cdef uint64_t unlike = 0, used = 0, broken = 0
-    cdef Py_ssize_t i, start = 0, end
-    while start < column.count:
-        end = min(start + STRETCH, column.count)
-        for i in range(start, end):
-            unlike |= words[i] ^ words[0]
+    cdef uint64_t used = 0, broken = 0
+    cdef Py_ssize_t i, start = 0, n = column.count
+    if n < 2 or memcmp(words, words + 1, 8 * (n - 1)) == 0:
+        column.count = min(n, 1)
+        return
+    while start < n:
         if column.kind == b"f":
-            for i in range(start, end):
+            for i in range(start, min(start + STRETCH, n)):
                 used |= bits(reals[i] + SHIFT) ^ bits(SHIFT)
                 broken |= bits((reals[i] + SHIFT) - SHIFT) ^ words[i]
         else:
-            for i in range(start, end):
+            for i in range(start, min(start + STRETCH, n)):
                 used |= words[i]
-        if unlike and (broken or used >> 31):
+        if broken or used >> 31:
             return
-        start = end
-    if unlike:
-        column.width = 4 if used >> 16 else 2 if used >> 8 else 1
-    else:
-        column.count = min(column.count, 1)
+        start += STRETCH
+    column.width = 4 if used >> 16 else 2 if used >> 8 else 1
 
 
 cdef void narrow(const Column *column, Narrow *out) noexcept:
