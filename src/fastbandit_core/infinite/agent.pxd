@@ -1,7 +1,19 @@
 from libc.stdint cimport int64_t, uint64_t
 
 from fastbandit_core.agent cimport Agent
+from fastbandit_core.best_arm.ties cimport lot
 from fastbandit_core.infinite.pool cimport Pool
+
+
+# The best arm of those compared so far. Merits are at least 0, so it starts as Lead(0, -1).
+cdef struct Lead:
+    Py_ssize_t arm
+    double merit
+
+
+cdef inline void compare(Lead *lead, Py_ssize_t arm, double merit, uint64_t salt) noexcept nogil:
+    if merit > lead.merit or (merit == lead.merit and lot(salt, arm) > lot(salt, lead.arm)):
+        lead[0] = Lead(arm, merit)
 
 
 # An agent whose arms are numbered as it takes them from a reservoir. Rewards lie in [0, 1].
@@ -29,6 +41,4 @@ cdef class ReservoirAgent(Agent):
     cdef Py_ssize_t favourite(self) except -1 nogil
     # The best mean among the arms with `enough` pulls, or if none has, among the most pulled.
     cdef Py_ssize_t most_pulled(self, int64_t enough) noexcept nogil
-    # The arm with the highest of the pool's `merits`, which are -1 for those out of the running.
-    cdef Py_ssize_t highest(self) noexcept nogil
     cdef int finish(self) except -1 nogil

@@ -4,10 +4,8 @@ import numpy as np
 
 from fastbandit_core.actor cimport Actor, require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
-from fastbandit_core.best_arm.ties cimport lot
 from fastbandit_core.finite.arms cimport Arms, Places
 from fastbandit_core.infinite.pool cimport MAX_OPEN, copy_arrays
-from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.rng cimport next_bits, uniform
 
 from fastbandit_core import checks
@@ -161,29 +159,15 @@ cdef class ReservoirAgent(Agent):
 
     cdef Py_ssize_t most_pulled(self, int64_t enough) noexcept nogil:
         cdef const int64_t *pulls = &self.pool.pulls[0]
-        cdef const double *means = &self.pool.means[0]
-        cdef double *merits = &self.pool.merits[0]
-        cdef Py_ssize_t arm, n = self.opened
+        cdef Lead lead = Lead(0, -1)
+        cdef Py_ssize_t arm
         cdef int64_t most = 1
-        for arm in range(n):
-            most = max(most, pulls[arm])
-        enough = min(enough, most)
-        for arm in range(n):
-            merits[arm] = means[arm] if pulls[arm] >= enough else -1
-        return self.highest()
-
-    cdef Py_ssize_t highest(self) noexcept nogil:
-        cdef const double *merits = &self.pool.merits[0]
-        cdef Py_ssize_t ties = 1, best = max(kernels.find_top(merits, self.opened, &ties), 0)
-        cdef Py_ssize_t arm = best
-        cdef double top = merits[best]
-        for _ in range(ties - 1):
-            arm += 1
-            while merits[arm] != top:
-                arm += 1
-            if lot(self.salt, arm) > lot(self.salt, best):
-                best = arm
-        return best
+        for arm in range(self.opened):
+            if pulls[arm] >= most:
+                if min(pulls[arm], enough) > most:
+                    most, lead.merit = min(pulls[arm], enough), -1
+                compare(&lead, arm, self.pool.means[arm], self.salt)
+        return lead.arm
 
     def select(self):
         """The number of the arm to pull. One that has not come up before means a new arm."""

@@ -18,7 +18,6 @@ cdef class Pool(Part):
     cdef Py_ssize_t room
     cdef int64_t[::1] pulls
     cdef double[::1] totals, means, peaks  # of the raw rewards; a peak is the largest
-    cdef double[::1] merits                # scratch
 
     # Follows the copying of a smaller pool's arrays: redo what is not laid out arm by arm.
     cdef void mend(self, Pool old) noexcept

@@ -23,7 +23,7 @@ cdef class Pool(Part):
         self.room = room
         self.pulls = self.keep("pulls", room, np.int64)
         self.means, self.peaks = self.keep("means", room), self.keep("peaks", room)
-        self.totals, self.merits = self.keep("totals", room), aligned(room)
+        self.totals = self.keep("totals", room)
 
     cdef int vet(self) except -1:
         self.within("pulls", 0, MAX_PULLS)

@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 
 from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
 from fastbandit_core.finite.quadrature cimport chances_best
-from fastbandit_core.infinite.agent cimport ReservoirAgent
+from fastbandit_core.infinite.agent cimport Lead, ReservoirAgent, compare
 from fastbandit_core.infinite.pool cimport MAX_OPEN, BeliefPool, Pool
 from fastbandit_core.models.posterior cimport absorb
 from fastbandit_core.rng cimport uniform
@@ -103,35 +103,37 @@ cdef class TopTwo(ReservoirAgent):
         flip(<BeliefPool> self.pool, arm + self.shift, n, wins)
 
     cdef Py_ssize_t favourite(self) except -1 nogil:
-        cdef double *merits = &self.pool.merits[0]
         cdef const double *flips = &(<BeliefPool> self.pool).posterior.weights[self.shift]
         cdef const double *wins = &(<BeliefPool> self.pool).posterior.totals[self.shift]
-        cdef const double *peaks = &self.pool.peaks[0]
-        cdef Py_ssize_t arm, n = self.opened
-        cdef bint observed = self.rule == BEST_OBSERVED
-        cdef double merit
+        cdef Lead lead = Lead(0, -1)
+        cdef Py_ssize_t arm
         if self.rule == PROB_BEST:
             with gil:
                 return self.likeliest()
-        for arm in range(n):
-            merit = peaks[arm] if observed else (1 + wins[arm]) / (2 + flips[arm])
-            merits[arm] = merit if flips[arm] > 0 else -1
-        return self.highest()
+        if self.rule == BEST_OBSERVED:
+            for arm in range(self.opened):
+                if flips[arm] > 0:
+                    compare(&lead, arm, self.pool.peaks[arm], self.salt)
+            return lead.arm
+        for arm in range(self.opened):
+            # With half a success to spare for rounding, this saves nearly every division.
+            if 1.5 + wins[arm] >= lead.merit * (2 + flips[arm]) and flips[arm] > 0:
+                compare(&lead, arm, (1 + wins[arm]) / (2 + flips[arm]), self.salt)
+        return lead.arm
 
     cdef Py_ssize_t likeliest(self) except -1:
         cdef BeliefPool pool = <BeliefPool> self.pool
         played = np.flatnonzero(pool.pulls[:self.opened])
         cdef const Py_ssize_t[::1] slots = played + self.shift
         cdef double[::1] chances = np.empty(slots.shape[0])
+        cdef Lead lead = Lead(0, -1)
         cdef Py_ssize_t i
         chances_best(pool.posterior, &slots[0], slots.shape[0], 1, &chances[0])
         if pool is not self.pool:  # another thread made it grow, or reset it
             return self.likeliest() if self.rounds > 0 else 0
-        for i in range(self.opened):
-            pool.merits[i] = -1
         for i in range(slots.shape[0]):
-            pool.merits[slots[i] - self.shift] = chances[i]
-        return self.highest()
+            compare(&lead, slots[i] - self.shift, chances[i], self.salt)
+        return lead.arm
 
 
 cdef inline void flip(BeliefPool pool, Py_ssize_t slot, double n, double wins) noexcept nogil:
