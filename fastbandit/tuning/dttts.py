@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastbandit.infinite import DTTTS
 from fastbandit.tuning.method import Method
@@ -39,5 +40,5 @@ class DynamicTopTwo(Method):
         ranks = np.searchsorted(good, scores, "left") + np.searchsorted(good, scores, "right")
         return np.where(np.isnan(scores), 0, ranks / (2 * len(good)))
 
-    def ranking(self) -> Integers:
-        return self.ranked(self.history.scores[self.history.succeeded])
+    def merits(self, numbers: Integers) -> list[NDArray[Any]]:
+        return [self.history.scores[numbers]]

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastbandit.tuning.method import Method
 from fastbandit.tuning.scales import fit_scales, warp
@@ -161,11 +162,12 @@ class Guided(Method):
                 "queue": queue,
             }
 
-    def ranking(self) -> Integers:
+    def merits(self, numbers: Integers) -> list[NDArray[Any]]:
         """Under noise, by posterior mean: the best single result is mostly the luckiest."""
-        history, told = self.history, self.history.told
-        if not history.noisy() or len(history.succeeded) < 2:
-            return super().ranking()
+        history = self.history
+        if not history.noisy() or len(numbers) < 2:
+            return super().merits(numbers)
+        told = history.told
         points, scores = history.points[told], warp(history.scores[told])
         model = self._model(self._fit(points, scores, True), points, scores, self.stream(), 0)
-        return self.ranked(model.predict(history.points[history.succeeded])[0])
+        return [model.predict(history.points[numbers])[0]]

@@ -75,6 +75,15 @@ class History:
         asked = self.trials[number]
         self.trials[number] = Trial(number, asked.params, asked.resource, value, error)
 
+    def fill(self, points: Floats, trials: list[Trial], tags: list[tuple[int, ...]]) -> None:
+        """Take a whole record at once, in place of an empty one."""
+        self.trials, self.tags, self._points = trials, dict(enumerate(tags)), points.copy()
+        self._columns = columns = np.empty(len(trials), self._columns.dtype)
+        values = [trial.value for trial in trials]
+        columns["score"] = self.sign * np.array(values, float)
+        columns["told"] = [value is not None for value in values]
+        columns["config"] = [self.firsts.setdefault(x.tobytes(), n) for n, x in enumerate(points)]
+
     def first_params(self, point: Floats) -> dict[str, Any]:
         """Those of the first trial at this point, which a repeat must match to the last digit."""
         first = self.firsts.get(point.tobytes())
@@ -102,19 +111,21 @@ class History:
 
     @property
     def told(self) -> Integers:
-        return np.flatnonzero(self._columns["told"][: len(self)])
+        return self._columns["told"][: len(self)].nonzero()[0]
 
     @property
     def running(self) -> Integers:
-        return np.flatnonzero(~self._columns["told"][: len(self)])
+        return (~self._columns["told"][: len(self)]).nonzero()[0]
 
     @property
     def succeeded(self) -> Integers:
-        return np.flatnonzero(~np.isnan(self.scores))
+        return (~np.isnan(self.scores)).nonzero()[0]
 
     def mean_scores(self, numbers: Integers) -> Floats:
         """For each of these trials, the mean score of those among them with its configuration."""
         configs, scores = self.configs[numbers], self.scores[numbers]
+        if len(self.firsts) == len(self):
+            return scores
         one = np.empty(len(self))  # measured from one of their own, equal scores average exactly
         one[configs] = scores
         shares = (scores / 2 - one[configs] / 2) / np.bincount(configs)[configs]

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastbandit.tuning.history import History, Proposal
 from fastbandit.tuning.method import Method
@@ -131,11 +132,10 @@ class Halvings(Method):
     def cost(self, resource: int | None) -> float:
         return (resource or 0) / self.plan.max_resource
 
-    def ranking(self) -> Integers:
+    def merits(self, numbers: Integers) -> list[NDArray[Any]]:
         """Scores at different resources are never compared: the larger resource comes first."""
-        numbers = self.history.succeeded
         resources = np.array([self.history.trials[n].resource for n in numbers], np.int64)
         means = np.empty(len(numbers))
         for resource in np.unique(resources):
             means[resources == resource] = self.history.mean_scores(numbers[resources == resource])
-        return self.ranked(resources, means)
+        return [resources, means]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastbandit.tuning.history import History, Proposal
 from fastbandit.tuning.space import Space
@@ -48,12 +49,27 @@ class Method:
         """Of one trial, in calls at full resource."""
         return 1
 
+    def merits(self, numbers: Integers) -> list[NDArray[Any]]:
+        """By which the successful trials are compared, in turn. A lot settles what is left."""
+        return [self.history.mean_scores(numbers)]
+
+    def _lots(self, numbers: Integers) -> Floats:
+        return self.stream().random(len(self.history))[self.history.configs[numbers]]
+
     def ranking(self) -> Integers:
         """The successful trials, best first."""
-        return self.ranked(self.history.mean_scores(self.history.succeeded))
-
-    def ranked(self, *merits: Any) -> Integers:
-        """Sort the successful trials by each merit in turn, and configurations that tie by lot."""
         numbers = self.history.succeeded
-        lots = self.stream().random(len(self.history))[self.history.configs[numbers]]
-        return numbers[np.lexsort([lots, *(-merit for merit in reversed(merits))])]
+        keys = [self._lots(numbers), *(-merit for merit in reversed(self.merits(numbers)))]
+        return numbers[np.lexsort(keys)]
+
+    def best(self) -> int | None:
+        """The first of `ranking`, found with no sort."""
+        numbers = self.history.succeeded
+        if len(numbers) == 0:
+            return None
+        merits = self.merits(numbers)
+        while merits:
+            (top,) = (merits[0] == merits[0][merits[0].argmax()]).nonzero()
+            numbers, merits = numbers[top], [merit[top] for merit in merits[1:]]
+        tied = len(set(self.history.configs[numbers].tolist())) > 1
+        return int(numbers[self._lots(numbers).argmin() if tied else 0])

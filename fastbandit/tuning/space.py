@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Set, Sized
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set, Sized
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastbandit.tuning.axes import Axis, Continuous, Discrete, Interval, Options, Steps, Uneven
 from fastbandit.tuning.conditions import Condition, unused
+from fastbandit.tuning.history import Params
 from fastbandit_core import checks
 
 if TYPE_CHECKING:
@@ -120,6 +121,16 @@ class Space:
         """The values at a point. Those `known` stand: a trip through the cube would round them."""
         places, known = zip(self.axes.items(), point.tolist(), strict=True), known or {}
         return {n: known[n] if n in known else axis.value(place) for (n, axis), place in places}
+
+    def many_params(self, points: Floats, exact: Sequence[Mapping[str, Any]]) -> list[Params]:
+        """`params` for each row, given its `exact` values. It is quicker by the column."""
+        columns = [
+            [float(known[name]) for known in exact]
+            if name in self._reals
+            else map(axis.value, places.tolist())
+            for (name, axis), places in zip(self.axes.items(), points.T, strict=True)
+        ]
+        return [Params(zip(self.axes, row, strict=False)) for row in zip(*columns, strict=True)]
 
     def exact(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """The continuous values, which are those that rounding would change."""

@@ -161,23 +161,27 @@ class Tuner:
     @property
     def best_params(self) -> dict[str, Any]:
         """The configuration to use. Under noise it need not be that of the luckiest trial."""
-        return dict(self._best()[0].params)
+        return dict(self._best_trial().params)
 
     @property
     def best_value(self) -> float:
         """The mean result of `best_params`, at the largest resource that it was given."""
         return self._best()[1]
 
+    def _best_trial(self) -> Trial:
+        with self._lock:
+            if (number := self._method.best()) is not None:
+                return self._history.trials[number]
+            errors = [trial.error for trial in self._history.trials if trial.error]
+        if errors:
+            raise RuntimeError(f"all {len(errors)} trials failed; the first: {errors[0]}")
+        raise RuntimeError("no trial has finished yet")
+
     def _best(self) -> tuple[Trial, float]:
         with self._lock:
-            history, ranking = self._history, self._method.ranking()
-            if len(ranking) == 0:
-                errors = [trial.error for trial in history.trials if trial.error]
-                if errors:
-                    raise RuntimeError(f"all {len(errors)} trials failed; the first: {errors[0]}")
-                raise RuntimeError("no trial has finished yet")
-            best = history.trials[ranking[0]]
-            same = ranking[history.configs[ranking] == history.configs[best.number]]
+            history, best = self._history, self._best_trial()
+            same = history.succeeded
+            same = same[history.configs[same] == history.configs[best.number]]
             same = same[[history.trials[number].resource == best.resource for number in same]]
             return best, history.sign * float(history.mean_scores(same)[0])
 
@@ -220,31 +224,23 @@ class Tuner:
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
         Tuner.__init__(self, saved["space"], seed=0, **saved["settings"])
         self._method.key = [checks.count("key", word, 0, None) for word in saved["key"]]
-        points = checks.reals(
-            "points",
-            saved["points"],
-            2,
-            0,
-            1,
-        )
-        if points.shape[1] != self._space.dim:
-            raise ValueError("the saved points do not fit the space")
-        for point, record in zip(points, saved["trials"], strict=True):
-            self._restore_trial(point, *record)
+        self._restore_trials(checks.reals("points", saved["points"], 2, 0, 1), saved["trials"])
         self._method.restore(saved["memory"])
         if clashes := OWN & saved["attributes"].keys():
             raise ValueError(f"the saved state does not fit: it sets {sorted(clashes)}")
         vars(self).update(saved["attributes"])
 
-    def _restore_trial(
-        self, point: Floats, exact: Any, resource: Any, tag: Any, value: Any, error: Any
-    ) -> None:
-        plan, params = self._plan, self._space.params(point, self._space.exact(exact))
-        resource = checks.count("resource", resource, 1, plan.max_resource) if plan else None
-        number = self._history.open(Proposal(point, resource, tuple(tag)), params).number
-        if value is not None:
-            value, fault = outcome(value)
-            self._history.close(number, value, fault and str(error))
+    def _restore_trials(self, points: Floats, records: list[Any]) -> None:
+        if points.shape != (len(records), self._space.dim):
+            raise ValueError("the saved points do not fit the space and the trials")
+        plan, trials, tags = self._plan, [], []
+        params = self._space.many_params(points, [record[0] for record in records])
+        for number, (_, resource, tag, value, error) in enumerate(records):
+            resource = checks.count("resource", resource, 1, plan.max_resource) if plan else None
+            value, fault = (None, None) if value is None else outcome(value)
+            trials.append(Trial(number, params[number], resource, value, fault and str(error)))
+            tags.append(tuple(tag))
+        self._history.fill(points, trials, tags)
 
 
 def same_trial(first: Trial, second: Trial) -> bool:
