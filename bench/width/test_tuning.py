@@ -11,11 +11,11 @@ import optuna
 import pytest
 from optuna.samplers import RandomSampler, TPESampler
 from optuna.storages.journal import JournalFileBackend, JournalStorage
-from scipy import stats
+from scipy import optimize, stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import RandomizedSearchCV
+from sklearn.model_selection import RandomizedSearchCV, cross_val_score
 
 import fastbandit as fb
 from bench.tuning_suite.contestants import optuna_distribution
@@ -148,13 +148,17 @@ def test_checkpoint(audit, size, tmp_path):
     audit(TITLE, "a random trial, kept on disk", size, ours, peers, n)
 
 
+def climb(objective, start, bounds):
+    found = optimize.minimize(objective, start, jac=True, bounds=bounds, options={"maxfun": 10})
+    return found.x, found.fun
+
+
 def best_by_process(points, scores):
-    """The highest posterior mean. As in ours, the scales are fitted to at most 128 trials."""
+    """The highest posterior mean. As in ours, the scales get ten steps on at most 128 trials."""
     kernel = ConstantKernel() * Matern(np.ones(points.shape[1]), nu=2.5) + WhiteKernel()
-    kernel = (
-        GaussianProcessRegressor(kernel, normalize_y=True).fit(points[:128], scores[:128]).kernel_
-    )
-    model = GaussianProcessRegressor(kernel, optimizer=None, normalize_y=True)
+    model = GaussianProcessRegressor(kernel, optimizer=climb, normalize_y=True)
+    kernel = model.fit(points[:128], scores[:128]).kernel_
+    model.set_params(kernel=kernel, optimizer=None)
     return model.fit(points, scores).predict(points).argmax()
 
 
@@ -166,10 +170,11 @@ def test_the_rest(audit, size, tmp_path):
     noisy, other = tuner_with(size, noisy=True), tmp_path / "study"
 
     def dump():
-        with other.open("wb") as file:
+        with open(f"{other}.tmp", "wb") as file:
             pickle.dump(study, file)
             file.flush()
             os.fsync(file.fileno())
+        os.replace(f"{other}.tmp", other)
 
     def plot(draw):
         return lambda: plt.close(draw().figure)
@@ -206,3 +211,15 @@ def test_search_cv(audit, size):
     theirs = RandomizedSearchCV(Ridge(), space, n_iter=n, cv=2)
     peers = {"RandomizedSearchCV": lambda: theirs.fit(X, y)}
     audit(TITLE, "BanditSearchCV, a candidate of Ridge", size, lambda: ours.fit(X, y), peers, n)
+
+    laws = {name: optuna_distribution(law) for name, law in space.items()}
+
+    def guided():
+        study = optuna.create_study(direction="maximize")
+        for _ in range(n):
+            trial = study.ask(laws)
+            study.tell(trial, cross_val_score(Ridge(**trial.params), X, y, cv=2).mean())
+        Ridge(**study.best_params).fit(X, y)
+
+    row, peers = "the same, beside a guided search", {"TPESampler": guided}
+    audit(TITLE, row, size, lambda: ours.fit(X, y), peers, n)

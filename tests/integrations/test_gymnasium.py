@@ -24,12 +24,24 @@ X = np.random.default_rng(0).normal(size=(200, 3))
         fb.ChangingBandit([[0, 1], [1, 0]], 3),
         fb.LinearBandit(X[:5], [1, 0, -1]),
         fb.LinearBandit.random(4, 6),
+        fb.QuadraticBandit(3, 4),
         fb.ClassificationBandit(X, X[:, 0] > 0),
     ],
     ids=lambda env: type(env).__name__,
 )
 def test_ours_pass_gymnasiums_checks(env):
     check_env(ToGymnasium(env), skip_render_check=True)
+    wrapped = ToGymnasium(env)
+    for action in [0, 1] * 4:
+        means = wrapped.bandit.means
+        assert wrapped.step(action)[4] == {"regret": means.max() - means[action]}
+
+
+def test_regret_follows_means_that_a_user_defines():
+    class Known(fb.BernoulliBandit):
+        means = (3, 7)
+
+    assert ToGymnasium(Known([0, 1])).step(0)[4] == {"regret": 4}
 
 
 def test_an_episode_ends_at_the_horizon():
