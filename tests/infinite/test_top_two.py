@@ -124,6 +124,19 @@ def test_h_ttts_is_top_two_sampling_within_a_bracket():
     )
 
 
+@pytest.mark.parametrize("options", [{}, {"best_mean": 0.9}])
+def test_decisions_do_not_depend_on_when_the_agent_grows(options):
+    """A study makes room for all of the environment's arms at its start."""
+    env = fb.BernoulliBandit(np.linspace(0, 0.3, 600))
+    traced = fb.simulate(fb.DTTTS(**options), env, 600, seed=1, trace=True).arms[0]
+    agent = fb.DTTTS(**options, seed=1)
+    env.reset(1)
+    for arm in traced:
+        assert agent.select() == arm
+        agent.update(arm, env.pull(arm))
+    assert len(agent.counts) > 256
+
+
 def test_threads_lose_nothing_while_the_agent_grows():
     agent = fb.DTTTS(seed=0)
 

@@ -46,6 +46,17 @@ def method(request):
     return request.param
 
 
+@pytest.mark.parametrize("method", ["model", "dttts", "random", "hyperband"])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_best_trial_heads_the_ranking_even_among_ties(method, seed):
+    options = {"max_resource": 3} if method == "hyperband" else {}
+    tuner = fb.Tuner({"x": list(range(9))}, method=method, seed=seed, **options)
+    for _ in range(14):
+        trial = tuner.ask()
+        tuner.tell(trial, [0, 1, np.nan][trial.params["x"] % 3])
+    assert tuner.best_params == tuner.trials[tuner._method.ranking()[0]].params
+
+
 def test_a_seed_fixes_the_trials(method):
     trials = play(new(method), 25).trials
     assert trials == play(new(method, np.random.SeedSequence(0)), 25).trials

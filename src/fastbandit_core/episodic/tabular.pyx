@@ -2,6 +2,7 @@
 
 import numpy as np
 
+cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
@@ -10,10 +11,12 @@ from libc.string cimport memcpy
 from fastbandit_core.actor cimport Actor, require_built
 from fastbandit_core.agent cimport to_number
 from fastbandit_core.rng cimport below, normal
-from fastbandit_core.state cimport address, aligned
+from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 from fastbandit_core.episodic import spaces
+
+cnp.import_array()
 
 cdef double LARGEST = checks.LARGEST
 cdef double TOLERANCE = 1e-7  # planning ends once no value moves by this share of their range
@@ -36,10 +39,10 @@ cdef bint to_flag(str name, value) except -1:
     return value is True or (value is not False and checks.flag(name, value))
 
 
-cdef copied(const void *live, tuple shape, dtype):
+cdef copied(const void *live, int kind, cnp.npy_intp *shape, int ndim):
     """In one step as other threads see it, which NumPy's own copy is not."""
-    array = np.empty(shape, dtype)
-    memcpy(address(array), live, array.nbytes)
+    cdef cnp.ndarray array = cnp.PyArray_EMPTY(ndim, shape, kind, False)
+    memcpy(cnp.PyArray_DATA(array), live, cnp.PyArray_NBYTES(array))
     return array
 
 
@@ -231,10 +234,11 @@ cdef class TabularHyperAgent(Actor):
     def counts(self):
         """How often each action (column) was taken in each state (row)."""
         require_built(self)
-        return copied(&self.visits[0], (self.n_states, self.n_actions), np.int64)
+        return copied(&self.visits[0], cnp.NPY_INT64, [self.n_states, self.n_actions], 2)
 
     @property
     def spread(self):
         """For each state and action, the vector that multiplies the state's index."""
         require_built(self)
-        return copied(&self.spreads[0, 0], (self.n_states, self.n_actions, self.index_dim), float)
+        cdef cnp.npy_intp *shape = [self.n_states, self.n_actions, self.index_dim]
+        return copied(&self.spreads[0, 0], cnp.NPY_DOUBLE, shape, 3)

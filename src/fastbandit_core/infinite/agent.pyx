@@ -10,7 +10,7 @@ from fastbandit_core.rng cimport next_bits, uniform
 
 from fastbandit_core import checks
 
-cdef Py_ssize_t FIRST_ROOM = 16
+cdef Py_ssize_t FIRST_ROOM = 128
 cdef Py_ssize_t FEW_ARMS = 4096  # room for fewer is made at once, not when the first is pulled
 
 
@@ -47,7 +47,7 @@ cdef learn_by_arm(
 cdef class ReservoirAgent(Agent):
     cdef build_pool(self, n_arms, budget):
         # Only a saved agent has a room, which is kept out of the settings so that they stay true.
-        room = 1 << n_arms.bit_length() if FIRST_ROOM <= n_arms < FEW_ARMS else FIRST_ROOM
+        room = 1 << n_arms.bit_length() if 0 < n_arms < FEW_ARMS else FIRST_ROOM
         room = checks.count("room", self.settings.pop("room", room), 1, 2 * MAX_OPEN)
         if room & (room - 1):
             raise ValueError("the saved state is damaged: room is not a power of two")
@@ -189,8 +189,9 @@ cdef class ReservoirAgent(Agent):
         require_built(self)
         cdef Arms names = Arms(min(self.form.n_options or MAX_OPEN, MAX_OPEN))
         cdef Places listed = names.read("arms", arms)
-        cdef const double[::1] values = checks.reals("rewards", rewards, 1, 0, 1)
+        cdef const double[::1] values = checks.numbers("rewards", rewards, 1)
         cdef Py_ssize_t row, last = 0
+        cdef bint sound = True
         cdef Outcome outcome
         if values.shape[0] != listed.n:
             raise ValueError(f"there are {listed.n} arms but {values.shape[0]} rewards")
@@ -198,6 +199,9 @@ cdef class ReservoirAgent(Agent):
             return
         for row in range(listed.n):
             last = max(last, listed.at[row])
+            sound &= (values[row] >= 0) & (values[row] <= 1)
+        if not sound:
+            checks.reals("rewards", np.asarray(values), 1, 0, 1)
         if last < listed.n:
             learn_by_arm(self, listed.at, &values[0], listed.n, last + 1)
         else:
