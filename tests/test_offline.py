@@ -274,6 +274,22 @@ def test_a_retired_arms_rows_count_with_no_weight(contexts):
     assert "distrust" in repr(fb.evaluate(agent, log[log.arm != "c"], **options))
 
 
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_a_column_of_many_labels_reads_as_positions_do(dtype):
+    rng, labels = np.random.default_rng(0), [f"arm {i}" for i in range(3000)]
+    arms, rewards = rng.permutation(np.arange(9000) % 3000), rng.random(9000)
+    counted, named = fb.Greedy(3000), fb.Greedy(labels)
+    column = pd.Series(np.array(labels, object)[arms], dtype=dtype)[::-1]
+    counted.update_many(arms, arms % 7 == 0)
+    named.update_many(column[::-1], arms % 7 == 0)
+    log = {"rewards": rewards, "probabilities": 1 / 3000}
+    expected = fb.evaluate(counted, arms=arms[::-1], **log)["estimate"]
+    assert_allclose(fb.evaluate(named, arms=column, **log)["estimate"], expected, rtol=1e-12)
+    column.iloc[77] = None
+    with pytest.raises(ValueError, match="row 77 of arms"):
+        fb.evaluate(named, arms=column, **log)
+
+
 def test_a_table_of_predictions_is_matched_by_name():
     agent, log = fb.Uniform(["a", "b"]), {"arm": ["a", "b", "b"], "reward": [0, 1, 1]}
     table = pd.DataFrame({"b": [1.0] * 3, "a": [0.0] * 3})

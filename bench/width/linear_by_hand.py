@@ -6,7 +6,7 @@ import os
 from types import SimpleNamespace
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from bench.test_linear import SquareRoot
 
@@ -104,6 +104,15 @@ def fit(rows, rewards):
     precision = rows.T @ rows + np.eye(rows.shape[1])
     root = np.linalg.inv(np.linalg.cholesky(precision))
     return root.T @ (root @ (rewards @ rows)), root
+
+
+def fit_by_qr(rows, rewards):
+    """For columns so nearly dependent that the normal equations would lose too many digits."""
+    dim = rows.shape[1]
+    stacked = np.block([[rows, rewards[:, None]], [np.eye(dim, dim + 1)]])
+    triangle = np.linalg.qr(stacked, "r")
+    root = linalg.solve_triangular(triangle[:dim, :dim], np.eye(dim))
+    return root @ triangle[:dim, dim], root
 
 
 class Kept:

@@ -105,6 +105,16 @@ def test_batch(audit, size, rule):
 
 
 @shapes
+def test_ill_conditioned_batch(audit, size):
+    dim = SHAPES[size][0]
+    rows, rewards = data(3000 if dim > 100 else 10_000, dim)
+    rows[:, -1] = rows[:, 0] + 1e-6 * rows[:, -1]
+    ours = (lambda agent: agent.update_many(rows, rewards)), lambda: (fb.LinearTS(dim),)
+    peers = {"NumPy": partial(by_hand.fit_by_qr, rows, rewards)}
+    audit("Linear agents", "LinearTS update_many, ill-conditioned", size, ours, peers, len(rows))
+
+
+@shapes
 def test_simulate(audit, size):
     dim, n = SHAPES[size]
     rounds = max(200_000 // (n + dim * dim // 20), 150)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from fastbandit.experiments.runner import compiled_agent
 from fastbandit.offline import logs, models
 from fastbandit.table import Table
 from fastbandit_core import checks
-from fastbandit_core.offline import Player, look_up, moments, positions
+from fastbandit_core.offline import Player, moments, positions
 from fastbandit_core.rng import seed_key
 
 if TYPE_CHECKING:
@@ -20,9 +21,9 @@ if TYPE_CHECKING:
 
     from fastbandit._typing import Floats, Integers, Seed
 
-    # Some rows. For each: the agent's chance of the logged arm, and the model's reward for that
-    # arm and for the agent's choices. Then the agent's share of each arm, summed over the rows.
-    Stretch = tuple[slice, Floats, Floats, Floats, Floats]
+    # Some rows, the verdicts and their places as `moments` takes them, and the agent's share of
+    # each arm, summed over the rows.
+    Stretch = tuple[slice, Floats, Integers, Floats]
 
 DRAWS = 16  # choices per context. Their noise is part of the interval, and adds no bias.
 PILOT = 500  # contexts in which two choices must agree, for one choice per context to do
@@ -60,17 +61,21 @@ def _slices(log: logs.Log, width: int) -> Iterator[slice]:
     return (slice(first, min(first + step, n)) for first in range(0, n, step))
 
 
+def _by_row(chances: Floats, logged: Floats, chosen: Floats) -> tuple[Floats, Integers]:
+    return np.column_stack([chances, logged, chosen])[None], np.arange(len(chances))
+
+
 def _without_contexts(log: logs.Log, predictions: Floats | None) -> Iterator[Stretch]:
     shares, means = log.agent.probabilities(), models.arm_means(log)
-    tables = np.zeros((3, logs.FOLDS, log.n_arms + 1))  # a retired arm has no chance
-    tables[0, :, :-1], tables[1, :, :-1], tables[2] = shares, means, (means @ shares)[:, None]
+    by_arm = np.zeros((logs.FOLDS, log.n_arms + 1, 3))  # a retired arm has no chance
+    by_arm[:, :-1, 0], by_arm[:, :-1, 1], by_arm[..., 2] = shares, means, means @ shares[:, None]
     for rows in _slices(log, 1):
-        arms = log.arms[rows]
-        chances, logged, chosen = look_up(tables, arms)
+        verdicts, places = by_arm, log.arms[rows]
         if predictions is not None:
-            logged = predictions[rows][np.arange(len(arms)), np.minimum(arms, log.n_arms - 1)]
-            chosen = predictions[rows] @ shares
-        yield rows, chances, logged, chosen, len(arms) * shares
+            expected = predictions[rows]
+            logged = expected[np.arange(len(places)), np.minimum(places, log.n_arms - 1)]
+            verdicts, places = _by_row(by_arm[0, places, 0], logged, expected @ shares)
+        yield rows, verdicts, places, len(places) * shares
 
 
 def _with_contexts(log: logs.Log, predictions: Floats | None, seed: Seed) -> Iterator[Stretch]:
@@ -95,7 +100,7 @@ def _with_contexts(log: logs.Log, predictions: Floats | None, seed: Seed) -> Ite
         logged = expected.take(starts + arms, mode="clip")  # a retired arm's gets no weight
         chosen = expected.take(starts + choices).mean(axis=0)
         shares = np.bincount(choices.ravel(), minlength=log.n_arms) / draws
-        yield rows, (choices == arms).mean(axis=0), logged, chosen, shares
+        yield rows, *_by_row((choices == arms).mean(axis=0), logged, chosen), shares
 
 
 def evaluate(
@@ -136,36 +141,34 @@ def evaluate(
         predictions = logs.read_predictions(data, predictions)
 
     totals, counts = data.totals.sum(axis=0).T
-    centre, shares, sums = (
-        totals.sum() / max(counts.sum(), 1),
-        np.zeros(data.n_arms),
-        np.zeros((4, 4)),
-    )
-    for rows, chances, logged, chosen, share in (
+    centre = float(totals.sum() / max(counts.sum(), 1))
+    shares, sums = np.zeros(data.n_arms), np.zeros(7)
+    for rows, verdicts, places, share in (
         _without_contexts(data, predictions)
         if data.contexts is None
         else _with_contexts(data, predictions, seed)
     ):
-        sums += moments(
-            chances, data.probabilities[rows], data.rewards[rows], logged, chosen, centre
-        )
+        sums += moments(verdicts, places, data.probabilities[rows], data.rewards[rows], centre)
         shares += share
 
-    excess, gain, robust = means = sums[0, 1:] / n
+    excess, gain, robust, *products = (sums / n).tolist()
     weight = 1 + excess
     if (unseen := shares @ (counts == 0) / n if weight > 0 else 1) > UNSEEN_SHARE:
         example = checks.show(data.labels[int(np.argmax(shares * ((counts == 0) + 1e-9)))])
         raise ValueError(
             f"the log says nothing about {unseen:.0%} of the agent's choices, such as arm {example}"
         )
-    estimates = centre + np.array([gain + centre * excess, gain / weight, robust])
-    slopes = np.array([[centre, 1, 0], [-gain / weight**2, 1 / weight, 0], [0, 0, 1]])
-    covariance = (sums[1:, 1:] / n - np.outer(means, means)) / (n - 1)
-    errors = np.sqrt(np.maximum(np.sum(slopes @ covariance * slopes, axis=1), 0))
-    effective = n * weight**2 / (weight**2 + (n - 1) * covariance[0, 0])
-    table = _table(METHODS, estimates, errors, effective, level)
+    estimates = [centre + x for x in (gain + centre * excess, gain / weight, robust)]
+    # The covariances of the three terms. The self-normalised estimate is linearised about them.
+    pairs = excess * excess, excess * gain, gain * gain, robust * robust
+    aa, ab, bb, cc = (whole - part for whole, part in zip(products, pairs, strict=True))
+    slopes = (centre, 1), (-gain / weight / weight, 1 / weight)
+    variances = *(x * x * aa + 2 * x * y * ab + y * y * bb for x, y in slopes), cc
+    errors = [math.sqrt(max(variance, 0) / (n - 1)) for variance in variances]
+    effective = n / (1 + max(aa, 0) / weight / weight)
+    table = _table(METHODS, np.array(estimates), np.array(errors), effective, level)
     table.notes.append(f"The mean weight is {weight:.3g}; a sound log gives about 1.")
-    if abs(excess) > max(4 * np.sqrt(max(covariance[0, 0], 0)), UNSEEN_SHARE):
+    if abs(excess) > max(4 * math.sqrt(max(aa, 0) / (n - 1)), UNSEEN_SHARE):
         table.notes.append(
             "That is too far from 1 for chance, so distrust these estimates. Were rows dropped, or "
             "an arm added part way? Use all the rows of a time when every arm could be chosen."

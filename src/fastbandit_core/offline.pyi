@@ -19,15 +19,13 @@ class Player:
     ) -> NDArray[np.float64]: ...
 
 def positions(names: Arms, arms: object) -> NDArray[np.int64]: ...
-def look_up(tables: NDArray[np.float64], arms: NDArray[np.int64]) -> NDArray[np.float64]: ...
 def fold_totals(
     arms: NDArray[np.int64], rewards: NDArray[np.float64], n_arms: int, n_folds: int
 ) -> NDArray[np.float64]: ...
 def moments(
-    chances: NDArray[np.float64],
+    verdicts: NDArray[np.float64],
+    places: NDArray[np.int64],
     probabilities: NDArray[np.float64],
     rewards: NDArray[np.float64],
-    logged: NDArray[np.float64],
-    chosen: NDArray[np.float64],
     centre: float,
 ) -> NDArray[np.float64]: ...

@@ -118,19 +118,6 @@ def positions(Arms names not None, arms):
     return found
 
 
-def look_up(const double[:, :, ::1] tables not None, const Py_ssize_t[::1] arms not None):
-    """From tables of folds x arms, each one's entry for each row. Rows join the folds in turn."""
-    cdef double[:, ::1] out = np.empty((tables.shape[0], arms.shape[0]))
-    cdef Py_ssize_t table, row, fold = 0
-    for row in range(arms.shape[0]):
-        if not (0 <= arms[row] < tables.shape[2] and fold < tables.shape[1]):
-            raise IndexError(f"there is no arm {arms[row]}")
-        for table in range(tables.shape[0]):
-            out[table, row] = tables[table, fold, arms[row]]
-        fold = fold + 1 if fold + 1 < tables.shape[1] else 0
-    return out.base
-
-
 def fold_totals(
     const Py_ssize_t[::1] arms not None, const double[::1] rewards not None,
     Py_ssize_t n_arms, Py_ssize_t n_folds,
@@ -148,24 +135,29 @@ def fold_totals(
 
 
 def moments(
-    const double[::1] chances not None, const double[::1] probabilities not None,
-    const double[::1] rewards not None, const double[::1] logged not None,
-    const double[::1] chosen not None, double centre,
+    const double[:, :, ::1] verdicts not None, const Py_ssize_t[::1] places not None,
+    const double[::1] probabilities not None, const double[::1] rewards not None, double centre,
 ):
-    """The sums of products of 1 and the three terms whose means give every estimate.
+    """The sums of a, b, c, a^2, a b, b^2 and c^2, whose means give every estimate and its error.
 
-    With w the weight, they are w - 1, w (reward - centre), and the doubly robust term less centre.
+    For a weight w, a = w - 1, b = w (reward - centre), and c is the doubly robust term less centre.
+    Rows join the folds in turn. `verdicts[fold, place]` has the agent's chance of the logged arm,
+    and the model's reward for that arm and for the agent's choices.
     """
-    cdef Py_ssize_t row, n = rewards.shape[0]
+    cdef Py_ssize_t row, fold = 0, n = rewards.shape[0]
+    cdef const double *verdict
     cdef double a, b, c, weight
-    cdef double sa = 0, sb = 0, sc = 0, aa = 0, ab = 0, ac = 0, bb = 0, bc = 0, cc = 0
-    if not n == len(chances) == len(probabilities) == len(logged) == len(chosen):
-        raise ValueError("the columns must be equally long")
+    cdef double sa = 0, sb = 0, sc = 0, aa = 0, ab = 0, bb = 0, cc = 0
+    if not (n == len(places) == len(probabilities) and len(verdicts) and verdicts.shape[2] == 3):
+        raise ValueError("the columns must be equally long, and a verdict three numbers")
     for row in range(n):
-        weight = chances[row] / probabilities[row]
+        if not 0 <= places[row] < verdicts.shape[1]:
+            raise IndexError(f"there is no verdict {places[row]}")
+        verdict = &verdicts[fold, places[row], 0]
+        fold = fold + 1 if fold + 1 < verdicts.shape[0] else 0
+        weight = verdict[0] / probabilities[row]
         a, b = weight - 1, weight * (rewards[row] - centre)
-        c = chosen[row] - centre + weight * (rewards[row] - logged[row])
+        c = verdict[2] - centre + weight * (rewards[row] - verdict[1])
         sa, sb, sc = sa + a, sb + b, sc + c
-        aa, ab, ac = aa + a * a, ab + a * b, ac + a * c
-        bb, bc, cc = bb + b * b, bc + b * c, cc + c * c
-    return np.array([[n, sa, sb, sc], [sa, aa, ab, ac], [sb, ab, bb, bc], [sc, ac, bc, cc]])
+        aa, ab, bb, cc = aa + a * a, ab + a * b, bb + b * b, cc + c * c
+    return np.array([sa, sb, sc, aa, ab, bb, cc])

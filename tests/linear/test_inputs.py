@@ -208,6 +208,20 @@ def test_each_arm_predicts_by_its_own_weights(n_arms, n):
     assert_allclose(agent.predict(rows[:n]), rows[:n] @ agent.mean.T, atol=1e-12)
 
 
+def test_every_arm_starts_as_a_taught_model_and_keeps_its_data_as_others_come_and_go():
+    model = fb.LinearTS(3, 1, 1)
+    model.update_many(X[:10], Y[:10])
+    model.note = "kept"
+    agent = fb.PerArm(model, ["a", "b", "c"])
+    agent.update_many(["c"] * 80, X[10:], Y[10:])
+    agent.add_arm("d")
+    agent.remove_arm("b")
+    agent = pickle.loads(pickle.dumps(agent))
+    for arm, n in {"a": 10, "c": 90, "d": 10}.items():
+        assert_allclose(agent.agent(arm).mean, posterior(X[:n], Y[:n], 1, np.eye(3))[0])
+    assert agent.agent("d").note == "kept"
+
+
 def test_arms_are_chosen_as_independent_draws_would():
     agent, (rows, y) = fb.PerArm(fb.LinearTS(5, 3, 1, seed=0), 3), regression(30, 5)
     agent.update_many(np.arange(30) % 3, rows, y)

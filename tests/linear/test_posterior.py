@@ -40,6 +40,16 @@ def test_samples_have_the_posterior_law(dim):
     assert_allclose(white @ white.T / 20_000, np.eye(dim), atol=5 * np.sqrt(2 / 20_000))
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("dim", [8, 17, 40, 53])
+def test_two_options_have_exact_chances_in_any_dimension(dim):
+    agent, features = fb.LinearTS(dim), regression(2, dim, seed=1)[0]
+    agent.update_many(*regression(dim // 2, dim))
+    gap = features[0] - features[1]
+    first = stats.norm.cdf(gap @ agent.mean / np.sqrt(gap @ agent.covariance() @ gap))
+    assert_allclose(agent.probabilities(features), [first, 1 - first], rtol=1e-9)
+
+
 def test_sampling_changes_no_decision():
     first, second = fb.LinearTS(3, seed=0), fb.LinearTS(3, seed=0)
     assert (first.sample() != first.sample()).all()

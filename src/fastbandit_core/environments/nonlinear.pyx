@@ -26,8 +26,8 @@ cdef class PoolBandit(Environment):
     cdef double[:, ::1] pool, rows
     cdef double[::1] pool_means
     cdef int64_t[::1] order
-    cdef double[:, ::1] tile  # scratch
-    cdef double cost          # of evaluating one option, in multiplications
+    cdef double[::1] tile  # scratch: the options' features, and as much again for `evaluate`
+    cdef double cost       # of evaluating one option, in multiplications
     cdef double sigma  # negative for rewards of 0 or 1
 
     cdef build_pool(self):
@@ -40,7 +40,7 @@ cdef class PoolBandit(Environment):
         self.lay_out(n_arms)
         self.pool, self.pool_means = self.keep("pool", (size, dim)), self.keep("pool_means", size)
         self.rows, self.order = self.keep("rows", (n_arms, dim)), self.keep("order", size, np.int64)
-        self.tile = aligned((dim, TILE))
+        self.tile = aligned(2 * dim * TILE)
         self.offer.features, self.offer.dim, self.changes = &self.rows[0, 0], dim, True
 
     cdef int vet(self) except -1:
@@ -63,7 +63,7 @@ cdef class PoolBandit(Environment):
             for i in range(n):
                 draw_unit(&self.rng, self.offer.dim, &self.pool[first + i, 0])
                 for j in range(self.offer.dim):
-                    self.tile[j, i] = self.pool[first + i, j]
+                    self.tile[j * TILE + i] = self.pool[first + i, j]
             self.evaluate(means)
             for i in range(n):
                 self.pool_means[first + i], self.order[first + i] = means[i], first + i
@@ -99,7 +99,6 @@ cdef class PoolBandit(Environment):
 
 cdef class QuadraticBandit(PoolBandit):
     cdef double[:, ::1] root
-    cdef double[:, ::1] images  # scratch
     cdef double scale
 
     cdef build(self):
@@ -108,7 +107,7 @@ cdef class QuadraticBandit(PoolBandit):
         self.sigma = settings["sigma"] = checks.real("sigma", settings["sigma"], 0)
         scale = 1.0 / dim if settings["scale"] is None else settings["scale"]
         self.scale = settings["scale"] = checks.real("scale", scale, -1e50, 1e50)
-        self.root, self.images = self.keep("root", (dim, dim)), aligned((dim, TILE))
+        self.root = self.keep("root", (dim, dim))
         self.cost = <double> dim * dim
 
     cdef void draw_function(self) noexcept nogil:
@@ -119,12 +118,13 @@ cdef class QuadraticBandit(PoolBandit):
 
     cdef void evaluate(self, double *out) noexcept nogil:
         cdef Py_ssize_t i, j, dim = self.offer.dim
-        kernels.product(&self.root[0, 0], dim, dim, dim, &self.tile[0, 0], TILE, &self.images[0, 0])
+        cdef double *images = &self.tile[dim * TILE]
+        kernels.product(&self.root[0, 0], dim, dim, dim, &self.tile[0], TILE, images)
         for i in range(TILE):
             out[i] = 0
         for j in range(dim):
             for i in range(TILE):
-                out[i] += self.scale * self.images[j, i] * self.images[j, i]
+                out[i] += self.scale * images[j * TILE + i] * images[j * TILE + i]
 
     @property
     def matrix(self):
@@ -167,7 +167,7 @@ cdef class NetworkBandit(PoolBandit):
         cdef double values[3][WIDTH * TILE]
         cdef Py_ssize_t layer, i, inputs, outputs
         cdef const double *weights = &self.weights[0]
-        cdef double *x = &self.tile[0, 0]
+        cdef double *x = &self.tile[0]
         for layer in range(3):
             inputs, outputs = self.sizes[layer], self.sizes[layer + 1]
             kernels.product(weights, outputs, inputs, inputs, x, TILE, values[layer])

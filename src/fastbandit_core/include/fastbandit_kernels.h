@@ -56,6 +56,9 @@ typedef struct {
     void (*product)(
         const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride, const double *right,
         ptrdiff_t m, double *out);
+    void (*upper_product)(
+        const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride, const double *right,
+        ptrdiff_t m, double *out);
     void (*lane_tops)(
         const double *rows, ptrdiff_t k, ptrdiff_t stride, const double *shifts, ptrdiff_t *out);
 

@@ -26,6 +26,7 @@ static const Kernels table = {
     .count_rows = count_rows,
     .add_cross = add_cross,
     .product = product,
+    .upper_product = upper_product,
     .lane_tops = lane_tops,
     .add_squares = add_squares,
     .matern = matern,

@@ -464,21 +464,41 @@ static void add_cross(const double *left, ptrdiff_t left_stride, const double *r
         }
 }
 
-static void product(const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride,
-                    const double *right, ptrdiff_t m, double *out) {
-    enum { ROWS = HELD, BAND = 64 }; /* a band of `left` stays in the cache */
+/* Some packs of the first HELD rows of a product, or of all k if there are fewer. */
+TEMPLATE void product_packs(const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride,
+                            const double *right, ptrdiff_t m, int packs, double *out) {
+    const double *x[HELD];
+    Pack sums[HELD][2];
+    UNROLLED EACH(r, HELD) x[r] = left + (r < k ? r : k - 1) * stride;
+    UNROLLED EACH(r, HELD) sums[r][0] = sums[r][1] = no_pack;
+    EACH(i, n) UNROLLED EACH(r, HELD) UNROLLED EACH(p, packs)
+        sums[r][p] += x[r][i] * get_pack(right + i * m + p * WIDE);
+    UNROLLED EACH(r, HELD) if (r < k) UNROLLED EACH(p, packs)
+        put_pack(out + r * m + p * WIDE, sums[r][p]);
+}
+
+TEMPLATE void multiply(const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride,
+                       const double *right, ptrdiff_t m, int is_upper, double *out) {
+    enum { BAND = 64 }; /* a band of `left` stays in the cache */
     for (ptrdiff_t band = 0; band < k; band += BAND)
         for (ptrdiff_t j = 0; j < m; j += 2 * WIDE)
-            for (ptrdiff_t first = band; first < k && first < band + BAND; first += ROWS) {
-                const double *x[ROWS];
-                Pack sums[ROWS][2];
-                EACH(r, ROWS) x[r] = left + (first + r < k ? first + r : k - 1) * stride;
-                EACH(r, ROWS) sums[r][0] = sums[r][1] = no_pack;
-                EACH(i, n) EACH(r, ROWS) EACH(half, 2)
-                    sums[r][half] += x[r][i] * get_pack(right + i * m + j + half * WIDE);
-                EACH(r, ROWS) if (first + r < k) EACH(half, 2)
-                    put_pack(out + (first + r) * m + j + half * WIDE, sums[r][half]);
+            for (ptrdiff_t first = band; first < k && first < band + BAND; first += HELD) {
+                const double *x = left + first * stride;
+                double *at = out + first * m + j;
+                ptrdiff_t depth = is_upper && j + 2 * WIDE < n ? j + 2 * WIDE : n;
+                if (m - j == WIDE) product_packs(x, k - first, depth, stride, right + j, m, 1, at);
+                else product_packs(x, k - first, depth, stride, right + j, m, 2, at);
             }
+}
+
+static void product(const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride,
+                    const double *right, ptrdiff_t m, double *out) {
+    multiply(left, k, n, stride, right, m, 0, out);
+}
+
+static void upper_product(const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride,
+                          const double *right, ptrdiff_t m, double *out) {
+    multiply(left, k, n, stride, right, m, 1, out);
 }
 
 static void lane_tops(const double *rows, ptrdiff_t k, ptrdiff_t stride, const double *shifts,

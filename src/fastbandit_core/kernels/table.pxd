@@ -79,8 +79,12 @@ cdef extern from "fastbandit_kernels.h" nogil:
             Py_ssize_t right_stride, Py_ssize_t k, Py_ssize_t n, double sign, double *out,
             Py_ssize_t stride
         ) noexcept nogil
-        # out = left right, for a right of n rows of m, a multiple of 16. Equal rows stay equal.
+        # out = left right, for a right of n rows of m, a multiple of 8. Equal rows stay equal.
         void (*product)(
+            const double *left, Py_ssize_t k, Py_ssize_t n, Py_ssize_t stride, const double *right,
+            Py_ssize_t m, double *out
+        ) noexcept nogil
+        void (*upper_product)(  # the same, where right is zero below its diagonal
             const double *left, Py_ssize_t k, Py_ssize_t n, Py_ssize_t stride, const double *right,
             Py_ssize_t m, double *out
         ) noexcept nogil

@@ -1,8 +1,8 @@
 """Many rows into the evidence: by the normal equations where those are safe, and else by QR.
 
 The normal equations take half the arithmetic. Scale their matrix to a unit diagonal; rounding then
-changes the variance along any direction by a few parts in 1e16, over the least eigenvalue. That is
-above SAFE just if the matrix less SAFE times its diagonal has a Cholesky factor.
+changes the variance along any direction by a few parts in 1e16, over the least eigenvalue. That
+exceeds SAFE exactly when the matrix less SAFE times its diagonal has a Cholesky factor.
 """
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free

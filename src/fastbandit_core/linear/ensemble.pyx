@@ -34,7 +34,7 @@ cdef class Ensemble(Ridge):
         self.particles = self.adopt("particles", Particles(settings, max(16, 2 * self.dim)))
         self.cost += 2 * (self.dim + 10) * self.particles.width
         self.refit_cost = <double> self.refits * self.dim * self.cost
-        self.n_normals = self.particles.n_normals
+        self.n_normals, self.is_upper = self.particles.n_normals, False
 
     cdef void restart(self, Rng *rng) noexcept nogil:
         cdef double *rows = &self.particles.rows[0, 0]

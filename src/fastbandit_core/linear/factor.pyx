@@ -15,8 +15,8 @@ cdef class Factor(Part):
         self.columns = self.keep("columns", (padded(dim), self.stride))
         self.diagonal = self.keep("diagonal", padded(dim))
         self.mean = self.keep("mean", padded(dim))
-        self.gain = aligned(padded(dim))
-        self.work = aligned(16 * padded(dim))
+        cdef double[::1] scratch = aligned(17 * padded(dim))
+        self.gain, self.work = scratch[:padded(dim)], scratch[padded(dim):]
 
     cdef void restart(self, double variance) noexcept nogil:
         cdef Py_ssize_t j

@@ -33,8 +33,3 @@ cdef class JointNormal:
     # After that, add to `out` how often each option has the highest score in so many draws.
     cdef int tally(self, Py_ssize_t draws, Rng *rng, double *out) except -1
     cdef int flatten(self) except -1
-
-
-cdef inline Py_ssize_t tiled(Py_ssize_t n) noexcept nogil:
-    """The number of columns that `kernels.product` needs to hold n."""
-    return (n + 15) & ~15

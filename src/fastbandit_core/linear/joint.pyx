@@ -7,6 +7,7 @@ from libc.string cimport memcpy, memmove
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.kernels.top cimport greatest
 from fastbandit_core.linear.batch cimport Batch, begin_reading
+from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.rng cimport fill_normal
 
 cdef double HOPELESS = 7.5  # standard deviations behind the leader: a chance of 3e-14
@@ -28,7 +29,7 @@ cdef void find_winners(
 
 cdef class JointNormal:
     def __cinit__(self, Py_ssize_t n, Py_ssize_t depth):
-        self.n, self.depth, self.stride = n, depth, tiled(depth)
+        self.n, self.depth, self.stride = n, depth, padded(depth)
         cdef Py_ssize_t work = (n + self.stride) * LANES + n
         self.centres = <double *> PyMem_Calloc(n * (self.stride + 2) + work + 8, sizeof(double))
         if self.centres == NULL:

@@ -4,10 +4,10 @@ import copy
 
 import numpy as np
 
+cimport numpy as cnp
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, isfinite
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Offer, Outcome
@@ -17,8 +17,8 @@ from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.ballot cimport Ballot, or_any, pick, refuse_overflow
 from fastbandit_core.linear.batch cimport Batch, begin_reading
+from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.linear.features cimport ANY, Rows
-from fastbandit_core.linear.joint cimport tiled
 from fastbandit_core.linear.panel cimport Panel
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.scales cimport Moments
@@ -28,10 +28,14 @@ from fastbandit_core.state cimport Snapshot, address, aligned
 
 from fastbandit_core import checks
 
+cnp.import_array()
+cdef Py_ssize_t MAX_CELLS = checks.MAX_CELLS
+
 
 cdef enum:
     TILE = 64    # contexts scored together, while an arm's factor is in the cache
     STRIDE = 72  # between the arms' scores: an odd number of cache lines
+    BAND = 32    # contexts predicted together
 
 
 cdef class ArmBallot(Ballot):
@@ -94,24 +98,29 @@ cdef int choose_tile(
 
 cdef products(Panel panel, Rows rows):
     """Each context times each arm's mean weights."""
-    cdef Py_ssize_t i, j, n, dim = panel.dim, n_arms = panel.n_arms, width = tiled(n_arms)
-    checks.cells("the predictions", rows.n * n_arms)
-    found, held = np.empty((rows.n, n_arms)), aligned((dim + 8) * width)
+    cdef Py_ssize_t arm, i, j, n, dim = panel.dim, n_arms = panel.n_arms, width = padded(n_arms)
+    if rows.n * n_arms > MAX_CELLS:
+        checks.cells("the predictions", rows.n * n_arms)
+    found = cnp.PyArray_EMPTY(2, [rows.n, n_arms], cnp.NPY_DOUBLE, False)
+    held = aligned((dim + BAND) * width)
     cdef double *out = <double *> address(found)
     cdef double *weights = <double *> address(held)
     cdef double *band = weights + dim * width
+    cdef double *into
     cdef double *mean = &panel.model.weights[0]
     for i in range(n_arms):
         (<LinearPosterior> panel.posterior_of(i)).weights(0, NULL, 0, NULL, mean)
         for j in range(dim):
             weights[j * width + i] = mean[j]
     cdef Batch batch = begin_reading(<double> rows.n * dim * width)
-    for j in range(0, rows.n, 8):
-        n = min(8, rows.n - j)
-        kernels.product(rows.data + j * dim, n, dim, dim, weights, width, band)
-        for i in range(n):
-            memcpy(out + (j + i) * n_arms, band + i * width, n_arms * sizeof(double))
-        batch.spend(8.0 * dim * width)
+    for j in range(0, rows.n, <Py_ssize_t> BAND):
+        n = min(BAND, rows.n - j)
+        into = out + j * n_arms if width == n_arms else band
+        kernels.product(rows.data + j * dim, n, dim, dim, weights, width, into)
+        for i in range(n if into == band else 0):
+            for arm in range(n_arms):
+                out[(j + i) * n_arms + arm] = band[i * width + arm]
+        batch.spend(<double> BAND * dim * width)
     return found
 
 

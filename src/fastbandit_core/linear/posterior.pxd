@@ -24,6 +24,7 @@ cdef class LinearPosterior(Part):
     cdef Py_ssize_t cost        # of one row, roughly, in multiplications
     cdef double refit_cost      # 0 if it makes none
     cdef Py_ssize_t n_normals   # that a draw is linear in; 0 if its law is not normal
+    cdef bint is_upper          # whether `unfold` gives an upper triangle
     cdef str not_additive       # why it cannot be merged; None for a Ridge that can
 
     # Draw what is random in a posterior with no data.

@@ -48,7 +48,7 @@ cdef class Ridge(LinearPosterior):
             )
         self.factor = self.adopt("factor", Factor(self.dim))
         self.mean, self.cost = self.factor.mean, 200 + self.dim * self.dim
-        self.n_normals = self.dim
+        self.n_normals, self.is_upper = self.dim, True
         if self.prior_mean is not None or isinstance(self.prior_variance, np.ndarray):
             self.given = given_prior(self.dim, self.prior_mean, self.prior_variance)
         elif self.prior_variance is not None:
@@ -189,10 +189,12 @@ cdef class Ridge(LinearPosterior):
             return False
         cdef Backlog backlog = Backlog.of(self.evidence, rows, rewards, batch)
         cdef Py_ssize_t i, run, first = 0, last = self.count + n
+        cdef double before_refit
         while first < n:
             run = min(RUN, n - 8 - first)  # `skim` reads a little past its rows
-            if self.refits and self.fit.due <= self.count + run:
-                run = <Py_ssize_t> max(self.fit.due - self.count - 1, 0.0)
+            before_refit = self.fit.due - self.count - 1
+            if self.refits and before_refit < run:
+                run = <Py_ssize_t> max(before_refit, 0.0)
             if run < 2 or not self.skim(rows + first * self.dim, rewards + first, run):
                 run = max(run, 1)
                 for i in range(first, first + run):

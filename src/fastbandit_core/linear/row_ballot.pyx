@@ -49,7 +49,7 @@ cdef class RowBallot(Ballot):
         cdef Batch batch = begin_reading(<double> self.n * dim * depth)
         cdef Py_ssize_t first
         for first in range(0, self.n, 64):
-            kernels.product(
+            (kernels.upper_product if posterior.is_upper else kernels.product)(
                 self.rows + first * dim, min(self.n - first, 64), dim, dim, root, law.stride,
                 law.loadings + first * law.stride,
             )
