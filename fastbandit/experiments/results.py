@@ -97,7 +97,7 @@ class Identification(_Result):
         ax = plots.axes(ax, "samples", "share of runs stopped")
         ends = np.sort(self.samples[self.stopped])
         shares = np.arange(len(ends) + 1) / len(self.samples)
-        ax.step([0, *ends, self.samples.max()], [*shares, shares[-1]], where="post")
+        ax.step(np.r_[0, ends, self.samples.max()], np.r_[shares, shares[-1]], where="post")
         ax.set_ylim(-0.02, 1.02)
         return ax
 

@@ -33,11 +33,12 @@ cdef class Environment(Actor):
         return Actor.start(self, key, run)
 
     cdef void rank(self) noexcept nogil:
-        cdef Py_ssize_t arm
-        cdef double highest = self.truth[0], lowest = highest
-        for arm in range(1, self.offer.n_options):
-            highest = max(highest, self.truth[arm])
-            lowest = min(lowest, self.truth[arm])
+        cdef Py_ssize_t arm, n = self.offer.n_options
+        cdef const double *truth = &self.truth[0]
+        cdef double highest = truth[0], lowest = highest, one, other
+        for arm in range(n // 2):  # from both ends, which halves the chain of comparisons
+            one, other = truth[arm + 1], truth[n - 1 - arm]
+            highest, lowest = max(highest, max(one, other)), min(lowest, min(one, other))
         self.highest, self.lowest = highest, lowest
 
     cdef double reward(self, Py_ssize_t arm) except? -1 nogil:

@@ -4,6 +4,7 @@ import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport (
@@ -28,6 +29,7 @@ cdef class FiniteAgent(FiniteRule):
 
     cdef void inherit(self, FiniteAgent old, const Py_ssize_t *targets) noexcept:
         cdef Py_ssize_t arm
+        cdef int64_t rounds = 0
         self.rng = old.rng
         if self.drift is None:
             copy_arms(self.posterior, old.posterior, targets)
@@ -37,7 +39,8 @@ cdef class FiniteAgent(FiniteRule):
         for arm in range(old.n_arms):
             if targets[arm] >= 0:
                 self.pulls[targets[arm]] = old.pulls[arm]
-                self.rounds += old.pulls[arm]
+                rounds += old.pulls[arm]
+        self.rounds = rounds
 
     cdef int reassess(self) except -1:
         cdef Py_ssize_t arm

@@ -5,6 +5,7 @@ import numpy as np
 cimport cython
 from libc.math cimport log, pow
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from fastbandit_core.models.posterior cimport fade
 
@@ -15,13 +16,18 @@ cdef double MOST_INFLATION = 1000
 
 
 cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t *targets) noexcept nogil:
-    cdef Py_ssize_t arm, target
-    for arm in range(old.n_arms):
-        target = targets[arm]
+    cdef Py_ssize_t arm = 0, target, run
+    while arm < old.n_arms:  # most arms keep their neighbours
+        target, run = targets[arm], 1
         if target >= 0:
-            new.weights[target], new.means[target] = old.weights[arm], old.means[arm]
-            new.totals[target], new.carries[target] = old.totals[arm], old.carries[arm]
-            new.spreads[target] = old.spreads[arm]
+            while arm + run < old.n_arms and targets[arm + run] == target + run:
+                run += 1
+            memcpy(&new.weights[target], &old.weights[arm], 8 * run)
+            memcpy(&new.totals[target], &old.totals[arm], 8 * run)
+            memcpy(&new.carries[target], &old.carries[arm], 8 * run)
+            memcpy(&new.means[target], &old.means[arm], 8 * run)
+            memcpy(&new.spreads[target], &old.spreads[arm], 8 * run)
+        arm += run
 
 
 cdef class Drift(Part):
