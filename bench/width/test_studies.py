@@ -22,10 +22,10 @@ def size(request):
     return request.param
 
 
-def experiment(policy, means, horizon, runs):
+def experiment(agents, means, horizon, runs):
     env = pymab.BanditEnvironment(means, pymab.BernoulliReward())
     config = pymab.ExperimentConfig(horizon, runs, seed=0, backend="rust")
-    return pymab.Experiment(environment=env, policies={"policy": policy}, config=config).run()
+    return pymab.Experiment(environment=env, policies=agents, config=config).run()
 
 
 @pytest.mark.parametrize("rule", [rule for rule in RULES if RULES[rule][1] == "pymab"])
@@ -34,7 +34,7 @@ def test_simulate(audit, rule, size):
     means, horizon = chances(n_arms), 2 * n_arms + 2000 if rule == "Thompson, discount" else horizon
     ours = partial(fb.simulate, make(n_arms), fb.BernoulliBandit(means), horizon, runs, 0)
     few = 100_000 // n_arms + 100  # at 3,000 arms its rounds take a millisecond each
-    theirs = Fewer(partial(experiment, make_peer(n_arms), means, few, 1), few)
+    theirs = Fewer(partial(experiment, {rule: make_peer(n_arms)}, means, few, 1), few)
     audit(TITLE, rule, size, ours, {"pymab": theirs}, horizon * runs)
 
 
@@ -96,6 +96,51 @@ def test_users_own_classes(audit, size):
         audit(TITLE, row, size, ours, {"NumPy": theirs}, 5000)
 
 
+class Sliding(Coins):
+    def __init__(self, phases, period):
+        super().__init__(phases[0])
+        self.phases, self.period, self.clock = phases, period, 0
+
+    def pull(self, arm):
+        reward = super().pull(arm)
+        self.clock += 1
+        phase, elapsed = divmod(self.clock, self.period)
+        start, end = self.phases[phase % 2], self.phases[1 - phase % 2]
+        self.means = start + elapsed / self.period * (end - start)
+        return reward
+
+
+def pull_each(env, arms):
+    for arm in arms:
+        env.pull(arm)
+
+
+def test_environments(audit, size):
+    means = chances(SIZES[size][0])
+    phases, arms = np.array([means, means[::-1]]), [i % len(means) for i in range(500)]
+    for row, make, hand in [
+        ("BernoulliBandit", partial(fb.BernoulliBandit, means), partial(Coins, means)),
+        (
+            "gradual ChangingBandit",
+            partial(fb.ChangingBandit, phases, 100, gradual=True),
+            partial(Sliding, phases, 100),
+        ),
+    ]:
+        audit(TITLE, f"making a {row}", size, make, {"NumPy": hand})
+        ours, theirs = (partial(pull_each, x(), arms) for x in (make, hand))
+        audit(TITLE, f"a pull of a {row}", size, ours, {"NumPy": theirs}, len(arms))
+
+
+def test_compare(audit, size):
+    (n_arms, horizon, _), rules = SIZES[size], ["Thompson", "UCB", "epsilon-greedy"]
+    means, few = chances(n_arms), 30_000 // n_arms + 20
+    agents = {rule: RULES[rule][0](n_arms) for rule in rules}
+    ours = partial(fb.compare, agents, fb.BernoulliBandit(means), horizon, 2, 0)
+    peers = {rule: RULES[rule][2](n_arms) for rule in rules}
+    theirs = Fewer(partial(experiment, peers, means, few, 2), 6 * few)
+    audit(TITLE, "compare, three agents", size, ours, {"pymab": theirs}, 6 * horizon)
+
+
 def test_a_tiny_study(audit, size):
     n_arms = SIZES[size][0]
     means = chances(n_arms)
@@ -106,7 +151,7 @@ def test_a_tiny_study(audit, size):
         "a whole study of 10 rounds",
         size,
         ours,
-        {"pymab": partial(experiment, policy, means, 10, 1)},
+        {"pymab": partial(experiment, {"Thompson": policy}, means, 10, 1)},
     )
 
 
@@ -136,3 +181,17 @@ def test_plot(audit, size):
         partial(drawn, result.plot),
         {"Matplotlib": partial(drawn, theirs)},
     )
+
+
+def steps_by_hand(values, **labels):
+    _, ax = pyplot.subplots(layout="constrained")
+    ax.step(np.sort(values), np.arange(1, len(values) + 1) / len(values), where="post")
+    ax.set(**labels)
+
+
+def test_plot_of_stopping_times(audit, size):
+    agent, env = fb.T3C(2, fb.Gaussian(1)), fb.GaussianBandit([0, 1])
+    result = fb.identify(agent, env, runs=10 * SIZES[size][0], seed=0)
+    theirs = partial(steps_by_hand, result.samples, xlabel="samples", ylabel="share stopped")
+    peers = {"Matplotlib": partial(drawn, theirs)}
+    audit(TITLE, "a whole plot of 10 K stopping times", size, partial(drawn, result.plot), peers)
