@@ -62,6 +62,19 @@ def test_tables_are_scored_where_they_lie(cls, dtype, order, n, dim):
     assert pickle.dumps(agent) == before
 
 
+@pytest.mark.parametrize("cls", AGENTS)
+def test_the_available_rows_are_as_a_table_of_their_own(cls):
+    plain, agent, (rows, y) = cls(11, seed=0), cls(11, seed=0), regression(30, 11)
+    plain.update_many(rows, y > 0)
+    agent.update_many(rows, y > 0)
+    some = np.arange(1, 30, 3)
+    assert all(agent.select(rows, some) == some[plain.select(rows[some])] for _ in range(30))
+    assert_array_equal(agent.select_top(rows, 4, some), some[plain.select_top(rows[some], 4)])
+    for draws in (1, 200):
+        expected = plain.probabilities(rows[some], draws=draws)
+        assert_allclose(agent.probabilities(rows, some, draws)[some], expected)
+
+
 def test_columns_are_matched_by_name():
     plain, named = fb.LinearTS(3, seed=0), fb.LinearTS(3, seed=0)
     shuffled = FRAME[["price", "age", "size"]]

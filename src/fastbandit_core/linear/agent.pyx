@@ -39,7 +39,7 @@ cdef class LinearAgent(Scorer):
             if not had_names:
                 self.reader.digests[:] = 0
             raise
-        ballot.gather(self, features, rows)
+        ballot.offer(self, features, rows)
         return ballot
 
     cdef open(self, Ballot ballot, Py_ssize_t total, available, k):

@@ -6,7 +6,9 @@ from fastbandit_core.linear.scorer cimport Scorer
 cdef class RowBallot(Ballot):
     cdef Scorer agent
     cdef const double *rows  # of the options on offer; they may not have been checked
+    cdef bint scattered      # or else of all options, until `gather`
     cdef object given        # the features as the user gave them
     cdef object held         # owns the rows
 
-    cdef gather(self, Scorer agent, given, Rows rows)  # after `open`
+    cdef offer(self, Scorer agent, given, Rows rows)  # after `open`
+    cdef gather(self)

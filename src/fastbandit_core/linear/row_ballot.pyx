@@ -15,20 +15,31 @@ cdef Py_ssize_t MOST_LOADINGS = 2 * 10**7  # past which weights are drawn instea
 
 
 cdef class RowBallot(Ballot):
-    cdef gather(self, Scorer agent, given, Rows rows):
-        cdef Py_ssize_t i, dim = agent.dim
+    cdef offer(self, Scorer agent, given, Rows rows):
         self.agent, self.given, self.rows = agent, given, rows.data
-        self.cost = agent.posterior.cost + self.n * dim
-        if self.n == rows.n:
+        self.cost, self.scattered = agent.posterior.cost + self.n * agent.dim, self.n < rows.n
+        if not agent.takes_any_layout():
+            self.gather()
+
+    cdef gather(self):
+        cdef Py_ssize_t i, dim = self.agent.dim
+        if not self.scattered:
             return
         offered = np.empty((self.n, dim))
         cdef double *out = <double *> address(offered)
         for i in range(self.n):
-            memcpy(out + i * dim, rows.data + self.positions[i] * dim, dim * sizeof(double))
-        self.rows, self.held = out, offered
+            memcpy(out + i * dim, self.rows + self.positions[i] * dim, dim * sizeof(double))
+        self.rows, self.held, self.scattered = out, offered, False
 
     cdef void score(self, Rng *rng) noexcept:
-        self.agent.score(self.rows, self.n, rng, self.scores)
+        cdef Py_ssize_t i, dim = self.agent.dim
+        cdef const double *weights = &self.agent.weights[0]
+        if not self.scattered:
+            self.agent.score(self.rows, self.n, rng, self.scores)
+            return
+        self.agent.aim(NULL, 0, rng)
+        for i in range(self.n):
+            kernels.row_dots(self.rows + self.positions[i] * dim, 1, dim, weights, self.scores + i)
 
     cdef int refuse(self) except -1:
         return self.agent.reader.refuse("features", self.given)
@@ -40,6 +51,7 @@ cdef class RowBallot(Ballot):
             return None
         if self.n * depth > <double> draws * (2 * depth + self.n):  # drawing weights is cheaper
             return None
+        self.gather()
         cdef JointNormal law = JointNormal(self.n, depth)
         held = np.zeros((dim, law.stride))
         cdef double *root = <double *> address(held)
@@ -59,6 +71,7 @@ cdef class RowBallot(Ballot):
     cdef int tally(self, Py_ssize_t draws, Rng *rng) except -1:
         cdef Py_ssize_t lane
         cdef Py_ssize_t winners[LANES]
+        self.gather()
         held = aligned(self.agent.work_for_draws(self.n))
         cdef double *work = <double *> address(held)
         cdef Batch batch = begin_reading(draws * self.cost)

@@ -24,7 +24,7 @@ cdef class Scorer(FeatureAgent):
     # The position of the choice, or -1, with no state changed, if a score is not finite.
     cdef Py_ssize_t try_choice(self, const double *rows, Py_ssize_t n) except -2 nogil
     cdef Py_ssize_t try_rows(self, Rows rows) except -2 nogil
-    cdef bint takes_any_layout(self) noexcept  # whether `try_rows` does
+    cdef bint takes_any_layout(self) noexcept  # as `aim` needs no rows, and scores are linear
     # For random scores: the highest row in each of LANES draws. False if a score is not finite.
     # `work` holds `work_for_draws` numbers.
     cdef bint draw_winners(
