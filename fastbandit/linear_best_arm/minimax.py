@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from fastbandit_core.linear_best_arm.rounds import FLOOR, Rounds
+
 if TYPE_CHECKING:
     from fastbandit._typing import Floats
 
 MAX_ROUNDS = 20_000
 NEWTON_STEPS = 40
-FLOOR = 1e-12  # a weight that reached 0 could never grow again
 FADED = 1e-3  # of an equal share: an arm or a direction with less is left out of the finish
 STRICT: dict[str, Any] = {"all": "raise", "under": "ignore"}  # a finish that fails is dropped
 
@@ -35,48 +36,40 @@ def whitener(rows: Floats, weights: Floats) -> Floats:
     return np.asarray(np.linalg.inv(np.linalg.cholesky(rows.T * weights @ rows)).T)
 
 
-def solve(rows: Floats, directions: Floats, tolerance: float) -> Solution:
-    """The rows' columns are orthonormal."""
-    weights, stress = np.full(len(rows), 1 / len(rows)), np.full(len(directions), 1.0)
-    best, credit = Solution(weights, np.inf, 0.0), 1e6
+def solve(rows: Floats, directions: Floats | None, tolerance: float) -> Solution:
+    """The rows' columns are orthonormal. The directions are the rows themselves if None."""
+    rounds, aims = Rounds(rows, directions), rows if directions is None else directions
+    weights, stress = rounds.weights.array, rounds.stress.array
+    each = (len(rows) + len(aims)) * (rows.shape[1] + 10) ** 2 / 2 + 3e3  # the cost of a round
     price = 4.0 if tolerance > 1e-4 else 1.0  # the updates alone often reach a loose tolerance
-    for _ in range(MAX_ROUNDS):
-        best, weights, stress = _round(rows, directions, weights, stress, best)
+    stretch, credit = 1 + int(1e6 / each), 0.0
+    for _ in range(MAX_ROUNDS // stretch):
+        if rounds.play(stretch, tolerance):
+            break
         # A finish is tried once the rounds have cost a fair part of it, and each time later.
-        credit += (len(rows) + len(directions)) * (rows.shape[1] + 10) ** 2 + 2e5
-        arms, aims = weights > FADED / len(weights), stress > FADED / len(stress)
-        cost = price * arms.sum() ** 2 * (arms.sum() + aims.sum()) + 1e6
-        if best.value - best.bound > tolerance * best.value and credit > cost:
+        credit += stretch * each
+        arms, live = weights > FADED / len(weights), stress > FADED / len(stress)
+        if credit > price * (arms.sum() ** 2 * (arms.sum() + live.sum()) + 1e6):
             credit, price = 0, 2 * price
             with suppress(np.linalg.LinAlgError, FloatingPointError), np.errstate(**STRICT):
-                shares, loads = np.zeros(len(rows)), np.zeros(len(directions))
-                shares[arms], loads[aims] = _finish(
-                    rows[arms], directions[aims], weights[arms], stress[aims], tolerance
+                shares, loads = np.zeros(len(rows)), np.zeros(len(aims))
+                shares[arms], loads[live] = _finish(
+                    rows[arms], aims[live], weights[arms], stress[live], tolerance
                 )
-                best = _round(rows, directions, _shares(shares), loads, best)[0]
-        if best.value - best.bound <= tolerance * best.value:
-            break
-    return best
+                if _proves(rounds, shares, loads, tolerance):
+                    break
+    return Solution(rounds.best, rounds.value, rounds.bound)
 
 
-def _shares(weights: Floats) -> Floats:
-    weights = np.maximum(weights / weights.sum(), FLOOR)
-    return np.asarray(weights / weights.sum())
-
-
-def _round(
-    rows: Floats, directions: Floats, weights: Floats, stress: Floats, best: Solution
-) -> tuple[Solution, Floats, Floats]:
-    """The best bounds with those of this proposal, and the proposal after one update."""
-    root = whitener(rows, weights)
-    arms, aims = rows @ root, directions @ root
-    variances = np.einsum("ij,ij->i", aims, aims)
-    stress = _shares(stress * np.sqrt(variances))
-    gains = np.maximum(np.einsum("ij,ij->i", arms @ (aims.T * stress @ aims), arms), 0)
-    value, bound = float(variances.max()), float((stress @ variances) ** 2 / gains.max())
-    value, chosen = (value, weights) if value < best.value else (best.value, best.weights)
-    best = Solution(chosen, value, min(max(bound, best.bound), value))
-    return best, _shares(weights * np.sqrt(gains)), stress
+def _proves(rounds: Rounds, weights: Floats, stress: Floats, tolerance: float) -> bool:
+    """Take in the bounds of a proposal, and leave the updates where they were."""
+    before = rounds.weights.array.copy(), rounds.stress.array.copy()
+    rounds.stress.set(stress)
+    rounds.weights.set(weights)
+    done = rounds.play(1, tolerance)
+    rounds.stress.set(before[1])
+    rounds.weights.set(before[0])
+    return done
 
 
 def _finish(

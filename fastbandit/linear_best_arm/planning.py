@@ -71,7 +71,7 @@ def optimal_design(
     tolerance = checks.real("tolerance", tolerance, 0, 1, "()")
     rows, _, n_distinct = geometry(read_features(features))
     if criterion == "g":
-        return solve(rows, rows, tolerance)
+        return solve(rows, None, tolerance)
     checks.count("the number of arms", len(rows), 1, MAX_XY_ARMS)
     weights = np.full(len(rows), 1 / len(rows))
     if n_distinct == 1:
