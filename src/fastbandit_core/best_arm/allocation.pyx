@@ -10,6 +10,7 @@ import numpy as np
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs, sqrt
 
+from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.state cimport aligned
 
 cdef double STRIDE = 8  # the most by which an inexact fit may multiply or divide a ratio
@@ -23,6 +24,8 @@ cdef class Allocation(Part):
         self.weights = self.keep("weights", n_arms, float, 1.0 / n_arms)
         self.samples = aligned((n_arms, sizeof(Sample) // sizeof(double)))
         self.ratios, self.owns, self.others = aligned((3, n_arms))
+        self.inverses, self.terms = aligned((2, n_arms))
+        self.plain = evidence.normal and evidence.greatest == INFINITY
 
     cdef Contest duel(self, Py_ssize_t best, Py_ssize_t rival) noexcept nogil:
         cdef Sample *own = <Sample *> &self.samples[best, 0]
@@ -34,24 +37,42 @@ cdef class Allocation(Part):
         contest.share = 1 - contest.share
         return contest
 
-    cdef double refit(self, Py_ssize_t best, double beta, double precision) noexcept nogil:
-        """Move the ratios to the optimum of their fit. Return the largest relative change."""
+    cdef void fit(self, Py_ssize_t best) noexcept nogil:
+        """Take the inverse of each rival's cost to be owns + others / ratio."""
         cdef Py_ssize_t arm, n = self.weights.shape[0]
-        cdef double *ratios = &self.ratios[0]
+        cdef const Sample *samples = <Sample *> &self.samples[0, 0]
         cdef double *owns = &self.owns[0]
         cdef double *others = &self.others[0]
-        cdef double top = 0, room = 0, change = 0, odds = beta / (1 - beta)
-        cdef double stride = 1e100 if self.evidence.normal else STRIDE, least = 1 / stride
-        cdef double total, slope, inverse, term, step
+        cdef double gap, inverse, sign = self.sign, shift = self.shift
+        cdef Sample own = samples[best]
         cdef Contest contest
-        for arm in range(n):
-            owns[arm] = others[arm] = 0
-            if arm != best:
-                contest = Allocation.duel(self, best, arm)
-                inverse = 1 / max(contest.cost, 1e-300)
-                owns[arm] = max(contest.share, 1e-16) * inverse
-                others[arm] = max(1 - contest.share, 1e-16) * inverse * ratios[arm]
-                top = max(top, owns[arm])
+        if self.plain:
+            for arm in range(n):
+                gap = sign * (own.mean - samples[arm].mean) + shift
+                inverse = 2 / max(gap * gap, 1e-300 * (1 + own.variance + samples[arm].variance))
+                owns[arm] = max(own.variance * inverse, 1e-300)
+                others[arm] = max(samples[arm].variance * inverse, 1e-300)
+        else:
+            for arm in range(n):
+                if arm != best:
+                    contest = Allocation.duel(self, best, arm)
+                    inverse = 1 / max(contest.cost, 1e-300)
+                    owns[arm] = max(contest.share, 1e-16) * inverse
+                    others[arm] = max(1 - contest.share, 1e-16) * inverse * self.ratios[arm]
+        owns[best] = others[best] = 0
+
+    cdef double refit(self, Py_ssize_t best, double beta, double precision) noexcept nogil:
+        """Move the ratios to the optimum of their fit. Return the largest relative change."""
+        cdef Py_ssize_t arm, ties, n = self.weights.shape[0]
+        cdef double *ratios = &self.ratios[0]
+        cdef const double *owns = &self.owns[0]
+        cdef const double *others = &self.others[0]
+        cdef double *inverses = &self.inverses[0]
+        cdef double *terms = &self.terms[0]
+        cdef double room = 0, change = 0, odds = beta / (1 - beta), total, slope, step
+        cdef double stride = 1e100 if self.evidence.normal else STRIDE, least = 1 / stride
+        self.fit(best)
+        cdef double top = owns[max(kernels.find_top(owns, n, &ties), 0)]
         # Every inverse cost is to be top + room. No rival's term in the sum below may pass 1.
         for arm in range(n):
             if beta > 0:
@@ -59,21 +80,23 @@ cdef class Allocation(Part):
             elif max(owns[arm], others[arm]) > room + (top - owns[arm]):
                 room = max(room, sqrt(owns[arm]) * sqrt(others[arm]) - (top - owns[arm]))
         for _ in range(100):  # Newton's steps climb a power of the sum that is nearly straight
-            total = slope = 0
+            total = 0
             for arm in range(n):
-                inverse = 1 / (room + (top - owns[arm]))
-                term = others[arm] * inverse * (odds if beta > 0 else owns[arm] * inverse)
-                total, slope = total + term, slope + term * inverse
+                inverses[arm] = step = 1 / (room + (top - owns[arm]))
+                terms[arm] = step = others[arm] * step * (odds if beta > 0 else owns[arm] * step)
+                total += step
+            kernels.row_dots(terms, 1, n, inverses, &slope)
             step = ((total if beta > 0 else sqrt(total)) - 1) * total / slope
             room += step
             if not step > precision * room:
                 break
         for arm in range(n):
-            if arm != best:
-                step = others[arm] / ((room + (top - owns[arm])) * ratios[arm])
-                ratios[arm] *= min(step, stride) if step > least else least
-                if step > 1 or ratios[arm] > 1e-4 * precision:  # with epsilon some tend to 0
-                    change = max(change, fabs(step - 1))
+            terms[arm] = step = others[arm] / ((room + (top - owns[arm])) * ratios[arm])
+            ratios[arm] *= min(step, stride) if step > least else least
+        ratios[best] = terms[best] = 1
+        for arm in range(0 if self.plain else n):
+            if terms[arm] > 1 or ratios[arm] > 1e-4 * precision:  # with epsilon some tend to 0
+                change = max(change, fabs(terms[arm] - 1))
         return change
 
     cdef double solve(self, double beta, double precision) except -1 nogil:
@@ -110,9 +133,10 @@ cdef class Allocation(Part):
                 ratios[arm] = samples[arm].mean == samples[best].mean
         for arm in range(n):
             total += ratios[arm]
+        scale = 1 / total
         for arm in range(n):
-            weights[arm] = ratios[arm] / total
-        return rate / total
+            weights[arm] = ratios[arm] * scale
+        return rate * scale
 
     def for_means(
         self, const double[::1] means not None, const double[::1] variances not None, double beta

@@ -1,7 +1,5 @@
 """Sequential Halving (Karnin, Koren and Somekh, 2013)."""
 
-from libc.stdlib cimport qsort
-
 from fastbandit_core.agent cimport Outcome
 from fastbandit_core.best_arm.schedule cimport RoundRobin
 from fastbandit_core.best_arm.ties cimport lot
@@ -16,12 +14,22 @@ cdef struct Rank:
     int64_t arm
 
 
-cdef int worst_first(const void *first, const void *second) noexcept nogil:
-    cdef const Rank *own = <const Rank *> first
-    cdef const Rank *other = <const Rank *> second
-    if own.merit != other.merit:
-        return 1 if own.merit > other.merit else -1
-    return (own.lot > other.lot) - (own.lot < other.lot)
+cdef void split(Rank *ranks, Py_ssize_t size, Py_ssize_t n) noexcept nogil:
+    """Move the n worst to the front, by quickselect. The lots give it random pivots."""
+    cdef Py_ssize_t i, front, first = 0, last = size - 1
+    cdef Rank pivot, rank
+    while first < n <= last:
+        i = first + ranks[last].lot % (last - first + 1)
+        pivot, ranks[i], front = ranks[i], ranks[last], first
+        for i in range(first, last):  # no branch, as it could not be predicted
+            rank, ranks[i] = ranks[i], ranks[front]
+            ranks[front] = rank
+            front += (
+                (rank.merit < pivot.merit) | ((rank.merit == pivot.merit) & (rank.lot < pivot.lot))
+            )
+        ranks[last] = ranks[front]
+        ranks[front] = pivot
+        first, last = (front + 1, last) if front < n else (first, front - 1)
 
 
 cdef void drop_worst(
@@ -32,7 +40,7 @@ cdef void drop_worst(
     for i in range(alive.size):
         arm = alive.order[i]
         ranks[i] = Rank(sign * means[arm], lot(salt, arm), arm)
-    qsort(ranks, alive.size, sizeof(Rank), worst_first)
+    split(ranks, alive.size, n)
     for i in range(n):
         alive.put(ranks[i].arm, False)
 
@@ -87,6 +95,7 @@ cdef class SequentialHalving(RoundRobin):
         self.can_stop, self.done, self.short = True, self.n_arms == 1, self.n_arms
         self.keep_count("short", &self.short)
         self.separable = self.additive = False
+        self.posterior.idle = True
 
     cdef int vet(self) except -1:
         RoundRobin.vet(self)
@@ -102,8 +111,6 @@ cdef class SequentialHalving(RoundRobin):
     cdef int conclude(self) except -1 nogil:
         """No statistic is needed here, so the standings are left alone."""
         cdef Py_ssize_t i
-        if self.posterior.shifted:
-            self.posterior.refresh_all()
         while self.short == 0 and not self.done:
             self.halving.halve(&self.posterior.means[0], self.sign, self.standings.salt)
             self.due.size = 0
@@ -114,6 +121,10 @@ cdef class SequentialHalving(RoundRobin):
         if self.rounds >= self.budget and not self.done:
             self.done, self.verdict = True, self.answer()
         return 0
+
+    cdef chances_of_being_best(self):
+        self.posterior.refresh_all()
+        return RoundRobin.chances_of_being_best(self)
 
     cdef Py_ssize_t answer(self) except -1 nogil:
         cdef Py_ssize_t i, best = self.halving.alive.order[0]

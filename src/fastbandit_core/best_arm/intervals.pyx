@@ -38,12 +38,14 @@ cdef double edge(Mixture mixture, Py_ssize_t arm, Py_ssize_t base, double side, 
     # A bound is dearer to prove the closer it lies to the level, most of all without convexity.
     cdef double margin = 0.02 if base < 0 or mixture.evidence.exact else 0.08
     cdef double aim = sqrt(level + margin + LAG), x = min(1.3 * far, room), value, root
-    cdef double last = 0, last_root = 0, slope
+    cdef double last = 0, last_root = 0, slope, bar
     far = room
     for step in range(100):  # the secant method, on a root of the log wealth that is near straight
-        value = wealth(mixture, arm, base, centre + side * x, side, level) if x < room else INFINITY
-        near, far = (near, x) if value >= level else (x, far)
-        if level <= value < level + 2 * margin or not far - near > 2e-3 * near or far < 1e-150:
+        # The first steps seldom land, so they ask for a level that needs no proof to fall short.
+        bar = INFINITY if base >= 0 and step < 2 else level
+        value = wealth(mixture, arm, base, centre + side * x, side, bar) if x < room else INFINITY
+        near, far = near if value >= level else x, x if value >= bar else far
+        if bar <= value < level + 2 * margin or not far - near > 2e-3 * near or far < 1e-150:
             break
         root = sqrt(max(value + LAG, 0.0))
         slope, last, last_root = (root - last_root) / (x - last), x, root

@@ -25,7 +25,8 @@ cdef struct Purse:
 @cython.final
 cdef class Mixture:
     cdef Evidence evidence
-    cdef double joint[MAX_BETS][MAX_BETS]  # the weight of [the low arm's bet][the high arm's]
+    cdef double joint[MAX_BETS * MAX_BETS]  # weights: a row for each of the low arm's bets
+    cdef int width                          # of a row, padded
     cdef Py_ssize_t high, low  # the pair being searched
     cdef double shift, level
 
@@ -40,7 +41,10 @@ cdef class Mixture:
     cdef double single(self, Py_ssize_t arm, double x, double side) noexcept nogil
 
     cdef void fill(self, Purse *purse, Py_ssize_t arm, double x, double side) noexcept nogil
-    cdef Point combine(self, const Purse *above, const Purse *below, double x) noexcept nogil
+    # The low arm's purse, summed into what it pays beside each of the high arm's bets. The slopes
+    # are then those of these sums.
+    cdef void fill_low(self, Purse *purse, double x) noexcept nogil
+    cdef double combine(self, const Purse *above, const Purse *below) noexcept nogil
     cdef Point at(self, double x) noexcept nogil
     cdef double descend(self, Point near, double step, double left, double right) noexcept nogil
     cdef double bisect(

@@ -1,38 +1,35 @@
 """The least wealth of a mixture of bets over all the means that a claim allows."""
 
-import numpy as np
-
 from libc.math cimport INFINITY, exp, log, log1p, log2, sqrt
 
 from fastbandit_core.best_arm.evidence cimport Contest, Sample
+from fastbandit_core.kernels.table cimport kernels
 
 cdef double UNPROVED = 1e-3  # the shortfall reported when a search ends undecided
 cdef int MAX_DEPTH = 64
 cdef double FINEST = 0.02  # in log wealth: a bound this close to the truth is not refined
 
 
-cdef joint_stakes(stakes, Py_ssize_t n_arms, double coupling):
-    """Weights for [a rival's bet][the leader's].
-
-    The two best bets are in the inverse ratio of the arms' counts, so the leader's is equal to the
-    rival's or, with many arms, a few halvings smaller. Favouring such pairs saves up to a nat.
-    """
-    lag = log2(max(n_arms - 1, 1)) / 3
-    steps = np.arange(len(stakes))
-    near = np.exp(-(((steps - steps[:, None] - lag) / (0.4 + lag / 2)) ** 2) / 2)
-    near /= near.sum(1, keepdims=True)
-    return stakes[:, None] * (coupling * near + (1 - coupling) * stakes)
-
-
 cdef class Mixture:
     def __cinit__(self, Evidence evidence not None, double sign):
-        self.evidence = evidence
-        stakes = np.array(evidence.stakes)[:evidence.n_bets]
-        joint = np.zeros((MAX_BETS, MAX_BETS))
-        joint[:evidence.n_bets, :evidence.n_bets] = joint_stakes(
-            stakes, evidence.posterior.n_arms, evidence.coupling
-        )
-        self.joint = (joint if sign > 0 else joint.T).tolist()
+        """The two best bets are in the inverse ratio of the arms' counts, so the leader's is equal
+        to the rival's or, with many arms, a few halvings smaller. Favouring such pairs saves up to
+        a nat."""
+        cdef int rival, leader, n = evidence.n_bets
+        cdef double lag = log2(max(evidence.posterior.n_arms - 1, 1)) / 3, total, weight
+        cdef double near[MAX_BETS]
+        self.evidence, self.width = evidence, (n + 7) & ~7
+        for rival in range(n):
+            total = 0
+            for leader in range(n):
+                near[leader] = exp(-(((leader - rival - lag) / (0.4 + lag / 2)) ** 2) / 2)
+                total += near[leader]
+            for leader in range(n):
+                weight = evidence.coupling * near[leader] / total
+                weight += (1 - evidence.coupling) * evidence.stakes[leader]
+                self.joint[
+                    rival * self.width + leader if sign > 0 else leader * self.width + rival
+                ] = evidence.stakes[rival] * weight
 
     cdef double level_for(self, double chance) noexcept nogil:
         cdef double level = -log(chance)
@@ -43,38 +40,44 @@ cdef class Mixture:
         return level
 
     cdef void fill(self, Purse *purse, Py_ssize_t arm, double x, double side) noexcept nogil:
-        cdef int k
-        cdef double fall
+        cdef int k, n = self.evidence.n_bets
+        cdef double top = -INFINITY
         self.evidence.wealth(arm, x, side, purse.parts, purse.slopes)
-        purse.top = -INFINITY
-        for k in range(self.evidence.n_bets):
-            purse.top = max(purse.top, purse.parts[k])
-        for k in range(self.evidence.n_bets):
-            fall = purse.parts[k] - purse.top
-            purse.parts[k] = exp(fall) if fall > -40 else 0
+        for k in range(n):
+            top = max(top, purse.parts[k])
+        purse.top = top
+        for k in range(self.width):  # a part too small to count would only be slow to multiply
+            purse.parts[k] = purse.parts[k] - top if k < n and purse.parts[k] - top > -40 else -1e3
+        kernels.exps(purse.parts, self.width)
 
-    cdef Point combine(self, const Purse *above, const Purse *below, double x) noexcept nogil:
-        cdef int j, k, n = self.evidence.n_bets
-        cdef double totals[MAX_BETS]
-        cdef double slopes[MAX_BETS]
-        cdef double total = 0, slope = 0, part, steep
-        for k in range(n):
-            totals[k] = slopes[k] = 0
-        for j in range(n):
-            part, steep = below.parts[j], below.parts[j] * below.slopes[j]
+    cdef void fill_low(self, Purse *purse, double x) noexcept nogil:
+        cdef int k, n = self.evidence.n_bets
+        cdef Purse own
+        self.fill(&own, self.low, x + self.shift, -1)
+        purse.top = own.top
+        for k in range(MAX_BETS):
+            purse.parts[k] = purse.slopes[k] = 0
+        kernels.add_rows(self.joint, n, self.width, own.parts, purse.parts)
+        if self.evidence.exact:
             for k in range(n):
-                totals[k] += self.joint[j][k] * part
-                slopes[k] += self.joint[j][k] * steep
-        for k in range(n):
-            total += above.parts[k] * totals[k]
-            slope += above.parts[k] * (slopes[k] + totals[k] * above.slopes[k])
-        return Point(x, above.top + below.top + log(total), slope / total)
+                own.slopes[k] *= own.parts[k]
+            kernels.add_rows(self.joint, n, self.width, own.slopes, purse.slopes)
+
+    cdef double combine(self, const Purse *above, const Purse *below) noexcept nogil:
+        cdef double total
+        kernels.row_dots(above.parts, 1, self.width, below.parts, &total)
+        return above.top + below.top + log(total)
 
     cdef Point at(self, double x) noexcept nogil:
+        cdef int k
         cdef Purse above, below
+        cdef double total = 0, slope = 0
         self.fill(&above, self.high, x, 1)
-        self.fill(&below, self.low, x + self.shift, -1)
-        return self.combine(&above, &below, x)
+        self.fill_low(&below, x)
+        for k in range(self.evidence.n_bets):
+            total += above.parts[k] * below.parts[k]
+            slope += above.parts[k] * (below.slopes[k] + below.parts[k] * above.slopes[k])
+        return Point(x, above.top + below.top + log(total), slope / total)
 
     cdef double single(self, Py_ssize_t arm, double x, double side) noexcept nogil:
         cdef int k
@@ -108,7 +111,7 @@ cdef class Mixture:
             return self.descend(start, (top - bottom) * step, left, right)
         if left == -INFINITY:  # these bets lose nothing more beyond the sample's mean
             left, right = bottom, top
-        self.fill(&below, low, left + shift, -1)
+        self.fill_low(&below, left)
         self.fill(&above, high, right, 1)
         return min(start.value, self.bisect(left, right, &below, &above, 0))
 
@@ -141,13 +144,13 @@ cdef class Mixture:
         self, double left, double right, const Purse *below, const Purse *above, int depth
     ) noexcept nogil:
         """With no convexity: each arm's wealth is at least what it is at its worse end."""
-        cdef double middle = (left + right) / 2, bound = self.combine(above, below, 0).value, value
+        cdef double middle = (left + right) / 2, bound = self.combine(above, below), value
         cdef Purse middle_above, middle_below
         if bound >= self.level:
             return INFINITY
         self.fill(&middle_above, self.high, middle, 1)
-        self.fill(&middle_below, self.low, middle + self.shift, -1)
-        value = self.combine(&middle_above, &middle_below, 0).value
+        self.fill_low(&middle_below, middle)
+        value = self.combine(&middle_above, &middle_below)
         if not value >= self.level:
             return value
         if depth == MAX_DEPTH or value - bound < FINEST or not left < middle < right:

@@ -83,12 +83,13 @@ cdef class Sampler(BestArmAgent):
         self, const Py_ssize_t *arms, Py_ssize_t n, double enough, double *out
     ) noexcept nogil:
         cdef Py_ssize_t i
-        cdef bint short = False, blind = False
+        cdef const int64_t *booked = &self.booked[0]
+        cdef const int64_t *pulls = &self.pulls[0]
+        cdef int64_t fewest = booked[arms[0]], answered = pulls[arms[0]]
         for i in range(n):
-            out[i] = self.booked[arms[i]]
-            short |= out[i] < enough
-            blind |= self.pulls[arms[i]] < max(self.posterior.warmup, 1)
-        return short or blind
+            out[i] = booked[arms[i]]
+            fewest, answered = min(fewest, booked[arms[i]]), min(answered, pulls[arms[i]])
+        return fewest < enough or answered < max(self.posterior.warmup, 1)
 
     cdef bint urgent(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         """Whether the stopping rule needs certain arms; if so, set the chance of each."""

@@ -1,11 +1,11 @@
 """Sampling rules that follow a schedule: round robin, Track-and-Stop and UGapE."""
 
-from libc.math cimport INFINITY, log, sqrt
-from libc.stdint cimport uint64_t
+from libc.math cimport INFINITY, fabs, log, sqrt
+from libc.stdint cimport int64_t, uint64_t
 
 from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.best_arm.allocation cimport Allocation
-from fastbandit_core.best_arm.evidence cimport Sample
+from fastbandit_core.best_arm.evidence cimport Evidence, Sample
 from fastbandit_core.best_arm.ties cimport chances_least, least, lot
 from fastbandit_core.rng cimport below
 
@@ -47,11 +47,14 @@ cdef class RoundRobin(Schedule):
 
     cdef Py_ssize_t next_due(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         cdef Py_ssize_t i
+        cdef int64_t fewest
         if self.due.size == 0:
-            self.starved(arms, n, 0, &self.scores[0])
-            chances_least(&self.scores[0], n, &self.scores[0])
+            fewest = self.booked[arms[0]]
             for i in range(n):
-                self.due.put(arms[i], self.scores[i] > 0)
+                fewest = min(fewest, self.booked[arms[i]])
+            for i in range(n):
+                if self.booked[arms[i]] == fewest:
+                    self.due.put(arms[i], True)
         return self.due.order[below(&self.rng, self.due.size)]
 
     cdef Py_ssize_t pick(self) noexcept nogil:
@@ -85,10 +88,12 @@ cdef class TrackAndStop(Schedule):
 
 cdef class UGapE(Schedule):
     cdef double delta
+    cdef double variance  # of the rewards if they are Gaussian and it is known; else 0
 
     cdef build(self):
         self.build_sampler(True)
         self.delta, self.fixated = self.settings["delta"], True
+        self.variance = self.posterior.scale ** 2 if type(self.evidence) is Evidence else 0
 
     cdef double bound(self, Py_ssize_t arm, double level, double side) noexcept nogil:
         """An upper (side 1) or lower bound on the arm's merit. Pending pulls will narrow it."""
@@ -100,9 +105,11 @@ cdef class UGapE(Schedule):
         self, Py_ssize_t arm, double level, double side, double bar
     ) noexcept nogil:
         """Whether that bound is surely under `bar`, by a test that needs no search for it."""
-        cdef bint beyond = side * (bar - self.sign * self.posterior.means[arm]) > 0
-        if not (beyond and self.evidence.exact):
-            return side < 0 and not beyond and bar > self.sign * self.posterior.means[arm]
+        cdef double gap = bar - self.sign * self.posterior.means[arm]
+        if self.variance > 0:
+            return gap * fabs(gap) * self.booked[arm] > (side + 1e-4) * 2 * level * self.variance
+        if not (side * gap > 0 and self.evidence.exact):
+            return side < 0 and gap > 0
         cdef double nats = self.posterior.evidence(arm, self.sign * bar) * self.booked[arm]
         return side * (nats - level * self.pulls[arm]) > 1e-4 * level * self.pulls[arm]
 
@@ -130,7 +137,8 @@ cdef class UGapE(Schedule):
                 pick, smallest = i, index
         rival = second if pick == first else first
         for i in range(n):
-            out[i] = self.booked[arms[i]] if i in (pick, rival) else INFINITY
+            out[i] = INFINITY
+        out[pick], out[rival] = self.booked[arms[pick]], self.booked[arms[rival]]
 
 
 cdef inline bint ahead(

@@ -2,7 +2,9 @@
 
 from libc.math cimport expm1, sqrt
 
-from fastbandit_core.best_arm.evidence cimport Contest, Evidence, Sample, gaussian, log_one_plus
+from fastbandit_core.best_arm.evidence cimport (
+    MAX_BETS, Contest, Evidence, Sample, gaussian, log_one_plus,
+)
 from fastbandit_core.models.student cimport StudentPosterior
 
 
@@ -12,6 +14,11 @@ cdef inline double tempered(double cost, double weight) noexcept nogil:
 
 
 cdef class StudentEvidence(Evidence):
+    # Not state: for each side, the last weight seen, and the bets' terms that follow from it.
+    cdef double seen[2]
+    cdef double prices[2][MAX_BETS]
+    cdef double trusts[2][MAX_BETS]
+
     def __init__(self, StudentPosterior posterior not None):
         Evidence.__init__(self, posterior)
         self.exact = self.paired = False
@@ -62,9 +69,13 @@ cdef class StudentEvidence(Evidence):
         cdef double gap = max(side * (self.posterior.means[arm] - x), 0.0)
         cdef double explained = weight * gap * gap
         explained = explained / (explained + spread) if explained > 0 else 0
+        cdef double *prices = self.prices[side < 0]
+        cdef double *trusts = self.trusts[side < 0]
+        if self.seen[side < 0] != weight:
+            self.seen[side < 0] = weight
+            for k in range(self.n_bets):
+                prices[k] = log_one_plus(weight / self.bets[k])
+                trusts[k] = weight / (weight + self.bets[k])
         for k in range(self.n_bets):
-            logs[k] = -(
-                log_one_plus(weight / self.bets[k])
-                + weight * log_one_plus(-explained * weight / (weight + self.bets[k]))
-            ) / 2
+            logs[k] = -(prices[k] + weight * log_one_plus(-explained * trusts[k])) / 2
             slopes[k] = 0

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, M_PI, erfc, exp, log, sqrt
 
 from fastbandit_core.best_arm.evidence cimport Sample
 from fastbandit_core.best_arm.top_two cimport TopTwo
+from fastbandit_core.finite.arms cimport Places
 from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.models.student cimport StudentPosterior
 
@@ -90,15 +91,20 @@ cdef class TTEI(TopTwo):
         self, const Py_ssize_t *arms, Py_ssize_t n, double *leads, double *out
     ) except -1:
         """Arms tie for the lead because they are alike, so one stands in for all its twins."""
-        cdef Py_ssize_t i, j
+        cdef Py_ssize_t i, j, count
+        cdef Places twins = Places.__new__(Places, n)
         cdef double pulls
         for i in range(n):
             if leads[i] > 0:
                 PyErr_CheckSignals()
-                twins = [j for j in range(i, n) if self.alike(arms[i], arms[j])]
-                leads[i] *= len(twins)
+                count, pulls = 0, 0
+                for j in range(i, n):
+                    twins.at[count] = j
+                    count += self.alike(arms[i], arms[j])
+                leads[i] *= count
                 self.add_leader(arms, n, i, leads, out)
-                pulls = sum([out[j] for j in twins]) / len(twins)
-                for j in twins:
-                    out[j], leads[j] = pulls, 0
+                for j in range(count):
+                    pulls += out[twins.at[j]]
+                for j in range(count):
+                    out[twins.at[j]], leads[twins.at[j]] = pulls / count, 0
         return 0
