@@ -61,6 +61,16 @@ def test_awkward_features_give_the_right_answer(make, features, means):
     assert result.correct.all()
 
 
+@given(st.integers(0, 999), st.integers(1, 5), st.integers(2, 30), st.sampled_from([0, 1]))
+def test_rows_that_share_entries_get_the_least_squares_fit(seed, dim, n_arms, spread):
+    rng = np.random.default_rng(seed)
+    features = rng.integers(1, 3, (n_arms, dim)) + spread * rng.normal(size=(n_arms, dim))
+    counts, means = rng.integers(1, 9, n_arms), rng.normal(size=n_arms)
+    theta = np.linalg.lstsq(features * counts[:, None] ** 0.5, means * counts**0.5)[0]
+    agent = feed(fb.LinGapE(features, stopping=None), counts, means)
+    assert_allclose(agent.estimates, features @ theta, atol=1e-8)
+
+
 def test_copies_of_the_best_arm_are_all_right_answers(make):
     features = np.r_[FEATURES, [[1, -0.0]], FEATURES[:2]]
     result = fb.identify(make(features, delta=1e-4), fb.LinearBandit(features, [2, 0]), 60, 0)

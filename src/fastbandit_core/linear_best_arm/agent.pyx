@@ -7,6 +7,7 @@ from libc.math cimport NAN, sqrt
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.best_arm.ties cimport chances_least, least
+from fastbandit_core.finite.arms cimport Places
 from fastbandit_core.kernels.top cimport by_weight, greatest
 from fastbandit_core.linear_best_arm.misfit cimport MISFIT, NO_DOUBT, SOME_DOUBT, Doubt, doubt
 from fastbandit_core.rng cimport next_bits
@@ -91,6 +92,13 @@ cdef class LinearSearch(ArmSearch):
         if self.adaptive and self.rounds < self.fit.due:  # else `conclude` rebuilds it
             self.plan.add(arm)
         return 0
+
+    cdef take_batch(self, Places arms, rewards, probabilities):
+        self.fit.backlog = arms.n if arms.n > self.plan.dim else 0  # no update will be worth making
+        try:
+            ArmSearch.take_batch(self, arms, rewards, probabilities)
+        finally:
+            self.fit.backlog = 0
 
     cdef int conclude(self) except -1 nogil:
         if self.fit.update() and self.adaptive:

@@ -19,6 +19,7 @@ cdef double CLOSE = 1  # below this cost of the nearest rival, plain redraws oft
 cdef double TAIL = 0.5  # in standard deviations: beyond it a Rayleigh tail is the better envelope
 cdef Py_ssize_t PATIENCE = 200  # tries for each arm; see `by_envelope`
 cdef Py_ssize_t FEW_TIES = 16   # rivals that are all weighed, however rare their leader
+cdef Py_ssize_t FEW_DRAWS = 30  # which are not worth an envelope that might spare them
 
 
 cdef class LinearT3C(LinearSearch):
@@ -160,9 +161,10 @@ cdef class LinearTTTS(LinearT3C):
         Py_ssize_t drawn, Rng *rng, double *out,
     ) except -1:
         cdef const double *distances = self.fitted_distances(arms[leader])
-        cdef double total = self.envelope(arms[leader], distances, arms, n)
+        cdef bint ready = draws > FEW_DRAWS
+        cdef double total = self.envelope(arms[leader], distances, arms, n) if ready else 0
         cdef Py_ssize_t i, place
-        for i in range(n):
+        for i in range(n if ready else 0):
             if self.masses[i] - (self.masses[i - 1] if i > 0 else 0) > (1 - 1e-12) * total:
                 out[i] = 1
                 return 0
@@ -170,6 +172,9 @@ cdef class LinearTTTS(LinearT3C):
             place = drawn if i == 0 else -1
             if place < 0:
                 place = self.by_chance(arms[leader], distances, arms, n, rng)
+            if place < 0 and not ready:
+                self.envelope(arms[leader], distances, arms, n)
+                ready = True
             if place < 0:
                 place = self.by_envelope(leader, distances, arms, n, rng)
             out[place] += 1.0 / draws
@@ -215,9 +220,23 @@ cdef class LinearTTTS(LinearT3C):
             while place < n - 1 and self.masses[place] <= point:
                 place += 1
             if self.upset(first, arms[place], self.starts[place], distances[arms[place]], rng):
-                if self.best_rival(distances, arms, n, rng) == place:
+                if self.wins(place, distances, arms, n, rng):
                     break
         return place
+
+    cdef inline bint wins(
+        self, Py_ssize_t place, const double *distances, const Py_ssize_t *arms, Py_ssize_t n,
+        Rng *rng,
+    ) noexcept nogil:
+        """Whether `best_rival` gives this place."""
+        cdef Py_ssize_t i, ties = 0
+        cdef double own = self.work[arms[place]]
+        for i in range(n):
+            if self.work[arms[i]] >= own and distances[arms[i]] > 0:
+                if self.work[arms[i]] > own:
+                    return False
+                ties += 1
+        return ties <= 1 or below(rng, ties) == 0
 
     cdef Py_ssize_t best_rival(
         self, const double *distances, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng
