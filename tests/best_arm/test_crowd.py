@@ -60,6 +60,17 @@ def test_the_chances_are_those_of_every_pair(rule, name, epsilon, seed, n_arms, 
     assert_allclose(agent.probabilities(), expected, atol=1e-6)
 
 
+def test_the_slight_pairs_that_ttts_does_not_weigh_change_no_chance():
+    rng, n_arms = np.random.default_rng(0), 900
+    counts = rng.integers(20, 400, n_arms)
+    agent = fb.TTTS(n_arms, stopping=None)
+    agent.update_totals(range(n_arms), counts, rng.binomial(counts, 0.1))
+    leads, shares = agent.probability_best(), contests(None, agent.means, counts, 0)[1]
+    pairs = np.outer(leads / (1 - leads), leads) * (1 - np.eye(n_arms))
+    expected = (pairs * shares).sum(axis=1) + (pairs * (1 - shares)).sum(axis=0)
+    assert_allclose(agent.probabilities(), expected, rtol=2e-6, atol=1e-8)
+
+
 @pytest.mark.parametrize("rule", [fb.T3C, fb.TTTS, fb.TTEI])
 @pytest.mark.parametrize("name", ["bounded", "student", "poisson"])
 @pytest.mark.parametrize(("direction", "epsilon"), [("maximize", 0.7), ("minimize", 0.05)])

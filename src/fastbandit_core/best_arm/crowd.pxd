@@ -44,6 +44,7 @@ cdef class Crowd:
     ) except -1
 
     cdef void meet(self, Group *leader, Group *rival) noexcept
+    cdef void amend(self, Group *leader, Group *rival) noexcept
     cdef void meet_freely(self) noexcept
     cdef Sample plant(self, Py_ssize_t node, Py_ssize_t first, Py_ssize_t last) noexcept
     cdef void search(

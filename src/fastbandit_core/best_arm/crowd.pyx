@@ -10,11 +10,12 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY, fabs
 from libc.stdlib cimport qsort
 
-from fastbandit_core.best_arm.evidence cimport Evidence
+from fastbandit_core.best_arm.evidence cimport walkover
 from fastbandit_core.best_arm.standings cimport costless
 
 cdef Py_ssize_t LEAF = 8      # groups that are quicker to try than to bound
-cdef double SLIGHT = 1e-12    # two groups whose chances of leading are both less never meet
+cdef Py_ssize_t HEAVY = 128   # the likeliest groups, whose every pair is weighed
+cdef double SLIGHT = 1e-10    # other pairs that meet with a lesser chance share by their counts
 cdef double NO_COUNT = 1e-30  # in place of 0, so that two arms with no rewards share evenly
 
 
@@ -34,6 +35,11 @@ cdef int best_first(const void *first, const void *second) noexcept nogil:
     if own.sample.variance != other.sample.variance:
         return -1 if own.sample.variance > other.sample.variance else 1
     return 0
+
+
+cdef int heavy_first(const void *first, const void *second) noexcept nogil:
+    cdef double own = (<Group **> first)[0].mass, other = (<Group **> second)[0].mass
+    return (own < other) - (own > other)
 
 
 cdef void *zeroed(Py_ssize_t n, size_t size) except NULL:
@@ -113,34 +119,32 @@ cdef class Crowd:
     cdef int by_odds(
         self, const double *leads, Py_ssize_t top, Py_ssize_t wanted, double *out
     ) except -1:
-        cdef Py_ssize_t i, j, n_heavy = 0, only = self.members[wanted] if wanted >= 0 else -1
-        cdef Py_ssize_t *heavy = self.nearest
+        cdef Py_ssize_t i, j, n = self.n_groups
+        cdef Group **order = <Group **> self.nearest
         cdef Group *group
         # With known noise the shares follow from the counts, whichever arm looks better.
-        cdef bint even = self.beta > 0 or type(self.standings.evidence) is Evidence
+        cdef bint even = self.beta > 0 or self.standings.evidence.variance > 0
         for i in range(self.n):
             group = &self.groups[self.members[i]]
             group.mass += leads[i]
             group.rate += leads[i] / (1 - leads[i]) if i != top else 0
-        for i in range(self.n_groups):
-            self.groups[i].mirror = True
-            self.groups[i].free = self.n_groups if even else self.groups[i].free
-            heavy[n_heavy] = i
-            n_heavy += self.groups[i].mass > SLIGHT
+        for i in range(n):
+            self.groups[i].mirror, self.groups[i].free, order[i] = True, n, &self.groups[i]
         self.meet_freely()
-        for i in range(0 if even else self.n_groups):
-            group = &self.groups[i]
-            if only >= 0 and i != only:
-                if only >= group.free:
-                    self.meet(group, &self.groups[only])
-            elif group.mass > SLIGHT or i == only:
+        if not even and wanted >= 0:
+            group = &self.groups[self.members[wanted]]
+            for i in range(n):
+                self.amend(group, order[i])
+                if order[i] != group:
+                    self.amend(order[i], group)
+        elif not even:
+            qsort(order, n, sizeof(Group *), heavy_first)
+            for i in range(n):
                 PyErr_CheckSignals()
-                for j in range(group.free, self.n_groups):
-                    self.meet(group, &self.groups[j])
-            else:
-                for j in range(n_heavy):
-                    if heavy[j] >= group.free:
-                        self.meet(group, &self.groups[heavy[j]])
+                for j in range(n):
+                    if min(i, j) >= HEAVY and order[i].rate * order[j].mass < SLIGHT:
+                        break
+                    self.amend(order[i], order[j])
         for i in range(self.n):
             group = &self.groups[self.members[i]]
             out[i] += pulled(group, leads[i] / (1 - leads[i]) if i != top else 0, leads[i])
@@ -152,6 +156,15 @@ cdef class Crowd:
             share = self.standings.duel(leader.arm, rival.arm).share
         leader.kept += rival.mass * share
         rival.ceded += leader.rate * (1 - share)
+
+    cdef void amend(self, Group *leader, Group *rival) noexcept:
+        """Put a pair's own share in place of the one that `meet_freely` gave it."""
+        if costless(leader.merit, rival.merit, self.standings.epsilon):
+            return
+        cdef double change = self.standings.duel(leader.arm, rival.arm).share
+        change -= walkover(leader.sample, rival.sample).share
+        leader.kept += rival.mass * change
+        rival.ceded -= leader.rate * change
 
     cdef void meet_freely(self) noexcept:
         """Every pair at no cost, in a few passes.
