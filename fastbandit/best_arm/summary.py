@@ -13,11 +13,21 @@ from fastbandit_core.best_arm.forecast import growth
 from fastbandit_core.best_arm.intervals import intervals
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Hashable
+    from collections.abc import Callable, Hashable, Sequence
 
     from fastbandit._typing import Floats
     from fastbandit_core.best_arm.agent import BestArmAgent
     from fastbandit_core.linear_best_arm.agent import LinearSearch
+
+
+class Names:
+    """The arms as notes show them, made only for the few that are mentioned."""
+
+    def __init__(self, arms: Sequence[Hashable]) -> None:
+        self.arms = arms
+
+    def __getitem__(self, position: int) -> str:
+        return checks.show(self.arms[position])
 
 
 def summarize(agent: BestArmAgent, control: Hashable) -> Table:
@@ -25,12 +35,12 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
     base = None if control is None else agent._position(control, "control")
     settings = agent._settings
     delta, epsilon = settings.get("delta", 0.05), settings.get("epsilon", 0.0)
-    names = [checks.show(arm) for arm in agent.arms]
+    names = Names(agent.arms)
     leader, means = agent._position(agent.recommend()), agent.means
     low, high = intervals(agent, delta)
     chances, objection = agent.probability_best(), agent._objection()
     columns: dict[str, Any] = {
-        "arm": agent.arms,
+        "arm": names.arms,
         "pulls": agent.counts,
         "mean": means,
         "low": low,
@@ -46,10 +56,15 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
     merits = means if settings["direction"] == "maximize" else -means
     if agent.done and "budget" not in settings and merits.max() > merits[leader] + epsilon:
         notes.append(
-            f"The verdict stands, but later rewards favour arm {names[merits.argmax()]}: "
+            f"The verdict stands, but later rewards favour arm {names[int(merits.argmax())]}: "
             "the means may have changed."
         )
-    close = len(names) > 1 and not objection and (np.abs(means - means[leader]) < epsilon).all()
+    close = (
+        len(means) > 1
+        and epsilon > 0
+        and not objection
+        and (np.abs(means - means[leader]) < epsilon).all()
+    )
     if close and (np.abs(intervals(agent, delta, leader)) <= epsilon).all():
         notes.append(
             f"There is no difference worth having: every arm is within {epsilon:g} of "
@@ -76,7 +91,7 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
     return Table(columns, notes)
 
 
-def lift_note(names: list[str], means: Floats, leader: int, base: int, bounds: Floats) -> str:
+def lift_note(names: Names, means: Floats, leader: int, base: int, bounds: Floats) -> str:
     lift, (least, most) = means[leader] - means[base], map(_signed, bounds)
     percent = f" ({lift / means[base]:+.1%})" if means[base] > 0 else ""
     return (
@@ -95,7 +110,7 @@ def _signed(value: float) -> str:
 
 def verdict(
     agent: BestArmAgent | LinearSearch,
-    names: list[str],
+    names: Names,
     leader: int,
     chance: float,
     refine: Callable[[float], float] = float,
@@ -116,7 +131,7 @@ def verdict(
 
 def _outlook(
     agent: BestArmAgent | LinearSearch,
-    names: list[str],
+    names: Names,
     leader: int,
     chance: float,
     refine: Callable[[float], float],

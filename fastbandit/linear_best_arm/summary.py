@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastbandit.best_arm.summary import as_confidence, lift_note, verdict
+from fastbandit.best_arm.summary import Names, as_confidence, lift_note, verdict
 from fastbandit.table import Table
-from fastbandit_core import checks
 from fastbandit_core.linear_best_arm.stopping import mixture_constant
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ def summarize(search: LinearSearch, control: Hashable) -> Table:
     base = None if control is None else search._position(control, "control")
     settings, counts, chances = search._settings, search.counts, search.probability_best()
     estimates, errors, log_det, dim = search._fitted()
-    names, leader = [checks.show(arm) for arm in search.arms], search._position(search.recommend())
+    names, leader = Names(search.arms), search._position(search.recommend())
     notes = verdict(search, names, leader, chances[leader])
     reach = lift_reach = np.full(len(counts), np.nan)
     if counts.all() and not settings["ridge"] and settings["stopping"] != "theorem":
@@ -50,7 +49,7 @@ def summarize(search: LinearSearch, control: Hashable) -> Table:
                 "all together and however often you look."
             )
     columns: dict[str, Any] = {
-        "arm": search.arms,
+        "arm": names.arms,
         "pulls": counts,
         "mean": search.means,
         "estimate": estimates,

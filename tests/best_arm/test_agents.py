@@ -222,6 +222,37 @@ def test_halving_keeps_its_budget_in_batches(batch):
     assert result.stopped.all() and result.correct.all() and result.samples.max() <= 400
 
 
+def test_halving_treats_tied_arms_alike():
+    result = fb.identify(fb.SequentialHalving(11, 44), fb.BernoulliBandit([1] * 11), 3000, seed=0)
+    assert_frequencies(np.bincount(result.recommended), [1] * 11)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_chances_of_halving_follow_its_rewards(name):
+    rng, agent = np.random.default_rng(0), fb.SequentialHalving(3, 10**4, MODELS[name])
+    twin = fb.T3C(3, MODELS[name], stopping=None)
+    for _ in range(2):
+        streams = [draws(name, rng, mean, 30) for mean in (0.4, 0.5, 0.6)]
+        assert_allclose(
+            fed(agent, streams).probability_best(), fed(twin, streams).probability_best()
+        )
+
+
+@pytest.mark.parametrize(("direction", "sign"), [("maximize", 1), ("minimize", -1)])
+@pytest.mark.parametrize("n_arms", [2, 3, 200])
+def test_ugape_follows_its_gap_index(direction, sign, n_arms):
+    rng = np.random.default_rng(n_arms)
+    for _ in range(20):
+        counts, means = rng.integers(1, 500, n_arms), rng.normal(size=n_arms)
+        agent = fb.UGapE(n_arms, fb.Gaussian(3.0), stopping=None, direction=direction)
+        agent.update_totals(range(n_arms), counts, counts * means)
+        reach = 3 * np.sqrt(2 * np.log((1 + np.log(counts.sum())) / 0.05) / counts)
+        others = np.where(np.eye(n_arms), -np.inf, sign * means + reach)
+        pick = np.argmin(others.max(axis=1) - sign * means + reach)
+        pair = [pick, others[pick].argmax()]
+        assert agent.select() in [arm for arm in pair if counts[arm] == counts[pair].min()]
+
+
 def test_the_answer_of_halving_stands():
     agent = fed(fb.SequentialHalving(4, 8), [[0] * 8, [], [], []])
     assert agent.done and agent.recommend() == 0

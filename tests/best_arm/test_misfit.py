@@ -1,5 +1,7 @@
 """Rewards that a stopping rule's proof does not cover."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -21,6 +23,20 @@ def test_a_repeated_value_is_seen_in_any_order(values, repeats, random):
     if not 3 / 8 < share <= 1 / 2:
         assert (agent._objection() is not None) == (share > 1 / 2)
     assert not (agent.done and share > 1 / 2)
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(-5, 9)), min_size=6, max_size=200))
+@pytest.mark.filterwarnings("ignore:No verdict")
+def test_a_batch_keeps_the_summary_of_misra_and_gries(rows):
+    agent = fb.T3C(3, fb.Gaussian())
+    agent.update_many(*zip(*rows, strict=True))
+    for arm in range(3):
+        held = Counter()
+        for value in (value for owner, value in rows if owner == arm):
+            held += Counter([value])
+            held -= Counter(list(held) if len(held) > 7 else [])
+        values, tallies = (agent._arrays[f"misfit.{name}"][arm] for name in ("values", "tallies"))
+        assert dict(zip(values[tallies > 0], tallies[tallies > 0], strict=True)) == held
 
 
 def test_an_arm_with_equal_rewards_is_not_written_off():

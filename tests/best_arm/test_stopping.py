@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import fastbandit as fb
 from fastbandit_core.best_arm.stopping import calibration
@@ -41,7 +41,9 @@ def least_log_wealth(name, leader, rival, sign, epsilon, n_arms=2):
     if name in ("bounded", "two-point"):
         leader, rival, epsilon = (leader + 1) / 4, (rival + 1) / 4, epsilon / 4
     ends = {"gaussian": (-3, 4), "student": (-3, 4), "poisson": (0, 3)}.get(name, (0, 1))
-    x = np.linspace(ends[0], ends[1] - epsilon, 400 if name == "bounded" else 2000)
+    x = np.linspace(
+        ends[0] - min(epsilon, 0), ends[1] - max(epsilon, 0), 400 if name == "bounded" else 2000
+    )
     own = log_wealths(name, leader, x + (sign < 0) * epsilon, sign)
     other = log_wealths(name, rival, x + (sign > 0) * epsilon, -sign)
     k = np.arange(own.shape[1])
@@ -279,3 +281,21 @@ def test_an_interval_ends_where_the_wealth_reaches_its_level():
     for column, side in (("low", 1), ("high", -1)):
         logs = log_wealths("bernoulli", rewards, table[column][:1], side)
         assert 0 <= special.logsumexp(logs, b=weights / weights.sum()) - np.log(4 / 0.05) < 0.05
+
+
+@pytest.mark.parametrize("name", ["bernoulli", "gaussian", "student", "bounded"])
+def test_every_lift_ends_where_its_pair_is_just_ruled_out(name):
+    """Some of the arms have equal counts or equal rewards, and so share their searches."""
+    rng, n_arms = np.random.default_rng(0), 5
+    streams = [draws(name, rng, *case) for case in [(0.1, 150), (0.9, 90), (0.8, 90), (0.9, 150)]]
+    streams.append(streams[1])
+    table = fed(fb.T3C(n_arms, MODELS[name], stopping=None), streams).summary(control=0)
+    level = -np.log(0.05 / (2 * (n_arms - 1)))
+    if name == "student":
+        level = optimize.brentq(lambda u, level=level: u - np.log1p(u) - level, 1, 50)
+    name, control = "two-point" if name == "bounded" else name, streams[0]
+    for arm, stream in list(enumerate(streams))[1:]:
+        # The rule's leader is the side that is to be shown the higher.
+        low = least_log_wealth(name, stream, control, 1, -table["lift_low"][arm], n_arms)
+        high = least_log_wealth(name, control, stream, 1, table["lift_high"][arm], n_arms)
+        assert level - 1e-9 <= min(low, high) and max(low, high) < level + 0.25

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Outcome
@@ -40,8 +40,7 @@ cdef class BestArmAgent(ArmSearch):
             self.stopping = self.adopt("stopping", rule(self.standings, settings["delta"]))
             if watch is not None:
                 self.misfit = self.adopt("misfit", watch(self.posterior))
-        self.changed, self.separable = NONE, True
-        self.additive = self.misfit is None or self.misfit.by_totals
+        self.changed, self.separable, self.additive = NONE, True, True
 
     cdef int vet(self) except -1:
         cdef Py_ssize_t arm
@@ -65,15 +64,21 @@ cdef class BestArmAgent(ArmSearch):
         ArmSearch.learn(self, outcome)
         self.changed = arm if self.changed == NONE or self.changed == arm else MANY
         if self.misfit is not None:
-            self.misfit.watch(arm, outcome.reward, self.pulls[arm])
+            self.misfit.see(&arm, &outcome.reward, 1)
+            self.misfit.judge(arm, self.pulls[arm])
         return 0
+
+    cdef take_by_totals(self, Places arms, const double *rewards, bint coins):
+        if self.misfit is not None:
+            self.misfit.see(arms.at, rewards, arms.n)
+        ArmSearch.take_by_totals(self, arms, rewards, coins)
 
     cdef void note_change(self, Py_ssize_t arm) noexcept nogil:
         """After totals, which `learn` does not see."""
         ArmSearch.note_change(self, arm)
         self.changed = MANY
-        if self.misfit is not None and self.misfit.by_totals:
-            self.misfit.watch(arm, NAN, self.pulls[arm])
+        if self.misfit is not None:
+            self.misfit.judge(arm, self.pulls[arm])
 
     cdef int reassess(self) except -1:
         cdef Py_ssize_t arm

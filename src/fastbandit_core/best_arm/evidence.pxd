@@ -28,6 +28,7 @@ cdef class Evidence(Part):
     cdef Posterior posterior
     cdef double origin, unit      # a reward is origin + unit * its value on this scale
     cdef double least, greatest   # the means that the model allows, on this scale
+    cdef double variance          # of every reward, if they are Gaussian and it is known; else 0
     cdef bint normal              # `weigh` is Gaussian in the weights
     cdef bint exact               # costs bound the log wealth of every bet; else they estimate it
     cdef bint paired              # two arms' bets share a filtration, so they may be mixed jointly
@@ -53,6 +54,13 @@ cdef class Evidence(Part):
     cdef void wealth(
         self, Py_ssize_t arm, double x, double side, double *logs, double *slopes
     ) noexcept nogil
+
+
+cdef inline Sample sample_of(Evidence evidence, Py_ssize_t arm) noexcept nogil:
+    """`sample`, for loops over the arms: with known noise it makes no call."""
+    if evidence.variance == 0:
+        return evidence.sample(arm)
+    return Sample(evidence.posterior.weights[arm], evidence.posterior.means[arm], evidence.variance)
 
 
 cdef inline bint ahead(Sample high, Sample low, double shift) noexcept nogil:

@@ -7,6 +7,7 @@ cdef class Evidence(Part):
     def __init__(self, Posterior posterior not None):
         self.posterior, self.unit = posterior, 1
         self.least, self.greatest = -INFINITY, INFINITY
+        self.variance = posterior.scale * posterior.scale if type(self) is Evidence else 0
         self.normal = self.exact = self.paired = True
         self.coupling = 0.8
         self.lay_bets(16, 1 / posterior.scale if posterior.scale else 1)
@@ -21,8 +22,7 @@ cdef class Evidence(Part):
             self.stakes[k] = 1 / ((k + 6) * (k + 7) * total)
 
     cdef Sample sample(self, Py_ssize_t arm) noexcept nogil:
-        cdef double sigma = self.posterior.scale
-        return Sample(self.posterior.weights[arm], self.posterior.means[arm], sigma * sigma)
+        return Sample(self.posterior.weights[arm], self.posterior.means[arm], self.variance)
 
     cdef Contest contest(self, Py_ssize_t high, Py_ssize_t low, double shift) noexcept nogil:
         return gaussian(Evidence.sample(self, high), Evidence.sample(self, low), shift)

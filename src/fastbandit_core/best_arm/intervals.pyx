@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, fabs, log, sqrt
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.best_arm.agent cimport BestArmAgent
-from fastbandit_core.best_arm.evidence cimport Sample
+from fastbandit_core.best_arm.evidence cimport Evidence, Sample
 from fastbandit_core.best_arm.mixture cimport LAG, Mixture
 
 
@@ -22,23 +22,21 @@ cdef double wealth(
     return mixture.against(base, arm, x, level)
 
 
-cdef double edge(Mixture mixture, Py_ssize_t arm, Py_ssize_t base, double side, double level):
+cdef double reach(Mixture mixture, Py_ssize_t arm, Py_ssize_t base, double side, double level):
+    """How far the bound lies from the estimate; inf if nothing on that side is ruled out."""
     cdef Sample own = mixture.evidence.sample(arm), other = Sample(INFINITY, 0, 0)
-    cdef double end = mixture.evidence.greatest if side > 0 else mixture.evidence.least
-    cdef double near = 0, far, centre, room
     if base >= 0:
         other = mixture.evidence.sample(base)
-        end = side * (mixture.evidence.greatest - mixture.evidence.least)
     if own.weight == 0 or other.weight == 0:
-        return end
-    centre = own.mean - other.mean
-    room = fabs(end - centre)
-    far = sqrt(2 * level * (own.variance / own.weight + other.variance / other.weight))
+        return INFINITY
+    cdef double near = 0, centre = own.mean - other.mean
+    cdef double room = fabs(end(mixture.evidence, base, side) - centre)
+    cdef double far = sqrt(2 * level * (own.variance / own.weight + other.variance / other.weight))
     far = max(far, 1e-15 * fabs(centre)) if far > 0 else 1 / min(own.weight, other.weight)
     # A bound is dearer to prove the closer it lies to the level, most of all without convexity.
     cdef double margin = 0.02 if base < 0 or mixture.evidence.exact else 0.08
-    cdef double aim = sqrt(level + margin + LAG), x = min(1.3 * far, room), value, root
-    cdef double last = 0, last_root = 0, slope, bar
+    cdef double aim = sqrt(level + 1.5 * margin + LAG), x = min(1.3 * far, room), value, root
+    cdef double last = 0, last_root = 0, slope = 0, bar
     far = room
     for step in range(100):  # the secant method, on a root of the log wealth that is near straight
         # The first steps seldom land, so they ask for a level that needs no proof to fall short.
@@ -48,13 +46,31 @@ cdef double edge(Mixture mixture, Py_ssize_t arm, Py_ssize_t base, double side, 
         if bar <= value < level + 2 * margin or not far - near > 2e-3 * near or far < 1e-150:
             break
         root = sqrt(max(value + LAG, 0.0))
-        slope, last, last_root = (root - last_root) / (x - last), x, root
+        if bar == INFINITY or fabs(x - last) > 0.05 * x:  # a search's value is too rough for less
+            slope = (root - last_root) / (x - last)
+        last, last_root = x, root
         x += (aim - root) / slope
         if not near < x < min(far, 4 * last) or step >= 8:
             x = min((near + far) / 2, 4 * last)
         if step >= 20 and far == room:  # the wealth of a few rewards may never get there
             break
-    return centre + side * far if far < room else end
+    return far if far < room else INFINITY
+
+
+cdef inline double end(Evidence evidence, Py_ssize_t base, double side) noexcept:
+    if base >= 0:
+        return side * (evidence.greatest - evidence.least)
+    return evidence.greatest if side > 0 else evidence.least
+
+
+cdef Py_ssize_t twin(Evidence evidence, Py_ssize_t arm, dict seen) except -1:
+    """The first arm whose bounds lie as far from its estimate as this one's do."""
+    cdef Sample sample = evidence.sample(arm)
+    if not evidence.exact:
+        return arm
+    if evidence.least == -INFINITY and sample.mean * sample.mean < 1e12 * sample.variance:
+        sample.mean = 0  # only gaps matter, until rounding does
+    return seen.setdefault(complex(sample.weight, sample.mean), arm)
 
 
 def intervals(BestArmAgent agent not None, double delta, Py_ssize_t base=-1):
@@ -63,7 +79,7 @@ def intervals(BestArmAgent agent not None, double delta, Py_ssize_t base=-1):
     All of them hold at all times together, but for a chance of delta.
     """
     require_built(agent)
-    cdef Py_ssize_t arm, n = agent.n_arms
+    cdef Py_ssize_t arm, first, n = agent.n_arms
     if base >= n:
         raise ValueError(f"there is no arm {base}")
     cdef Mixture mixture = agent.mixture
@@ -71,10 +87,21 @@ def intervals(BestArmAgent agent not None, double delta, Py_ssize_t base=-1):
     cdef double level = (
         log(2 * n / delta) if base < 0 else mixture.level_for(delta / (2 * max(n - 1, 1)))
     )
-    cdef double[:, ::1] out = np.zeros((2, n))
+    cdef Evidence evidence = agent.evidence
+    cdef double[:, ::1] out = np.zeros((2, n)), reaches = np.empty((2, n))
+    cdef bint even = evidence.least == -INFINITY and (base < 0 or evidence.coupling == 0)
+    cdef double centre, low, high, offset = evidence.sample(base).mean if base >= 0 else 0
+    cdef dict seen = {}
     for arm in range(n):
-        PyErr_CheckSignals()
-        if arm != base:
-            out[0, arm] = origin + unit * edge(mixture, arm, base, -1, level)
-            out[1, arm] = origin + unit * edge(mixture, arm, base, 1, level)
+        if arm == base:
+            continue
+        first = twin(evidence, arm, seen)
+        if first == arm:
+            PyErr_CheckSignals()
+            reaches[0, arm] = reach(mixture, arm, base, -1, level)
+            reaches[1, arm] = reaches[0, arm] if even else reach(mixture, arm, base, 1, level)
+        centre = evidence.sample(arm).mean - offset
+        low = max(centre - reaches[0, first], end(evidence, base, -1))
+        high = min(centre + reaches[1, first], end(evidence, base, 1))
+        out[0, arm], out[1, arm] = origin + unit * low, origin + unit * high
     return out.base

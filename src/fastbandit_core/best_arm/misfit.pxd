@@ -14,12 +14,14 @@ cdef double FEWEST        # degrees of freedom from which to judge
 # Watches for rewards that a stopping rule's proof does not cover.
 cdef class Misfit(Part):
     cdef Posterior posterior
-    cdef bint by_totals  # `watch` reads the posterior's statistics, and ignores the reward
+    cdef bint by_totals  # it need not `see` the rewards
     cdef Subset arms     # those whose rewards do not fit; there is no verdict while there are any
     cdef bint clear      # scratch: an arm has misfitted too plainly for chance
     cdef str reason
 
-    cdef void watch(self, Py_ssize_t arm, double reward, int64_t pulls) noexcept nogil
+    # First the rewards, and then each of their arms once the posterior has them.
+    cdef void see(self, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n) noexcept nogil
+    cdef void judge(self, Py_ssize_t arm, int64_t pulls) noexcept nogil
     # Whether there can be no verdict now: a quick test, and a last one once the rule holds.
     cdef bint bars(self, Py_ssize_t leader) noexcept nogil
     cdef bint doubts(self) noexcept nogil

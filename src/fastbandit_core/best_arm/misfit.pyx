@@ -1,6 +1,6 @@
 """Rewards for which a verdict would not keep its promise."""
 
-from libc.math cimport log
+from libc.math cimport fabs, log
 
 
 cdef enum:
@@ -28,7 +28,10 @@ cdef class Misfit(Part):
         if by_arm:
             self.adopt("arms", self.arms)
 
-    cdef void watch(self, Py_ssize_t arm, double reward, int64_t pulls) noexcept nogil:
+    cdef void see(self, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n) noexcept nogil:
+        pass
+
+    cdef void judge(self, Py_ssize_t arm, int64_t pulls) noexcept nogil:
         pass
 
     cdef bint bars(self, Py_ssize_t leader) noexcept nogil:
@@ -92,10 +95,12 @@ cdef class Fractions(Misfit):
             "and there was a fraction. Use stopping='mixture'."
         )
 
-    cdef void watch(self, Py_ssize_t arm, double reward, int64_t pulls) noexcept nogil:
-        if 0 < reward < 1:
-            self.arms.put(arm, True)
-            self.clear = True
+    cdef void see(self, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t row
+        for row in range(n):
+            if rewards[row] * (1 - rewards[row]) > 0:
+                self.arms.put(arms[row], True)
+                self.clear = True
 
 
 cdef class Overdispersion(Misfit):
@@ -109,7 +114,7 @@ cdef class Overdispersion(Misfit):
             "Use model=Bounded(0, high)."
         )
 
-    cdef void watch(self, Py_ssize_t arm, double reward, int64_t pulls) noexcept nogil:
+    cdef void judge(self, Py_ssize_t arm, int64_t pulls) noexcept nogil:
         cdef double mean = self.posterior.means[arm], spread = self.posterior.spreads[arm]
         # Among rare events it is their number, not that of the zeros, that tells.
         cdef double freedom = min(pulls - 1.0, pulls * mean)
@@ -139,21 +144,33 @@ cdef class Repeats(Misfit):
             "model=Bounded(low, high)."
         )
 
-    cdef void watch(self, Py_ssize_t arm, double reward, int64_t pulls) noexcept nogil:
-        cdef int k, slot = -1
-        cdef double *tallies = &self.tallies[arm, 0]
+    cdef void see(self, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t row, k, slot
+        cdef double *values
+        cdef double *tallies
+        cdef double reward, nearest
+        for row in range(n):
+            values, tallies = &self.values[arms[row], 0], &self.tallies[arms[row], 0]
+            reward, nearest, slot = rewards[row], 1, -1
+            for k in range(SLOTS):
+                nearest = min(nearest, fabs(values[k] - reward))
+                slot = max(slot, (k + 1) * (tallies[k] <= 0) - 1)  # a branch would be mispredicted
+            if nearest == 0:
+                slot = 0
+                while values[slot] != reward:
+                    slot += 1
+            if slot >= 0:
+                values[slot] = reward
+                tallies[slot] += 1
+            else:
+                self.dropped[arms[row]] += 1
+                for k in range(SLOTS):
+                    tallies[k] -= 1
+
+    cdef void judge(self, Py_ssize_t arm, int64_t pulls) noexcept nogil:
+        cdef int k
         cdef double most = 0
         for k in range(SLOTS):
-            if self.values[arm, k] == reward:
-                slot = k
-                break
-            slot = k if tallies[k] == 0 else slot
-        if slot >= 0:
-            self.values[arm, slot] = reward
-            tallies[slot] += 1
-        self.dropped[arm] += slot < 0
-        for k in range(SLOTS):
-            tallies[k] -= slot < 0
-            most = max(most, tallies[k])
+            most = max(most, self.tallies[arm, k])
         self.arms.put(arm, 2 * (most + self.dropped[arm]) > pulls)
         self.clear |= pulls >= 10 and self.arms.has(arm)

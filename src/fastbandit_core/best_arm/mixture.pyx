@@ -15,17 +15,18 @@ cdef class Mixture:
         """The two best bets are in the inverse ratio of the arms' counts, so the leader's is equal
         to the rival's or, with many arms, a few halvings smaller. Favouring such pairs saves up to
         a nat."""
-        cdef int rival, leader, n = evidence.n_bets
+        cdef int k, rival, leader, n = evidence.n_bets
         cdef double lag = log2(max(evidence.posterior.n_arms - 1, 1)) / 3, total, weight
-        cdef double near[MAX_BETS]
+        cdef double near[2 * MAX_BETS]  # by n + the leader's bet - the rival's
         self.evidence, self.width = evidence, (n + 7) & ~7
+        for k in range(2 * n):
+            near[k] = exp(-(((k - n - lag) / (0.4 + lag / 2)) ** 2) / 2)
         for rival in range(n):
             total = 0
             for leader in range(n):
-                near[leader] = exp(-(((leader - rival - lag) / (0.4 + lag / 2)) ** 2) / 2)
-                total += near[leader]
+                total += near[n + leader - rival]
             for leader in range(n):
-                weight = evidence.coupling * near[leader] / total
+                weight = evidence.coupling * near[n + leader - rival] / total
                 weight += (1 - evidence.coupling) * evidence.stakes[leader]
                 self.joint[
                     rival * self.width + leader if sign > 0 else leader * self.width + rival

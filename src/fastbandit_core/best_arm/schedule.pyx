@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.best_arm.allocation cimport Allocation
-from fastbandit_core.best_arm.evidence cimport Evidence, Sample
+from fastbandit_core.best_arm.evidence cimport Sample, sample_of
 from fastbandit_core.best_arm.ties cimport chances_least, least, lot
 from fastbandit_core.rng cimport below
 
@@ -71,11 +71,12 @@ cdef class TrackAndStop(Schedule):
 
     cdef void review(self) noexcept nogil:
         cdef Py_ssize_t arm
+        cdef Sample *samples = <Sample *> &self.allocation.samples[0, 0]
         Schedule.review(self)
         for arm in range(self.n_arms):
             if self.pulls[arm] == 0:
                 return
-            (<Sample *> &self.allocation.samples[arm, 0])[0] = self.evidence.sample(arm)
+            samples[arm] = sample_of(self.evidence, arm)
         self.allocation.solve(0, 1e-3)
 
     cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
@@ -88,12 +89,10 @@ cdef class TrackAndStop(Schedule):
 
 cdef class UGapE(Schedule):
     cdef double delta
-    cdef double variance  # of the rewards if they are Gaussian and it is known; else 0
 
     cdef build(self):
         self.build_sampler(True)
         self.delta, self.fixated = self.settings["delta"], True
-        self.variance = self.posterior.scale ** 2 if type(self.evidence) is Evidence else 0
 
     cdef double bound(self, Py_ssize_t arm, double level, double side) noexcept nogil:
         """An upper (side 1) or lower bound on the arm's merit. Pending pulls will narrow it."""
@@ -106,35 +105,49 @@ cdef class UGapE(Schedule):
     ) noexcept nogil:
         """Whether that bound is surely under `bar`, by a test that needs no search for it."""
         cdef double gap = bar - self.sign * self.posterior.means[arm]
-        if self.variance > 0:
-            return gap * fabs(gap) * self.booked[arm] > (side + 1e-4) * 2 * level * self.variance
         if not (side * gap > 0 and self.evidence.exact):
             return side < 0 and gap > 0
         cdef double nats = self.posterior.evidence(arm, self.sign * bar) * self.booked[arm]
         return side * (nats - level * self.pulls[arm]) > 1e-4 * level * self.pulls[arm]
 
+    cdef Py_ssize_t skip(
+        self, const Py_ssize_t *arms, Py_ssize_t i, Py_ssize_t n, double level, double side,
+        double bar,
+    ) noexcept nogil:
+        """The first place from i on whose bound may reach `bar`, or n."""
+        cdef double gap, limit = (side + 1e-4) * 2 * level * self.evidence.variance
+        if self.evidence.variance == 0:
+            while i < n and UGapE.under(self, arms[i], level, side, bar):
+                i += 1
+            return i
+        while i < n:
+            gap = bar - self.sign * self.posterior.means[arms[i]]
+            if not gap * fabs(gap) * self.booked[arms[i]] > limit:
+                break
+            i += 1
+        return i
+
     cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
-        cdef Py_ssize_t i, first = -1, second = -1, pick = -1, rival
-        cdef double planned = self.planned(), level, index, smallest = INFINITY
+        cdef Py_ssize_t i = 0, first = -1, second = -1, pick, rival
+        cdef double planned = self.planned(), level, index, smallest
         cdef uint64_t salt = lot(self.standings.salt, <Py_ssize_t> planned)
         if self.starved(arms, n, 0, out):
             return
         level = log((1 + log(planned)) / self.delta)
-        for i in range(n):
-            if second >= 0 and UGapE.under(self, arms[i], level, 1, out[second]):
-                continue
+        while i < n:
             out[i] = self.bound(arms[i], level, 1)
             if first < 0 or ahead(out[i], i, out[first], first, salt):
                 first, second = i, first
             elif second < 0 or ahead(out[i], i, out[second], second, salt):
                 second = i
-        for i in range(n):
-            index = out[second if i == first else first]
-            if pick >= 0 and UGapE.under(self, arms[i], level, -1, index - smallest):
-                continue
-            index -= self.bound(arms[i], level, -1)
-            if pick < 0 or ahead(-index, i, -smallest, pick, salt):
+            i = UGapE.skip(self, arms, i + 1, n, level, 1, out[second]) if second >= 0 else 1
+        pick, smallest = first, out[second] - self.bound(arms[first], level, -1)
+        i = UGapE.skip(self, arms, 0, n, level, -1, out[first] - smallest)
+        while i < n:
+            index = out[first] - self.bound(arms[i], level, -1) if i != first else INFINITY
+            if ahead(-index, i, -smallest, pick, salt):
                 pick, smallest = i, index
+            i = UGapE.skip(self, arms, i + 1, n, level, -1, out[first] - smallest)
         rival = second if pick == first else first
         for i in range(n):
             out[i] = INFINITY
