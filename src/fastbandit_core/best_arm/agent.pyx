@@ -10,6 +10,7 @@ from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
 from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.finite.arms cimport Places
 from fastbandit_core.finite.quadrature cimport chances_best
+from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.rng cimport next_bits
 from fastbandit_core.state cimport address
 
@@ -17,6 +18,13 @@ from fastbandit_core import checks
 from fastbandit_core.best_arm import parts
 
 cdef Py_ssize_t NONE = -2, MANY = -1
+
+
+cdef Posterior refreshed(Posterior posterior):
+    """A rule that reads only the means leaves the rest until it is asked for."""
+    if posterior.idle:
+        posterior.refresh_all()
+    return posterior
 
 
 cdef class BestArmAgent(ArmSearch):
@@ -145,7 +153,7 @@ cdef class BestArmAgent(ArmSearch):
         chances = np.empty(self.n_arms)
         cdef double *out = <double *> address(chances)
         if n > 0:
-            chances_best(self.posterior, known.at, n, self.sign, out)
+            chances_best(refreshed(self.posterior), known.at, n, self.sign, out)
         # Under a flat prior, an arm with too few rewards is far above or far below the others.
         cdef double left = 0.5 ** (self.n_arms - n) if n > 0 else 0
         i = n - 1
@@ -164,7 +172,7 @@ cdef class BestArmAgent(ArmSearch):
         if self.n_arms == 1:
             return -INFINITY
         logs = log_chances_of_rivals(
-            self.posterior, &self.every_arm[0], self.n_arms, position, self.sign
+            refreshed(self.posterior), &self.every_arm[0], self.n_arms, position, self.sign
         )
         return min(float(np.logaddexp.reduce(logs)), 0.0)
 

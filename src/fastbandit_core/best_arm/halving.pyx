@@ -122,10 +122,6 @@ cdef class SequentialHalving(RoundRobin):
             self.done, self.verdict = True, self.answer()
         return 0
 
-    cdef chances_of_being_best(self):
-        self.posterior.refresh_all()
-        return RoundRobin.chances_of_being_best(self)
-
     cdef Py_ssize_t answer(self) except -1 nogil:
         cdef Py_ssize_t i, best = self.halving.alive.order[0]
         if self.done:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 MAX_WORK = 10**10  # multiplications in one fit, which cannot be interrupted
 ROUNDING = 1e-11  # a smaller relative difference keeps under five digits
 PLAINLY = 1e-6  # columns whose pivots fall no further are independent however rows are scaled
-BLOCK = 64  # room for LAPACK to work in blocks, for each column
+BLOCK = 35  # room for LAPACK to work in blocks, for each column
 
 
 class Geometry(NamedTuple):
