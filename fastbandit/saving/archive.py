@@ -7,8 +7,7 @@ import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +17,7 @@ import fastbandit
 FORMAT = 3  # of the container; each object in it has its own
 MANIFEST, ARRAYS = "fastbandit.json", "arrays"
 NUMERIC = "biuf"
-BUFFER = 1 << 16  # zipfile goes back to fill in sizes, which is free inside the buffer
+BUFFER = 1 << 16  # zipfile goes back and forth, which is free inside the buffer
 ZIP_START = b"PK\x03\x04"
 
 
@@ -68,7 +67,11 @@ def _arrays(zipped: zipfile.ZipFile, manifest: Any) -> Iterator[NDArray[Any]]:
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Any, list[NDArray[Any]]]:
-    name, content = os.fspath(path), io.BytesIO(Path(path).read_bytes())
+    with open(os.fspath(path), "rb", BUFFER) as file:
+        return _read(os.fspath(path), file)
+
+
+def _read(name: str, content: BinaryIO) -> tuple[Any, list[NDArray[Any]]]:
     start = content.read(100)
     if not ZIP_START.startswith(start[:4]):
         raise ValueError(f"{name} is damaged, or was not written by fastbandit.save")
