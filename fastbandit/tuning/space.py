@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence, Set, Sized
+from collections.abc import Collection, Iterable, Mapping, Set, Sized
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -84,9 +84,7 @@ class Space:
         # The user gave no ends for these, and the faces of the cube are wildly unlikely values.
         self.tailed = np.array([isinstance(axis, Continuous | Discrete) for axis in axes])
         self.conditions: list[Condition] = []
-        self._reals = [
-            n for n, axis in self.axes.items() if isinstance(axis, Interval | Continuous)
-        ]
+        self.reals = [n for n, axis in self.axes.items() if isinstance(axis, Interval | Continuous)]
         self._even = np.flatnonzero(self.cells)
         self._uneven = [(j, axis) for j, axis in enumerate(axes) if isinstance(axis, Uneven)]
 
@@ -122,19 +120,17 @@ class Space:
         places, known = zip(self.axes.items(), point.tolist(), strict=True), known or {}
         return {n: known[n] if n in known else axis.value(place) for (n, axis), place in places}
 
-    def many_params(self, points: Floats, exact: Sequence[Mapping[str, Any]]) -> list[Params]:
-        """`params` for each row, given its `exact` values. It is quicker by the column."""
+    def many_params(self, points: Floats, exact: Mapping[str, Floats]) -> list[Params]:
+        """`params` for each row, given the columns of its `exact` values."""
         columns = [
-            [float(known[name]) for known in exact]
-            if name in self._reals
-            else map(axis.value, places.tolist())
+            exact[name].tolist() if name in exact else map(axis.value, places.tolist())
             for (name, axis), places in zip(self.axes.items(), points.T, strict=True)
         ]
         return [Params(zip(self.axes, row, strict=False)) for row in zip(*columns, strict=True)]
 
     def exact(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """The continuous values, which are those that rounding would change."""
-        return {name: float(params[name]) for name in self._reals}
+        return {name: float(params[name]) for name in self.reals}
 
     def point(self, params: Mapping[str, Any]) -> Floats:
         if not isinstance(params, Mapping):

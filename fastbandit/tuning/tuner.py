@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from fastbandit.table import Table
-from fastbandit.tuning import report
+from fastbandit.tuning import record, report
 from fastbandit.tuning.dttts import DynamicTopTwo
 from fastbandit.tuning.guided import Guided
 from fastbandit.tuning.history import History, Proposal, Trial
@@ -27,7 +27,7 @@ Direction = Literal["maximize", "minimize"]
 MethodName = Literal["model", "dttts", "hyperband", "halving", "random"]
 SIGNS = {"maximize": 1, "minimize": -1}
 METHODS = {"model": Guided, "dttts": DynamicTopTwo, "random": Method}
-FORMAT = 1  # of the saved state
+FORMAT = 2  # of the saved state
 WITH_RESOURCE = ("hyperband", "halving")
 OWN = frozenset(["_lock", "_space", "_settings", "_plan", "_history", "_method"])
 
@@ -211,36 +211,25 @@ class Tuner:
                 "settings": self._settings,
                 "key": self._method.key,
                 "points": history.points.copy(),
-                "trials": [
-                    (self._space.exact(t.params), t.resource, history.tags[n], t.value, t.error)
-                    for n, t in enumerate(history.trials)
-                ],
+                "trials": record.columns(history, self._space),
                 "memory": dict(self._method.memory),
                 "attributes": {k: v for k, v in vars(self).items() if k not in OWN},
             }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        if saved["format"] != FORMAT:
+        if saved["format"] not in (1, FORMAT):
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
         Tuner.__init__(self, saved["space"], seed=0, **saved["settings"])
         self._method.key = [checks.count("key", word, 0, None) for word in saved["key"]]
-        self._restore_trials(checks.reals("points", saved["points"], 2, 0, 1), saved["trials"])
+        points, trials = checks.reals("points", saved["points"], 2, 0, 1), saved["trials"]
+        trials = record.from_rows(trials, self._space) if saved["format"] == 1 else trials
+        record.restore(
+            self._history, self._space, points, trials, self._settings.get("max_resource")
+        )
         self._method.restore(saved["memory"])
         if clashes := OWN & saved["attributes"].keys():
             raise ValueError(f"the saved state does not fit: it sets {sorted(clashes)}")
         vars(self).update(saved["attributes"])
-
-    def _restore_trials(self, points: Floats, records: list[Any]) -> None:
-        if points.shape != (len(records), self._space.dim):
-            raise ValueError("the saved points do not fit the space and the trials")
-        plan, trials, tags = self._plan, [], []
-        params = self._space.many_params(points, [record[0] for record in records])
-        for number, (_, resource, tag, value, error) in enumerate(records):
-            resource = checks.count("resource", resource, 1, plan.max_resource) if plan else None
-            value, fault = (None, None) if value is None else outcome(value)
-            trials.append(Trial(number, params[number], resource, value, fault and str(error)))
-            tags.append(tuple(tag))
-        self._history.fill(points, trials, tags)
 
 
 def same_trial(first: Trial, second: Trial) -> bool:

@@ -199,15 +199,14 @@ def test_bad_settings_are_named(options, match):
         ("model", ("memory", "scales", 0), math.nan),
         ("model", ("memory", "queue"), [np.zeros(2)]),
         ("model", ("attributes", "_history"), None),
-        ("hyperband", ("trials", 0, 1), 10**12),
-        ("hyperband", ("trials", 0, 2), (0, 10**12, 9, 0)),
-        ("hyperband", ("trials", 0, 2), (0, 2, 10**12, 0)),
-        ("hyperband", ("trials", 0, 2), (5, 2, 9, 0)),
+        ("hyperband", ("trials", "resources", 0), 10**12),
+        ("hyperband", ("trials", "tags", 0), (0, 10**12, 9, 0)),
+        ("hyperband", ("trials", "tags", 0), (0, 2, 10**12, 0)),
+        ("hyperband", ("trials", "tags", 0), (5, 2, 9, 0)),
     ],
 )
 def test_a_damaged_state_is_refused(method, path, value):
     place = saved = play(new(method), 14).__getstate__()
-    saved["trials"] = [list(record) for record in saved["trials"]]
     for key in path[:-1]:
         place = place[key]
     place[path[-1]] = value
@@ -227,3 +226,15 @@ def test_subclasses():
     for call in (repr, Noted.ask, Noted.summary, Noted.reset, lambda tuner: tuner.add({})):
         with pytest.raises(RuntimeError, match="not set up"):
             call(Noted(False))
+
+
+@pytest.mark.parametrize("direction", ["maximize", "minimize"])
+def test_running_and_failed_trials_stay_so_in_either_format(direction):
+    tuner = fb.Tuner({"x": stats.uniform()}, direction, seed=0)
+    for x, value in [(0.1, 2.5), (0.2, None), (0.3, KeyError("k"))]:
+        tuner.add({"x": x}, value)
+    rows = [(dict(t.params), None, (), t.value, t.error) for t in tuner.trials]
+    for changes in [{}, {"format": 1, "trials": rows}]:
+        twin = fb.Tuner.__new__(fb.Tuner)
+        twin.__setstate__(tuner.__getstate__() | changes)
+        assert repr(twin.trials) == repr(tuner.trials)
