@@ -43,20 +43,6 @@ def _scipy_family(name: str) -> Any:
     return family if isinstance(family, stats.rv_continuous | stats.rv_discrete) else None
 
 
-def _freeze(family: Any, args: Any, kwds: dict[str, Any]) -> Any:
-    """family(*args, **kwds), without the 0.3 ms in which SciPy writes the family's docs anew."""
-    from scipy.stats import _distn_infrastructure as base  # SciPy's own pickles name this module
-
-    if type(family).__call__ is not base.rv_generic.__call__:
-        return family(*args, **kwds)
-    discrete = isinstance(family, base.rv_discrete)
-    frozen = object.__new__(base.rv_discrete_frozen if discrete else base.rv_continuous_frozen)
-    frozen.args, frozen.kwds, frozen.dist = tuple(args), {**kwds}, object.__new__(type(family))
-    vars(frozen.dist).update(vars(family))  # each has a random_state of its own to set
-    frozen.a, frozen.b = family._get_support(*family._parse_args(*args, **kwds)[0])
-    return frozen
-
-
 def encode(item: object) -> tuple[Any, Arrays]:
     if _our_name(type(item)) is None:
         raise TypeError(
@@ -117,7 +103,7 @@ def decode(value: Any, arrays: Arrays) -> Any:
         case "array":
             return arrays[inner]
         case "scipy" if family := _scipy_family(inner[0]):
-            return _freeze(family, inner[1], inner[2])
+            return family(*inner[1], **inner[2])
         case "object" if cls := _our_class(inner[0]):
             item = cls.__new__(cls)
             item.__setstate__(inner[1])

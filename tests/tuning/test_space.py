@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,18 +78,3 @@ def test_options_in_any_form(form):
 def test_a_bad_space_is_named(space, match):
     with pytest.raises((TypeError, ValueError), match=match):
         fb.Tuner(space)
-
-
-@pytest.mark.parametrize(
-    "law",
-    [stats.randint(2, 9), stats.truncnorm(-1, b=2, scale=3), stats.levy_stable(2, 0)],
-    ids=lambda law: law.dist.name,
-)
-def test_a_loaded_distribution_is_the_one_that_scipy_makes(law, tmp_path):
-    fb.save(fb.Tuner({"law": [law]}), tmp_path / "search")
-    first, second = (fb.load(tmp_path / "search").ask().params["law"] for _ in range(2))
-    assert type(first) is type(law)
-    assert vars(first) | {"dist": None} == vars(law) | {"dist": None}
-    first.random_state, second.random_state = 1, 2
-    assert first.rvs(3).tolist() == law.rvs(3, random_state=1).tolist()
-    assert pickle.loads(pickle.dumps(first)).mean() == law.mean()
