@@ -26,10 +26,11 @@ def arrays(draw):
 
 def by_hand(packed):
     start = 0
-    for name, code, count in zip(packed["names"], packed["types"], packed["counts"], strict=True):
+    layout = [packed[key] for key in ("names", "sizes", "types", "counts")]
+    for name, size, code, count in zip(*layout, strict=True):
         array = np.frombuffer(packed["bytes"], f"<{code}", count, start)
         start += -(-array.nbytes // 8) * 8
-        yield name, array
+        yield name, (size, array)
     assert start == len(packed["bytes"])
 
 
@@ -39,7 +40,9 @@ def test_every_bit_comes_back(named):
     for found in (unpack(packed), dict(by_hand(packed))):
         assert list(found) == list(named)
         for name, array in named.items():
-            whole = np.broadcast_to(found[name], array.shape).astype(array.dtype, casting="safe")
+            size, stored = found[name]
+            whole = stored[np.arange(size).clip(max=len(stored) - 1)]
+            whole = whole.astype(array.dtype, casting="safe")
             assert whole.tobytes() == array.tobytes()
 
 
@@ -49,6 +52,13 @@ def test_counts_take_no_more_room_than_they_need(dtype, top, size):
     counts = np.zeros(1000, dtype)
     counts[-1] = top
     assert len(pack({"counts": counts})["bytes"]) == size
+
+
+@pytest.mark.parametrize("used", [1, 8, 511, 512, 513, 4487, 4488, 4999])
+def test_room_to_spare_takes_one_entry(used):
+    table = np.full(5000, 0.5)
+    table[:used] = np.arange(used)
+    assert pack({"table": table})["counts"] == [used + 1]
 
 
 def test_what_can_be_worked_out_again_is_not_saved():

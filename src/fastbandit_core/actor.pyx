@@ -141,8 +141,10 @@ cdef class Actor(Part):
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
         Actor.__init__(self, ANY_KEY, **saved["settings"])
         self.built = False  # and so unusable, if the state is refused
-        # Format 1 had an entry for each array, the caches too.
-        refill(self, saved["state"] if saved["format"] == 1 else unpack(saved["state"]))
+        if saved["format"] == 1:  # whole arrays, the caches too
+            refill(self, {name: (array.size, array) for name, array in saved["state"].items()})
+        else:
+            refill(self, unpack(saved["state"]))
         self.built = True
         for name, value in saved["attributes"].items():
             setattr(self, name, value)

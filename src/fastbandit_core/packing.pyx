@@ -1,4 +1,4 @@
-"""Many arrays as one: quick to pickle, and small where they hold counts or one value throughout."""
+"""Many arrays as one: quick to pickle, and small where they hold counts or have room to spare."""
 
 import numpy as np
 
@@ -39,9 +39,11 @@ cdef void measure(Column *column) noexcept:
     cdef const double *reals = <double *> column.entries
     cdef uint64_t used = 0, broken = 0
     cdef Py_ssize_t i, start = 0, n = column.count
-    if n < 2 or memcmp(words, words + 1, 8 * (n - 1)) == 0:
-        column.count = min(n, 1)
-        return
+    while n > STRETCH and memcmp(words + n - STRETCH - 1, words + n - STRETCH, 8 * STRETCH) == 0:
+        n -= STRETCH
+    while n > 1 and words[n - 1] == words[n - 2]:
+        n -= 1
+    column.count = n
     while start < n:
         if column.kind == b"f":
             for i in range(start, min(start + STRETCH, n)):
@@ -117,23 +119,25 @@ def pack(dict arrays not None):
         kind = columns[i].kind if columns[i].width == columns[i].full else ord("u")
         codes.append(CODES[kind, columns[i].width])
         counts.append(columns[i].count)
-    entries = np.frombuffer(content, np.uint8)
-    return {"names": names, "types": codes, "counts": counts, "bytes": entries}
+    sizes, entries = [cnp.PyArray_SIZE(array) for array in held], np.frombuffer(content, np.uint8)
+    return {"names": names, "sizes": sizes, "types": codes, "counts": counts, "bytes": entries}
 
 
 def unpack(dict packed not None):
-    """Flat views by name, of the stored types. One entry stands for any number of equal ones."""
+    """By name, each array's size and a view of its stored entries. The last stands for the rest."""
     cdef cnp.ndarray content = np.ascontiguousarray(packed["bytes"]), array
     cdef cnp.npy_intp count, start = 0, size = cnp.PyArray_NBYTES(content)
     cdef cnp.dtype kind
     cdef dict arrays = {}
-    for name, code, count in zip(packed["names"], packed["types"], packed["counts"], strict=True):
+    layout = [packed[key] for key in ("names", "sizes", "types", "counts")]
+    for name, whole, code, count in zip(*layout, strict=True):
         kind = TYPES[code]
         if not 0 <= count <= size or start + count * kind.itemsize > size:
             raise ValueError(f"the saved state is damaged: {name} lies past its end")
-        array = arrays[name] = cnp.PyArray_SimpleNewFromData(
+        array = cnp.PyArray_SimpleNewFromData(
             1, &count, kind.type_num, <char *> cnp.PyArray_DATA(content) + start
         )
         cnp.set_array_base(array, content)
+        arrays[name] = whole, array
         start += padded(count * kind.itemsize)
     return arrays

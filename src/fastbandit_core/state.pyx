@@ -124,15 +124,22 @@ cdef dict lasting(Part part):
 
 cdef int refill(Part part, dict saved) except -1:
     cdef cnp.ndarray live, array
+    cdef Py_ssize_t count, n
     for name, live in lasting(part).items():
         if name not in saved:
             raise ValueError(f"the saved state does not fit: {name} is missing")
-        array = cnp.PyArray_Ravel(<cnp.ndarray?> saved[name], cnp.NPY_CORDER)
-        if cnp.PyArray_SIZE(array) not in (1, cnp.PyArray_SIZE(live)):
+        size, entries = saved[name]
+        array = cnp.PyArray_Ravel(entries, cnp.NPY_CORDER)
+        live = cnp.PyArray_Ravel(live, cnp.NPY_CORDER)
+        count, n = cnp.PyArray_SIZE(array), cnp.PyArray_SIZE(live)
+        if size != n or not min(n, 1) <= count <= n:
             raise ValueError(f"the saved state does not fit: {name} has the wrong size")
         if not cnp.PyArray_CanCastTo(array.descr, live.descr):
             raise ValueError(f"the saved state does not fit: {name} has the wrong type")
-        cnp.PyArray_CopyInto(cnp.PyArray_Ravel(live, cnp.NPY_CORDER), array)
+        if 1 < count < n:
+            cnp.PyArray_CopyInto(live[:count], array)
+            live, array = live[count:], array[count - 1:]
+        cnp.PyArray_CopyInto(live, array)
     return vet_all(part)
 
 
