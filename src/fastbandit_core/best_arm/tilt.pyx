@@ -41,16 +41,12 @@ cdef class Tilt(Upset):
     def __init__(self, posterior, sign):
         Upset.__init__(self, posterior, sign)
         n_arms = self.posterior.n_arms
-        self.plans = self.keep("plans", (n_arms, sizeof(Plan) // sizeof(double)))
-        self.peaks = self.keep("peaks", (n_arms, sizeof(Peak) // sizeof(double)))
-        self.versions = self.keep("versions", n_arms, np.int64, 1)
-        self.keys = self.keep("keys", (n_arms, 2), np.int64)
+        self.plans = self.keep_cache("plans", (n_arms, sizeof(Plan) // sizeof(double)))
+        self.peaks = self.keep_cache("peaks", (n_arms, sizeof(Peak) // sizeof(double)))
+        self.versions = self.keep_cache("versions", n_arms, np.int64)
+        self.versions[:] = 1
+        self.keys = self.keep_cache("keys", (n_arms, 2), np.int64)
         self.masses = aligned(n_arms)
-
-    cdef int vet(self) except -1:
-        """Void the caches, which is simpler than checking them."""
-        self.versions[:], self.keys[:, :] = 1, 0
-        return 0
 
     cdef void revise(self, Py_ssize_t arm) noexcept nogil:
         self.versions[arm] |= 1

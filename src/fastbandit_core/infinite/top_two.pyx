@@ -53,8 +53,6 @@ cdef class TopTwo(ReservoirAgent):
         # The parts were vetted as if one slot were in use.
         pool.posterior.n_arms = pool.room
         pool.posterior.vet()
-        if pool.upset is not None:
-            pool.upset.vet()
         pool.posterior.n_arms = n
         return pool.screen.vet()
 
