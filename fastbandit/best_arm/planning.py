@@ -103,8 +103,10 @@ def optimal_allocation(
     sign = (
         1 if checks.option("direction", direction, ("maximize", "minimize")) == "maximize" else -1
     )
-    evidence = parts.evidence(model, model._posterior(len(means)))
-    solver = allocation.Allocation(evidence, sign, epsilon / (high - low) if span else epsilon)
+    # The evidence only weighs the means that it is given, so one arm's posterior will do.
+    evidence = parts.evidence(model, model._for_arms(np.zeros(1, np.intp))._posterior(1))
+    shift = epsilon / (high - low) if span else epsilon
+    solver = allocation.Allocation(evidence, len(means), sign, shift)
     weights, rate = solver.for_means(means, _variances(model, means, sigma), share)
     if rate == 0:
         raise ValueError(

@@ -63,8 +63,7 @@ cdef class BestArmAgent(ArmSearch):
     cdef int begin(self) except -1 nogil:
         self.changed = NONE
         if self.rounds == 0:
-            self.standings.salt = next_bits(&self.rng)
-            self.standings.update(MANY)
+            self.standings.open(next_bits(&self.rng))
         return 0
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:

@@ -18,8 +18,7 @@ cdef double ROUNDING = 1e-7  # a change below this that has stopped shrinking is
 
 
 cdef class Allocation(Part):
-    def __cinit__(self, Evidence evidence not None, double sign, double shift):
-        n_arms = evidence.posterior.n_arms
+    def __cinit__(self, Evidence evidence not None, Py_ssize_t n_arms, double sign, double shift):
         self.evidence, self.sign, self.shift = evidence, sign, shift
         self.weights = self.keep("weights", n_arms, float, 1.0 / n_arms)
         self.samples = aligned((n_arms, sizeof(Sample) // sizeof(double)))

@@ -11,6 +11,11 @@ from fastbandit_core.best_arm.evidence cimport Contest, Evidence, Sample, gaussi
 from fastbandit_core.models.beta cimport BetaPosterior, prepare
 from fastbandit_core.models.posterior cimport Posterior
 
+
+cdef enum:
+    BETS = 16
+    BOLD = 4  # the bets after these stake at most a quarter
+
 cdef double MOST_AT_RISK = 0.9  # of the wealth, on one reward
 cdef double MOST_COINS = 1e15   # a narrower Beta law is past what doubles resolve
 
@@ -54,13 +59,20 @@ cdef inline Contest bernstein(Sample high, Sample low, double shift) noexcept no
     return gaussian(high, low, shift)
 
 
+cdef inline double timid_log(double x) noexcept nogil:
+    """ln(1 + x) for |x| <= 1/4, by the series for atanh, which unlike libm can be vectorised."""
+    cdef double s = x / (2 + x), z = s * s, w = z * z
+    cdef double even = 2 + w * (2.0 / 5 + w * (2.0 / 9 + w * (2.0 / 13 + w * (2.0 / 17))))
+    return s * (even + z * (2.0 / 3 + w * (2.0 / 7 + w * (2.0 / 11 + w * (2.0 / 15)))))
+
+
 cdef class BoundedEvidence(Evidence):
     def __init__(self, posterior):
         Evidence.__init__(self, posterior)
         self.origin, self.unit = self.posterior.low, self.posterior.scale
         self.least, self.greatest, self.exact = 0, 1, False
         self.coupling = 0.4  # as for Bernoulli rewards
-        self.lay_bets(16, 4)
+        self.lay_bets(BETS, 4)
 
     cdef Sample sample(self, Py_ssize_t arm) noexcept nogil:
         cdef double weight = self.posterior.weights[arm]
@@ -95,9 +107,11 @@ cdef class BoundedEvidence(Evidence):
         cdef double mean = sample.mean if side > 0 else 1 - sample.mean, bet
         cdef double value = mean + sample.variance / mean if mean > 0 else 1, part = mean / value
         x = x if side > 0 else 1 - x
-        for k in range(self.n_bets):
+        for k in range(BOLD):
             bet = self.bets[k] if self.bets[k] * x <= MOST_AT_RISK else MOST_AT_RISK / x
-            logs[k] = sample.weight * (
-                part * log_one_plus(bet * (value - x)) + (1 - part) * log_one_plus(-bet * x)
-            )
-            slopes[k] = 0
+            logs[k] = part * log_one_plus(bet * (value - x)) + (1 - part) * log_one_plus(-bet * x)
+        for k in range(BOLD, BETS):
+            bet = self.bets[k]
+            logs[k] = part * timid_log(bet * (value - x)) + (1 - part) * timid_log(-bet * x)
+        for k in range(BETS):
+            logs[k], slopes[k] = sample.weight * logs[k], 0

@@ -66,7 +66,7 @@ cdef class TrackAndStop(Schedule):
 
     cdef build(self):
         self.build_sampler(True)
-        self.allocation = Allocation(self.evidence, self.sign, self.standings.shift)
+        self.allocation = Allocation(self.evidence, self.n_arms, self.sign, self.standings.shift)
         self.adopt("allocation", self.allocation)
 
     cdef void review(self) noexcept nogil:

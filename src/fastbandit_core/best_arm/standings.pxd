@@ -34,6 +34,7 @@ cdef class ArmStandings(Standings):
     cdef Contest duel(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil
     cdef double merit(self, Py_ssize_t arm) noexcept nogil
     cdef bint beats(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil
+    cdef void open(self, int64_t salt) noexcept nogil  # before any reward
     # Catch up after one arm's statistics have changed, or any number if `arm` is negative.
     cdef void update(self, Py_ssize_t arm) noexcept nogil
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 
 from fastbandit_core.best_arm.ties cimport lot
 from fastbandit_core.rng cimport below
@@ -80,6 +81,16 @@ cdef class ArmStandings(Standings):
     cdef bint beats(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
         cdef double own = ArmStandings.merit(self, first), other = ArmStandings.merit(self, second)
         return own > other or (own == other and lot(self.salt, first) > lot(self.salt, second))
+
+    cdef void open(self, int64_t salt) noexcept nogil:
+        cdef Py_ssize_t arm, leader = 0
+        cdef uint64_t top = 0
+        for arm in range(self.n_arms):
+            if lot(salt, arm) > top:
+                leader, top = arm, lot(salt, arm)
+            self.costs[arm], self.shares[arm] = 0, 0.5
+        self.salt, self.leader, self.costs[leader] = salt, leader, INFINITY
+        Standings.rank(self, -1)
 
     cdef void update(self, Py_ssize_t arm) noexcept nogil:
         cdef Py_ssize_t rival, first = arm, last = arm + 1, leader = self.leader

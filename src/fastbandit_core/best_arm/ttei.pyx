@@ -3,7 +3,6 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, M_PI, erfc, exp, log, sqrt
 
-from fastbandit_core.best_arm.evidence cimport Sample
 from fastbandit_core.best_arm.top_two cimport TopTwo
 from fastbandit_core.finite.arms cimport Places
 from fastbandit_core.models.normal cimport NormalPosterior
@@ -61,30 +60,43 @@ cdef class TTEI(TopTwo):
     cdef void rank_leaders(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         cdef Py_ssize_t i
         cdef double top = -INFINITY
-        cdef Record best = Record(INFINITY, 0, 0, 0)
         for i in range(n):
             top = max(top, self.sign * self.centres[arms[i]])
-        for i in range(n):
-            out[i] = score(&best, self.sign * self.centres[arms[i]] - top, self.deviations[arms[i]])
+        TTEI.improve(self, arms, n, -1, top, 0, 0, out)
 
     cdef void rank_challengers(
         self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, double *out
     ) noexcept nogil:
+        cdef double merit = self.sign * self.centres[arms[leader]]
+        cdef double variance = self.deviations[arms[leader]] ** 2
+        TTEI.improve(self, arms, n, leader, merit, self.tolerance, variance, out)
+
+    cdef inline void improve(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, double merit, double epsilon,
+        double variance, double *out,
+    ) noexcept nogil:
+        """Score the improvements on a normal merit. Twins often stand side by side."""
         cdef Py_ssize_t i
-        cdef double centre = self.centres[arms[leader]], own = self.deviations[arms[leader]] ** 2
+        cdef const double *centres = &self.centres[0]
+        cdef const double *deviations = &self.deviations[0]
+        cdef double centre = 0, deviation = -1, last = 0, sign = self.sign
         cdef Record best = Record(INFINITY, 0, 0, 0)
         for i in range(n):
-            out[i] = INFINITY if i == leader else score(
-                &best,
-                self.sign * (self.centres[arms[i]] - centre) - self.tolerance,
-                sqrt(self.deviations[arms[i]] ** 2 + own),
-            )
+            if i != leader and (centres[arms[i]] != centre or deviations[arms[i]] != deviation):
+                centre, deviation = centres[arms[i]], deviations[arms[i]]
+                last = score(
+                    &best,
+                    sign * centre - merit - epsilon,
+                    sqrt(deviation * deviation + variance) if leader >= 0 else deviation,
+                )
+            out[i] = INFINITY if i == leader else last
 
     cdef inline bint alike(self, Py_ssize_t first, Py_ssize_t second) noexcept:
-        cdef Sample own = self.evidence.sample(first), other = self.evidence.sample(second)
         return (
-            self.centres[first] == self.centres[second] and own.mean == other.mean
-            and self.deviations[first] == self.deviations[second] and own.weight == other.weight
+            self.centres[first] == self.centres[second]
+            and self.deviations[first] == self.deviations[second]
+            and self.posterior.means[first] == self.posterior.means[second]
+            and self.posterior.weights[first] == self.posterior.weights[second]
         )
 
     cdef int add_leaders(
@@ -100,7 +112,7 @@ cdef class TTEI(TopTwo):
                 count, pulls = 0, 0
                 for j in range(i, n):
                     twins.at[count] = j
-                    count += self.alike(arms[i], arms[j])
+                    count += TTEI.alike(self, arms[i], arms[j])
                 leads[i] *= count
                 self.add_leader(arms, n, i, leads, out)
                 for j in range(count):

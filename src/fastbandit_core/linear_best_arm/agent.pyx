@@ -102,7 +102,10 @@ cdef class LinearSearch(ArmSearch):
 
     cdef int conclude(self) except -1 nogil:
         if self.fit.update() and self.adaptive:
-            self.plan.refit(&self.planned[0], self.fit.floor(), NULL, NULL)
+            if self.n_pending == 0:
+                self.plan.follow(self.fit.design)
+            else:
+                self.plan.refit(&self.planned[0], self.fit.floor(), NULL, NULL)
         if not (self.can_stop and not self.done and self.fit.unseen == 0 and self.stopping.holds()):
             return 0
         cdef Doubt found = doubt(self.fit) if self.guarded else NO_DOUBT

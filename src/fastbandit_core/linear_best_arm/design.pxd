@@ -26,6 +26,7 @@ cdef class Design(Part):
     cdef double refit(
         self, const double *pulls, double floor, const double *rewards, double *means
     ) noexcept nogil
+    cdef void follow(self, Design other) noexcept nogil  # take the pulls of one on the same rows
     # Add one pull, in O(K dim). Return the factor by which det V grows.
     cdef double add(self, Py_ssize_t arm) noexcept nogil
     # The variance of each arm's difference from this one: exactly 0 for its copies. With

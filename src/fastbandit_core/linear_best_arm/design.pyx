@@ -1,7 +1,7 @@
 """The covariance of the fitted means, kept as a square root (Potter's update)."""
 
 from libc.math cimport log, sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.factor cimport padded
@@ -53,6 +53,10 @@ cdef class Design(Part):
         memset(means, 0, self.width * sizeof(double))
         self.spread(&self.vector[0], means)
         return log_det
+
+    cdef void follow(self, Design other) noexcept nogil:
+        memcpy(&self.whitened[0, 0], &other.whitened[0, 0], self.dim * self.width * sizeof(double))
+        memcpy(&self.variances[0], &other.variances[0], self.width * sizeof(double))
 
     cdef double add(self, Py_ssize_t arm) noexcept nogil:
         cdef Py_ssize_t j
