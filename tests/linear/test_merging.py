@@ -65,6 +65,27 @@ def test_merging_teaches_what_the_rows_would(options, trouble, common, own):
         assert_allclose(agent.predict(X), y.mean() + fitted, atol=0.02)
 
 
+@pytest.mark.parametrize("kind", ["one-hot", "one row again"])
+@pytest.mark.parametrize(("early", "late"), [(3, 2), (45, 41), (300, 300)])
+@pytest.mark.parametrize("seed", range(3))
+def test_rounding_in_a_difference_does_not_explain_the_noise(kind, early, late, seed):
+    """The late rows leave some directions out, and the agent has not had the early ones."""
+    X, y = regression(early + late, 30, seed=seed)
+    if kind == "one-hot":
+        X = np.eye(30)[X.argmax(axis=1)]
+    else:
+        X[early:] = X[-1]
+    agent, told, worker, fresh = (fb.LinearTS(30) for _ in range(4))
+    worker.update_many(X[:early], y[:early])
+    start = copy.copy(worker)
+    worker.update_many(X[early:], y[early:])
+    fresh.update_many(X[early:], y[early:])
+    agent.merge(worker, since=start)
+    told.merge(fresh)
+    assert agent.sigma == pytest.approx(told.sigma, rel=1e-8)
+    assert_allclose(agent.mean, told.mean, atol=1e-8)
+
+
 @pytest.mark.parametrize("options", [{}, GIVEN])
 def test_particles_track_the_merged_posterior(options):
     agent = gathered(

@@ -11,6 +11,7 @@ from fastbandit_core.linear.scales cimport add_moments
 from fastbandit_core.state cimport Snapshot, address
 
 NOT_EARLIER = "since must be an earlier state of the other agent"
+ROUNDING = 1e-11  # as a share of the whole, with room for that of a long batch
 
 
 cdef check_additive(LinearPosterior posterior):
@@ -43,17 +44,23 @@ cdef difference(whole, part, Py_ssize_t most):
     """At most `most` rows whose Gram matrix is that of `whole` less that of `part`.
 
     Subtracting those would square the condition number, so both are first whitened by `whole`.
-    A little is added to it, to keep the rounding in dependent columns small.
+    A little is added to it, to keep the rounding in dependent columns small. The residual gets a
+    row with no features, or a fit would explain it by the rounding in those that the data lack.
     """
     lengths = np.linalg.norm(whole, axis=0)
     basis = np.linalg.qr(np.vstack([whole, np.diag(np.where(lengths, 1e-7 * lengths, 1))]), "r")
     inverse = np.linalg.inv(basis)
     whole, part = whole @ inverse, part @ inverse
-    values, vectors = np.linalg.eigh(whole.T @ whole - part.T @ part)
-    if values[0] < -1e-3:
+    gram, dim = whole.T @ whole - part.T @ part, len(lengths) - 1
+    if np.linalg.eigvalsh(gram)[0] < -1e-3:
         raise ValueError(NOT_EARLIER)
-    kept = np.flatnonzero(values > 1e-14)[::-1][:most]
-    return (vectors[:, kept] * np.sqrt(values[kept])).T @ basis * (lengths > 0)
+    values, vectors = np.linalg.eigh(gram[:dim, :dim])
+    noise = np.clip(-4 * values[0], ROUNDING, 1e-8)  # in dependent columns it goes both ways
+    kept = np.flatnonzero(values > noise)[::-1][:most]
+    rows = (vectors[:, kept] / np.sqrt(values[kept])).T @ gram[:dim]
+    residual = max(gram[dim, dim] - rows[:, dim] @ rows[:, dim], 0)
+    rows = np.vstack([rows, [0] * dim + [residual ** 0.5]])[:most] @ basis
+    return rows * (np.linalg.norm(rows, axis=0) > ROUNDING * lengths) * (lengths > 0)
 
 
 cdef Lesson lesson_of(LinearPosterior teacher):
