@@ -29,6 +29,15 @@ def test_nearly_equal_columns_keep_their_digits(dim, gap, calm):
     assert (abs(gaps) < tolerance * np.linalg.norm(y) * errors).all()
 
 
+def test_repeated_values_keep_their_digits_over_millions_of_rows():
+    """Their rounding errors all go one way."""
+    kinds, repeats = np.array([[0.1, 0.55], [0.1, 0.65]]), 1_000_000
+    agent = fb.LinearTS(2, 1, 1e30)
+    agent.update_many(np.tile(kinds, (2 * repeats, 1)), np.tile([0, 0, 0.3, 0.3], repeats))
+    root = np.linalg.inv(kinds)
+    assert_allclose(agent.covariance(), root @ root.T / (2 * repeats), rtol=1e-11)
+
+
 @pytest.mark.parametrize("sigma", [1, 1e-2, 1e-7])
 def test_faint_noise_is_learned_as_row_by_row(sigma):
     X, y = regression(2000, 5, sigma)

@@ -14,6 +14,7 @@ from fastbandit_core.linear.factor cimport padded
 
 cdef double SAFE = 1e-3
 cdef Py_ssize_t TILE = 64
+cdef Py_ssize_t MOST = 65536  # rows in one sum: where values repeat, its error grows with them
 
 
 cdef class Backlog:
@@ -38,7 +39,7 @@ cdef class Backlog:
         cdef Py_ssize_t i, stop, dim = self.size - 1
         while self.hopeful and end - self.done > 32 + dim // 2:
             stop = min(end, 8 * (self.done + dim + 32))  # so that a failure wastes little
-            self.hopeful = self.fold_by_gram(stop)
+            self.hopeful = self.fold_by_gram(min(stop, self.done + MOST))
         for i in range(self.done, end):
             self.evidence.add(self.rows + i * dim, self.rewards[i], 1)
             self.batch.spend(self.size * self.size)
@@ -50,8 +51,6 @@ cdef class Backlog:
         cdef double *triangle = &self.evidence.triangle[0, 0]
         self.evidence.flush()
         memset(self.gram, 0, self.width * stride * sizeof(double))
-        if self.evidence.rank() > 0 or self.evidence.residual() > 0:
-            self.add_gram(triangle, self.size, True)
         while first < end:
             n = min(TILE, end - first)
             for i in range(n):
@@ -59,6 +58,8 @@ cdef class Backlog:
                 self.tile[i * stride + dim] = self.rewards[first + i]
             self.add_gram(self.tile, n, False)
             first += n
+        if self.evidence.rank() > 0 or self.evidence.residual() > 0:
+            self.add_gram(triangle, self.size, True)
         if not (self.factorise(SAFE) and self.factorise(0)):
             return False
         memcpy(triangle, self.root, self.size * stride * sizeof(double))
