@@ -11,7 +11,7 @@ from fastbandit.experiments.runner import compiled_agent
 from fastbandit.offline import logs, models
 from fastbandit.table import Table
 from fastbandit_core import checks
-from fastbandit_core.offline import Player, moments, positions
+from fastbandit_core.offline import Player, moments
 from fastbandit_core.rng import seed_key
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def _with_contexts(log: logs.Log, predictions: Floats | None, seed: Seed) -> Ite
         if player:
             return player.choices(rows.start, rows.stop - rows.start, draws)
         found = [log.agent.select_many(contexts[rows]) for _ in range(draws)]
-        return np.array([positions(log.names, arms) for arms in found])
+        return np.array([log.names.find("arms", arms) for arms in found])
 
     first, second = choose(slice(0, min(PILOT, len(contexts))), 2)
     draws = 1 if len(first) == PILOT and (first == second).all() else DRAWS

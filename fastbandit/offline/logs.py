@@ -13,7 +13,7 @@ import numpy as np
 from fastbandit.linear import PerArm
 from fastbandit_core import checks
 from fastbandit_core.finite.arms import Arms
-from fastbandit_core.offline import fold_totals, positions
+from fastbandit_core.offline import fold_totals
 
 if TYPE_CHECKING:
     from fastbandit._typing import Floats, Integers
@@ -104,9 +104,9 @@ def _positions(names: Arms, labels: Sequence[Any], arms: Any, retired: Any) -> I
         if isinstance(retired, str) or not np.iterable(retired):
             raise TypeError(f"retired must be a list of arms, got {checks.show(retired)}")
         every = Arms([*labels, *checks.listed("retired", retired)])
-        return np.minimum(positions(every, arms), len(labels))
+        return np.minimum(every.find("arms", arms), len(labels))
     try:
-        return positions(names, arms)
+        return names.find("arms", arms)
     except ValueError as error:
         if not str(error).startswith("row"):
             raise

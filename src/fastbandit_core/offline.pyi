@@ -2,7 +2,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbandit_core.agent import Agent
-from fastbandit_core.finite.arms import Arms
 
 class Player:
     def __init__(
@@ -18,7 +17,6 @@ class Player:
         self, rows: NDArray[np.int64], arms: NDArray[np.int64], rewards: NDArray[np.float64]
     ) -> NDArray[np.float64]: ...
 
-def positions(names: Arms, arms: object) -> NDArray[np.int64]: ...
 def fold_totals(
     arms: NDArray[np.int64], rewards: NDArray[np.float64], n_arms: int, n_folds: int
 ) -> NDArray[np.float64]: ...

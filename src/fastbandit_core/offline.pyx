@@ -2,22 +2,13 @@
 
 import numpy as np
 
-cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.object cimport PyObject
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome
-from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.linear.joint cimport LANES
 from fastbandit_core.linear.scorer cimport Scorer
-from fastbandit_core.state cimport address, aligned
-
-cnp.import_array()
-
-
-cdef enum:
-    RECALLED = 1021  # labels whose positions are remembered by their addresses
+from fastbandit_core.state cimport aligned
 
 
 cdef class Player:
@@ -91,31 +82,6 @@ cdef class Player:
                 self.agent.conclude()
                 outcome.arm, count = -1, count + 1
         return earned.base[:count]
-
-
-def positions(Arms names not None, arms):
-    """As `names.find`. A column holds a few labels many times, so each is looked up just once."""
-    kind = getattr(getattr(arms, "dtype", None), "kind", None)
-    cdef cnp.ndarray column = np.asanyarray(arms) if kind == "O" else None
-    if not cnp.PyArray_CheckExact(column) or column.ndim != 1 or column.dtype != object:
-        return names.find("arms", arms)
-    found, column = np.empty(len(column), np.intp), column[:]  # a view, which nobody can reshape
-    cdef Py_ssize_t *out = <Py_ssize_t *> address(found)
-    cdef list seen = [object()] * RECALLED
-    cdef Py_ssize_t places[RECALLED]
-    cdef Py_ssize_t row, slot
-    cdef PyObject *label
-    try:
-        for row in range(len(found)):
-            label = (<PyObject **> cnp.PyArray_GETPTR1(column, row))[0]
-            slot = <size_t> label % RECALLED
-            if <PyObject *> seen[slot] != label:
-                seen[slot] = <object> label
-                places[slot] = names.position(seen[slot])
-            out[row] = places[slot]
-    except (TypeError, ValueError):
-        return names.find("arms", arms)  # which names the row
-    return found
 
 
 def fold_totals(

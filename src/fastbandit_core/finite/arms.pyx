@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+cimport numpy as cnp
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
@@ -16,8 +17,13 @@ from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 
+cnp.import_array()
 cdef Py_ssize_t MAX_SUGGESTED = 10_000  # labels to look through for a near match
 cdef tuple FLAGS = (bool, np.bool_), REALS = (float, np.floating), SCALARS = (np.number, np.str_)
+
+
+cdef enum:
+    RECALLED = 1021  # labels whose positions are remembered by their addresses
 
 
 cdef list as_list(str name, items):
@@ -108,6 +114,30 @@ cdef Arms editable(Arms names):
     return copy
 
 
+cdef Places read_objects(Arms names, cnp.ndarray column):
+    """None unless all are arms. A long column repeats its labels, so each is looked up once."""
+    if not cnp.PyArray_CheckExact(column) or column.ndim != 1 or column.dtype != object:
+        return None
+    column = column[:]  # a view, which nobody can reshape
+    cdef Places out = Places.__new__(Places, len(column))
+    cdef list seen = [object()] * RECALLED
+    cdef Py_ssize_t places[RECALLED]
+    cdef Py_ssize_t row, slot
+    cdef Py_ssize_t *at = out.at
+    cdef PyObject *label
+    try:
+        for row in range(out.n):
+            label = (<PyObject **> cnp.PyArray_GETPTR1(column, row))[0]
+            slot = <size_t> label % RECALLED
+            if <PyObject *> seen[slot] != label:
+                seen[slot] = <object> label
+                places[slot] = names.position(seen[slot])
+            at[row] = places[slot]
+    except (TypeError, ValueError):
+        return None
+    return out
+
+
 cdef class Arms:
     def __cinit__(self, arms):
         if type(arms) is Arms:
@@ -170,13 +200,16 @@ cdef class Arms:
 
     cdef Places read(self, str name, arms):
         cdef Py_ssize_t row
-        cdef Places out
-        if type(arms) is not list and isinstance(arms, np.ndarray):
-            checks.cells(name, arms.size)
-        if self.labels is None and hasattr(arms, "dtype") and not is_masked(arms):
-            out = self.read_integers(np.asarray(arms))
-            if out is not None:
-                return out
+        cdef Places out = None
+        if type(arms) is not list and hasattr(arms, "dtype"):
+            if isinstance(arms, np.ndarray):
+                checks.cells(name, arms.size)
+            if self.labels is None:
+                out = None if is_masked(arms) else self.read_integers(np.asarray(arms))
+            elif getattr(arms.dtype, "kind", None) == "O" and getattr(arms, "size", 0) > 250:
+                out = read_objects(self, np.asanyarray(arms))
+        if out is not None:
+            return out
         cdef list items = as_list(name, arms)
         out = Places.__new__(Places, len(items))
         try:
