@@ -98,6 +98,13 @@ def test_a_truncated_file_says_so(path):
             fb.load(path)
 
 
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs a name for a pipe")
+def test_a_file_can_come_through_a_pipe(path):
+    with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as source:
+        agent = fb.load(f"/dev/fd/{source.stdout.fileno()}")
+    assert_array_equal(agent.select_many(50), trained().select_many(50))
+
+
 def test_a_flipped_bit_is_noticed_or_harmless(path):
     whole, rng, noticed = path.read_bytes(), np.random.default_rng(0), 0
     for place in rng.choice(len(whole), 400, replace=False):

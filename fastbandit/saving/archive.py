@@ -68,7 +68,7 @@ def _arrays(zipped: zipfile.ZipFile, manifest: Any) -> Iterator[NDArray[Any]]:
 
 def read(path: str | os.PathLike[str]) -> tuple[Any, list[NDArray[Any]]]:
     with open(os.fspath(path), "rb", BUFFER) as file:
-        return _read(os.fspath(path), file)
+        return _read(os.fspath(path), file if file.seekable() else io.BytesIO(file.read()))
 
 
 def _read(name: str, content: BinaryIO) -> tuple[Any, list[NDArray[Any]]]:
