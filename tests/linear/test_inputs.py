@@ -212,7 +212,6 @@ def test_each_arm_is_its_own_regression_and_an_absent_one_keeps_its_prior():
 
 
 @pytest.mark.kernels
-@pytest.mark.kernels
 @pytest.mark.parametrize("n_arms", [1, 5, 16, 35])
 @pytest.mark.parametrize("n", [0, 1, 150])
 def test_each_arm_predicts_by_its_own_weights(n_arms, n):

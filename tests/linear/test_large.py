@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fastbandit as fb
 from tests.linear.oracle import posterior, regression
@@ -68,14 +68,19 @@ def interrupted_when(condition):
 
 @needs_timer
 @pytest.mark.parametrize("options", [{}, GIVEN])
-@pytest.mark.parametrize("per_arm", [False, True])
-def test_an_interrupted_batch_leaves_nothing(options, per_arm):
-    rows, y = regression(30_000, 200)
+@pytest.mark.parametrize(("per_arm", "counted"), [(True, 1), (False, 1), (False, 40_000)])
+def test_an_interrupted_batch_leaves_nothing(options, per_arm, counted):
+    """A lone agent counts rows in before it fits them, so with all counted it is part way."""
+    rows, y = regression(40_000, 200)
     agent = fb.PerArm(fb.LinearTS(200, **options), 2) if per_arm else fb.LinearTS(200, **options)
     before, lead = pickle.dumps(agent), [np.arange(len(y)) % 2] * per_arm
-    with interrupted_when(lambda: np.sum(agent.counts if per_arm else agent.count) > 0):
+    with interrupted_when(lambda: np.sum(agent.counts if per_arm else agent.count) >= counted):
         agent.update_many(*lead, rows, y)
     assert pickle.dumps(agent) == before
+    undisturbed = pickle.loads(before)
+    for each in (agent, undisturbed):
+        each.update(*[0] * per_arm, rows[0], y[0])
+    assert_array_equal(agent.mean, undisturbed.mean)
 
 
 @needs_timer
