@@ -2,7 +2,10 @@
 
 #include "random.h"
 #include "tuning.h"
+#include "packs.h"
 #include "linear.h"
+#include "fold.h"
+#include "products.h"
 #include "finite.h"
 
 static const Kernels table = {

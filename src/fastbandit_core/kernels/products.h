@@ -1,0 +1,68 @@
+/* Products of matrices. table.pxd says what each does. */
+
+enum { HELD = WIDE == 8 ? 8 : 4 }; /* rows of a product that the registers hold */
+
+TEMPLATE void cross_packs(const double *left, ptrdiff_t left_stride, const double *right,
+                          ptrdiff_t right_stride, ptrdiff_t k, int packs, double sign, double *out,
+                          ptrdiff_t stride) {
+    Pack sums[HELD][3];
+    UNROLLED EACH(r, HELD) UNROLLED EACH(p, packs) sums[r][p] = no_pack;
+    for (; k > 0; k--, left += left_stride, right += right_stride)
+        UNROLLED EACH(r, HELD) UNROLLED EACH(p, packs)
+            sums[r][p] += left[r] * get_pack(right + p * WIDE);
+    UNROLLED EACH(r, HELD) UNROLLED EACH(p, packs) {
+        double *at = out + r * stride + p * WIDE;
+        put_pack(at, get_pack(at) + sign * sums[r][p]);
+    }
+}
+
+static void add_cross(const double *left, ptrdiff_t left_stride, const double *right,
+                      ptrdiff_t right_stride, ptrdiff_t k, ptrdiff_t n, double sign, double *out,
+                      ptrdiff_t stride) {
+    for (ptrdiff_t j = 0; j < n; j += 3 * WIDE)
+        for (ptrdiff_t r = 0; r < 8; r += HELD) {
+            const double *a = left + r, *b = right + j;
+            double *at = out + r * stride + j;
+            if (n - j == WIDE) cross_packs(a, left_stride, b, right_stride, k, 1, sign, at, stride);
+            else if (n - j == 2 * WIDE)
+                cross_packs(a, left_stride, b, right_stride, k, 2, sign, at, stride);
+            else cross_packs(a, left_stride, b, right_stride, k, 3, sign, at, stride);
+        }
+}
+
+/* Some packs of the first HELD rows of a product, or of all k if there are fewer. */
+TEMPLATE void product_packs(const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride,
+                            const double *right, ptrdiff_t m, int packs, double *out) {
+    const double *x[HELD];
+    Pack sums[HELD][2];
+    UNROLLED EACH(r, HELD) x[r] = left + (r < k ? r : k - 1) * stride;
+    UNROLLED EACH(r, HELD) sums[r][0] = sums[r][1] = no_pack;
+    EACH(i, n) UNROLLED EACH(r, HELD) UNROLLED EACH(p, packs)
+        sums[r][p] += x[r][i] * get_pack(right + i * m + p * WIDE);
+    UNROLLED EACH(r, HELD) if (r < k) UNROLLED EACH(p, packs)
+        put_pack(out + r * m + p * WIDE, sums[r][p]);
+}
+
+TEMPLATE void multiply(const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride,
+                       const double *right, ptrdiff_t m, int is_upper, double *out) {
+    enum { BAND = 64 }; /* a band of `left` stays in the cache */
+    for (ptrdiff_t band = 0; band < k; band += BAND)
+        for (ptrdiff_t j = 0; j < m; j += 2 * WIDE)
+            for (ptrdiff_t first = band; first < k && first < band + BAND; first += HELD) {
+                const double *x = left + first * stride;
+                double *at = out + first * m + j;
+                ptrdiff_t depth = is_upper && j + 2 * WIDE < n ? j + 2 * WIDE : n;
+                if (m - j == WIDE) product_packs(x, k - first, depth, stride, right + j, m, 1, at);
+                else product_packs(x, k - first, depth, stride, right + j, m, 2, at);
+            }
+}
+
+static void product(const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride,
+                    const double *right, ptrdiff_t m, double *out) {
+    multiply(left, k, n, stride, right, m, 0, out);
+}
+
+static void upper_product(const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride,
+                          const double *right, ptrdiff_t m, double *out) {
+    multiply(left, k, n, stride, right, m, 1, out);
+}
