@@ -1,5 +1,6 @@
 """The package as a whole: its import, its command and its saved agents."""
 
+import copy
 import pickle
 import re
 import subprocess
@@ -81,6 +82,25 @@ def test_saved_state_that_does_not_fit_is_refused(damage, match):
     damage(saved)
     with pytest.raises(ValueError, match=match):
         new(*arguments).__setstate__(saved)
+
+
+class Noted(fb.UCB):
+    __slots__ = ("slot",)
+
+
+class Forgetful(Noted):
+    def __getstate__(self):
+        return super().__getstate__() | {"attributes": {}}
+
+
+@pytest.mark.parametrize(("kind", "expected"), [(Noted, [1, 2]), (Forgetful, [None, None])])
+def test_a_copy_keeps_what_a_pickle_would(kind, expected):
+    agent = kind(3)
+    agent.slot, agent.note = 1, 2
+    agent.update(1, 0.5)
+    twin = copy.copy(agent)
+    assert [getattr(twin, name, None) for name in ("slot", "note")] == expected
+    assert pickle.dumps(twin) == pickle.dumps(agent)
 
 
 def test_demo(capsys):

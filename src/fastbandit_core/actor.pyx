@@ -19,6 +19,7 @@ from fastbandit_core.rng import seed_key
 FORMAT = 2
 cdef object ANY_KEY = np.ones(4, np.uint64)  # for a stream that is about to be overwritten
 cdef tuple PACKAGES = ("fastbandit", "fastbandit_core")
+cdef tuple HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
 cdef frozenset STEPS = frozenset(
     ["select", "direction", "update", "done", "recommend", "pull", "means", "features", "reset"]
 )
@@ -124,16 +125,29 @@ cdef class Actor(Part):
     def __reduce__(self):
         return copyreg.__newobj__, (type(self),), self.__getstate__()
 
+    def __copy__(self):
+        require_built(self)
+        cdef Actor twin
+        if not saves_plainly(type(self)):
+            new, arguments, saved = self.__reduce_ex__(4)
+            twin = new(*arguments)
+            twin.__setstate__(saved)
+            return twin
+        with self.lock:  # with nothing to pack or vet, this takes half the time
+            twin = self.twin({})
+            Snapshot(twin, (), self.state).restore()
+        for name, value in attributes(self).items():
+            setattr(twin, name, value)
+        return twin
+
     def __getstate__(self):
         require_built(self)
-        names = copyreg._slotnames(type(self))
-        slots = {name: getattr(self, name) for name in names if hasattr(self, name)}
         with self.lock:
             return {
                 "format": FORMAT,
                 "settings": dict(self.settings),
                 "state": pack(lasting(self)),
-                "attributes": {**slots, **getattr(self, "__dict__", {})},
+                "attributes": attributes(self),
             }
 
     def __setstate__(self, dict saved not None):
@@ -153,6 +167,17 @@ cdef class Actor(Part):
         require_built(self)
         shown = [f"{name}={brief(x)}" for name, x in self.settings.items() if x is not None]
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+cdef dict attributes(Actor actor):
+    """Those that Python code has set."""
+    names = copyreg._slotnames(type(actor))
+    slots = {name: getattr(actor, name) for name in names if hasattr(actor, name)}
+    return {**slots, **getattr(actor, "__dict__", {})}
+
+
+cdef bint saves_plainly(kind) except -1:
+    return all([getattr(kind, name) is getattr(Actor, name) for name in HOOKS])
 
 
 cdef Py_ssize_t compiled_size(Actor actor) noexcept:
