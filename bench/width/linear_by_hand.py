@@ -6,7 +6,8 @@ import os
 from types import SimpleNamespace
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
+from scipy.linalg import lapack
 
 from bench.test_linear import SquareRoot
 
@@ -23,6 +24,11 @@ class Thompson(SquareRoot):
 
     def scores(self, features):
         return features @ (self.mean + self.root @ self.rng.standard_normal(len(self.mean)))
+
+    def select_single(self, features):
+        """With weights in float64, NumPy would first copy a float32 table to that."""
+        weights = self.mean + self.root @ self.rng.standard_normal(len(self.mean))
+        return (features @ weights.astype("f4")).argmax()
 
     def probabilities(self, features, draws):
         winners = (self.sample(draws) @ features.T).argmax(axis=1)
@@ -99,11 +105,15 @@ class SparseParticles:
             self.mean[columns], self.factor[columns] = part.mean, part.factor
 
 
+def root_of(precision):
+    """Of its inverse. `np.linalg.inv` does not know a triangle, and takes five times as long."""
+    return lapack.dtrtri(lapack.dpotrf(precision.T, overwrite_a=True)[0], overwrite_c=True)[0]
+
+
 def fit(rows, rewards):
     """By the normal equations, which are quicker than QR and keep half the digits."""
-    precision = rows.T @ rows + np.eye(rows.shape[1])
-    root = np.linalg.inv(np.linalg.cholesky(precision))
-    return root.T @ (root @ (rewards @ rows)), root
+    root = root_of(rows.T @ rows + np.eye(rows.shape[1]))
+    return root @ (rewards @ rows @ root), root
 
 
 def fit_by_qr(rows, rewards):
@@ -111,7 +121,7 @@ def fit_by_qr(rows, rewards):
     dim = rows.shape[1]
     stacked = np.block([[rows, rewards[:, None]], [np.eye(dim, dim + 1)]])
     triangle = np.linalg.qr(stacked, "r")
-    root = linalg.solve_triangular(triangle[:dim, :dim], np.eye(dim))
+    root = lapack.dtrtri(triangle[:dim, :dim])[0]
     return root @ triangle[:dim, dim], root
 
 
@@ -138,10 +148,10 @@ class Kept:
         return self.solve()
 
     def solve(self):
-        lower = np.linalg.cholesky(self.grams + np.eye(self.means.shape[1]))
-        inverse = np.linalg.inv(lower)
-        self.roots = np.ascontiguousarray(inverse.mT)
-        self.means = (self.roots @ (inverse @ self.sums[..., None]))[..., 0]
+        prior = np.eye(self.means.shape[1])
+        for i, gram in enumerate(self.grams):
+            root = self.roots[i] = root_of(gram + prior)
+            self.means[i] = root @ (self.sums[i] @ root)
         return self
 
     def merge(self, other):

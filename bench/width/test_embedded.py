@@ -76,37 +76,65 @@ def t3c(rng, means, flips):
         (wins if flip < means[chosen] else losses)[chosen] += 1
 
 
+@numba.njit(fastmath=True, inline="always")
+def dot(a, b):
+    """Loops, as Numba's `@` makes an array and calls BLAS, which costs more than short rows do."""
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@numba.njit(fastmath=True, inline="always")
+def project(root, x, image):
+    """Set `image` to root x, and return its squared length."""
+    for i in range(len(root)):
+        image[i] = dot(root[i], x)
+    return dot(image, image)
+
+
+@numba.njit(fastmath=True, inline="always")
+def add_rows(root, shares, out):
+    for i in range(len(root)):
+        for j in range(len(out)):
+            out[j] += shares[i] * root[i, j]
+
+
 @numba.njit(fastmath=True)
-def learn(mean, root, x, reward):
-    """Potter's update of a square root of the covariance, at unit noise."""
-    image = x @ root
-    variance = image @ image + 1
-    gain = root @ image / variance
-    mean += gain * (reward - mean @ x)
-    shrink = 1 / (1 + np.sqrt(1 / variance))
+def learn(mean, root, x, reward, image, gain):
+    """Potter's update, at unit noise, of a root whose Gram matrix is the covariance."""
+    variance, gain[:] = project(root, x, image) + 1, 0
+    add_rows(root, image, gain)
+    step, shrink = (reward - dot(mean, x)) / variance, 1 / (variance + np.sqrt(variance))
     for i in range(len(x)):
+        mean[i] += step * gain[i]
         for j in range(len(x)):
-            root[i, j] -= shrink * gain[i] * image[j]
+            root[i, j] -= shrink * image[i] * gain[j]
 
 
-@numba.njit
+@numba.njit(fastmath=True)
 def linear(rng, rows, means, flips):
-    mean, root = np.zeros(rows.shape[1]), np.eye(rows.shape[1])
+    dim, scores = rows.shape[1], np.empty(len(rows))
+    mean, root, normals, weights = np.zeros(dim), np.eye(dim), np.empty(dim), np.empty(dim)
     for flip in flips:
-        arm = (rows @ (mean + root @ rng.standard_normal(len(mean)))).argmax()
-        learn(mean, root, rows[arm], flip < means[arm])
+        for i in range(dim):
+            normals[i], weights[i] = rng.standard_normal(), mean[i]
+        add_rows(root, normals, weights)
+        arm = np.dot(rows, weights, scores).argmax()
+        learn(mean, root, rows[arm], flip < means[arm], normals, weights)
 
 
-@numba.njit
+@numba.njit(fastmath=True)
 def per_arm(rng, rows, means, flips, centres, roots):
+    x, image, gain = rows[0], np.empty(rows.shape[1]), np.empty(rows.shape[1])
     for flip in flips:
-        chosen, best = 0, -np.inf
+        chosen, best = 0, -1e300
         for arm in range(len(means)):
-            image = rows[0] @ roots[arm]
-            draw = centres[arm] @ rows[0] + np.sqrt(image @ image) * rng.standard_normal()
+            width = np.sqrt(project(roots[arm], x, image))
+            draw = dot(centres[arm], x) + width * rng.standard_normal()
             if draw > best:
                 chosen, best = arm, draw
-        learn(centres[chosen], roots[chosen], rows[0], flip < means[chosen])
+        learn(centres[chosen], roots[chosen], x, flip < means[chosen], image, gain)
 
 
 PLAIN = {

@@ -72,7 +72,7 @@ def test_calls(audit, size):
             lambda: agent.select(features, half),
             lambda: half[plain.select(features[half])],
         ),
-        "select, float32": (lambda: agent.select(single), lambda: plain.select(single)),
+        "select, float32": (lambda: agent.select(single), lambda: plain.select_single(single)),
         "select, lists": (lambda: agent.select(listed), lambda: plain.select(np.array(listed))),
         "select, DataFrame": (
             lambda: agent.select(frame),
@@ -134,7 +134,7 @@ def test_simulate(audit, size):
     }.items():
         ours = partial(fb.simulate, fb.LinearTS(dim), env, rounds, seed=0)
         # A pool is made once in a run, so its share of a round depends on how many there are.
-        few = min(rounds, 20 if name == "changing options" else 1000)
+        few = min(rounds, 20 if name == "changing options" and dim > 100 else 1000)
         theirs = (
             partial(by_hand.simulate, dim, offers, few)
             if offers

@@ -72,8 +72,11 @@ def evaluate_per_arm(thompson, log):
 
 def evaluate_options(log):
     options, rng = log["x"], np.random.default_rng(0)
-    draws = rng.standard_normal((len(options), DRAWS, DIM)) @ rng.standard_normal((DIM, DIM))
-    choices = (draws @ options.swapaxes(1, 2)).argmax(axis=2).T
+    root, choices = rng.standard_normal((DIM, DIM)), np.empty((DRAWS, len(options)), int)
+    for first in range(0, len(options), 500):  # so that the draws stay in the cache
+        some = options[first : first + 500]
+        scores = (some @ root) @ rng.standard_normal((len(some), DIM, DRAWS))
+        choices[:, first : first + 500] = scores.argmax(axis=1).T
     expected = np.empty((len(options), K))
     fits = cross_fitted(options[np.arange(len(options)), log["arm"]], log["reward"])
     for fold, weights in enumerate(fits):

@@ -133,7 +133,7 @@ def test_environments(audit, size):
 
 def test_compare(audit, size):
     (n_arms, horizon, _), rules = SIZES[size], ["Thompson", "UCB", "epsilon-greedy"]
-    means, few = chances(n_arms), 30_000 // n_arms + 20
+    means, few = chances(n_arms), 100_000 // n_arms + 100
     agents = {rule: RULES[rule][0](n_arms) for rule in rules}
     ours = partial(fb.compare, agents, fb.BernoulliBandit(means), horizon, 2, 0)
     peers = {rule: RULES[rule][2](n_arms) for rule in rules}
