@@ -238,6 +238,13 @@ def test_the_chances_of_halving_follow_its_rewards(name):
         )
 
 
+def assert_pulls_by_gap_index(agent, merits, reach):
+    others, counts = np.where(np.eye(len(merits)), -np.inf, merits + reach), agent.counts
+    pick = np.argmin(others.max(axis=1) - merits + reach)
+    pair = [pick, others[pick].argmax()]
+    assert agent.select() in [arm for arm in pair if counts[arm] == counts[pair].min()]
+
+
 @pytest.mark.parametrize(("direction", "sign"), [("maximize", 1), ("minimize", -1)])
 @pytest.mark.parametrize("n_arms", [2, 3, 200])
 def test_ugape_follows_its_gap_index(direction, sign, n_arms):
@@ -247,10 +254,20 @@ def test_ugape_follows_its_gap_index(direction, sign, n_arms):
         agent = fb.UGapE(n_arms, fb.Gaussian(3.0), stopping=None, direction=direction)
         agent.update_totals(range(n_arms), counts, counts * means)
         reach = 3 * np.sqrt(2 * np.log((1 + np.log(counts.sum())) / 0.05) / counts)
-        others = np.where(np.eye(n_arms), -np.inf, sign * means + reach)
-        pick = np.argmin(others.max(axis=1) - sign * means + reach)
-        pair = [pick, others[pick].argmax()]
-        assert agent.select() in [arm for arm in pair if counts[arm] == counts[pair].min()]
+        assert_pulls_by_gap_index(agent, sign * means, reach)
+
+
+@pytest.mark.parametrize(("direction", "sign"), [("maximize", 1), ("minimize", -1)])
+@pytest.mark.parametrize("low", [-200, 0])
+def test_ugape_follows_its_gap_index_in_any_range(direction, sign, low):
+    rng, n_arms = np.random.default_rng(0), 6
+    for _ in range(100):
+        counts, means = rng.integers(20, 500, n_arms), rng.uniform(0.4, 0.6, n_arms)
+        agent = fb.UGapE(n_arms, fb.Bounded(low, low + 100), stopping=None, direction=direction)
+        variances = 0.2 * 100**2 * counts / (counts - 1)
+        agent.update_totals(range(n_arms), counts, counts * (low + 100 * means), variances)
+        reach = np.sqrt(2 * 0.2 * np.log((1 + np.log(counts.sum())) / 0.05) / counts)
+        assert_pulls_by_gap_index(agent, sign * means, reach)
 
 
 def test_the_answer_of_halving_stands():

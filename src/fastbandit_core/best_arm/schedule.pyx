@@ -104,7 +104,8 @@ cdef class UGapE(Schedule):
         self, Py_ssize_t arm, double level, double side, double bar
     ) noexcept nogil:
         """Whether that bound is surely under `bar`, by a test that needs no search for it."""
-        cdef double gap = bar - self.sign * self.posterior.means[arm]
+        cdef double unit = self.evidence.unit, mean = self.posterior.means[arm]
+        cdef double gap = bar * unit - self.sign * (mean - self.evidence.origin)
         if not (side * gap > 0 and self.evidence.exact):
             return side < 0 and gap > 0
         cdef double nats = self.posterior.evidence(arm, self.sign * bar) * self.booked[arm]
