@@ -71,6 +71,20 @@ def test_the_slight_pairs_that_ttts_does_not_weigh_change_no_chance():
     assert_allclose(agent.probabilities(), expected, rtol=2e-6, atol=1e-8)
 
 
+def test_many_slight_pairs_do_not_add_up_to_a_wrong_chance():
+    """Each pair of rivals is all but impossible, and counts alone would share it wrongly."""
+    n_arms, rng = 4000, np.random.default_rng(0)
+    noise, counts = np.resize([1, 1.5], n_arms), np.r_[10**6, np.full(n_arms - 1, 1000)]
+    means = np.r_[0, rng.normal(-0.1365 * noise[1:], 1e-5)]
+    agent = fb.TTTS(n_arms, fb.Gaussian(), stopping=None, seed=0)
+    agent.update_totals(range(n_arms), counts, counts * means, noise**2)
+    chances = agent.probabilities()
+    assert_allclose(agent.probability_best()[1:], 8e-6, rtol=0.2)
+    for _ in range(12):  # `decide` weighs all its arm's pairs
+        arm, chance = agent.decide()
+        assert chance == pytest.approx(chances[arm], abs=1e-8)
+
+
 @pytest.mark.parametrize("rule", [fb.T3C, fb.TTTS, fb.TTEI])
 @pytest.mark.parametrize("name", ["bounded", "student", "poisson"])
 @pytest.mark.parametrize(("direction", "epsilon"), [("maximize", 0.7), ("minimize", 0.05)])

@@ -18,7 +18,7 @@ cdef struct Group:
     bint mirror      # its sums count each of its arms as meeting itself
     double kept      # the sum, over its challengers, of their mass times the leader's share
     double ceded     # the sum, over its leaders, of their rate times the challenger's share
-    double rest, term, total  # for `meet_freely`
+    double rest, term, total  # scratch, chiefly for `meet_freely`
 
 
 # The law of a top-two choice when many arms may lead. `by_cost` and `by_odds` take the chance

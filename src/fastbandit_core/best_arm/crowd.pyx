@@ -15,7 +15,7 @@ from fastbandit_core.best_arm.standings cimport costless
 
 cdef Py_ssize_t LEAF = 8      # groups that are quicker to try than to bound
 cdef Py_ssize_t HEAVY = 128   # the likeliest groups, whose every pair is weighed
-cdef double SLIGHT = 1e-10    # other pairs that meet with a lesser chance share by their counts
+cdef double SLIGHT = 4e-9     # the chance that a group leads, or challenges, in pairs not weighed
 cdef double NO_COUNT = 1e-30  # in place of 0, so that two arms with no rewards share evenly
 
 
@@ -122,6 +122,7 @@ cdef class Crowd:
         cdef Py_ssize_t i, j, n = self.n_groups
         cdef Group **order = <Group **> self.nearest
         cdef Group *group
+        cdef double lighter = 0
         # With known noise the shares follow from the counts, whichever arm looks better.
         cdef bint even = self.beta > 0 or self.standings.evidence.variance > 0
         for i in range(self.n):
@@ -139,10 +140,13 @@ cdef class Crowd:
                     self.amend(order[i], group)
         elif not even:
             qsort(order, n, sizeof(Group *), heavy_first)
+            for i in range(n - 1, -1, -1):
+                lighter += order[i].mass
+                order[i].total = lighter
             for i in range(n):
                 PyErr_CheckSignals()
                 for j in range(n):
-                    if min(i, j) >= HEAVY and order[i].rate * order[j].mass < SLIGHT:
+                    if min(i, j) >= HEAVY and slight(order[i], order[j]):
                         break
                     self.amend(order[i], order[j])
         for i in range(self.n):
@@ -242,6 +246,11 @@ cdef class Crowd:
                 if cost == self.least:
                     self.nearest[self.n_nearest] = i
                     self.n_nearest += 1
+
+
+cdef inline bint slight(const Group *first, const Group *second) noexcept:
+    """Whether each seldom meets the other or any lighter group, whose masses sum to `total`."""
+    return first.mass * second.total < SLIGHT and second.mass * first.total < SLIGHT
 
 
 cdef inline void cheapen(Sample *corner, Sample worse) noexcept:
