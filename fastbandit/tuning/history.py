@@ -129,7 +129,7 @@ class History:
         one = np.empty(len(self))  # measured from one of their own, equal scores average exactly
         one[configs] = scores
         shares = (scores / 2 - one[configs] / 2) / np.bincount(configs)[configs]
-        return np.asarray(one[configs] + 2 * np.bincount(configs, shares)[configs])
+        return np.asarray(2 * (one[configs] / 2 + np.bincount(configs, shares)[configs]))
 
     def noisy(self, repeats: int = 1) -> bool | None:
         """True once a repeat has differed; False once so many have agreed; None until then."""

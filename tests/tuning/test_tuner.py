@@ -238,3 +238,10 @@ def test_running_and_failed_trials_stay_so_in_either_format(direction):
         twin = fb.Tuner.__new__(fb.Tuner)
         twin.__setstate__(tuner.__getstate__() | changes)
         assert repr(twin.trials) == repr(tuner.trials)
+
+
+def test_repeats_of_either_sign_average_near_the_largest_float():
+    tuner = fb.Tuner({"x": [0, 1]}, method="random")
+    for x, value in [(0, -1.5e308)] * 3 + [(0, 1.5e308), (1, -1e308)]:
+        tuner.add({"x": x}, value)
+    assert (tuner.best_params, tuner.best_value) == ({"x": 0}, pytest.approx(-0.75e308))
