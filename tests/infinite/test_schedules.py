@@ -96,3 +96,21 @@ def test_hyperband_names_the_best_finalist_when_rewards_come_late(seed):
         arms = [agent.select() for _ in range(8)]
         agent.update_many(arms, [env.mean(arm) for arm in arms])
     assert agent.means[agent.recommend()] == agent.means[agent.counts >= 9].max()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_isha_halves_after_a_long_batch_as_plain_sorting_does(seed):
+    """Such a batch is summed by arm. The second leaves one survivor a pull short of its quota."""
+    rng, agent = np.random.default_rng(seed), fb.ISHA(896, seed=seed)
+    arms = rng.permutation(np.repeat(np.arange(128), 2))
+    rewards = rng.random(256)
+    agent.update_many(arms, rewards)
+    alive = np.argsort(np.bincount(arms, rewards))[64:]  # the quotas are 1, 3 and 7
+    assert set(agent.select_many(64)) == set(alive)
+    more = np.repeat(alive[1:], 5)
+    agent.update_many(more, np.zeros(len(more)))
+    agent.update(alive[0], 1)
+    means = np.bincount([*arms, alive[0]], [*rewards, 1]) / agent.counts
+    best = alive[np.argsort(means[alive])[32:]]
+    assert {agent.select() for _ in range(4)} == {alive[0]}
+    assert set(agent.select_many(32)) == set(best)

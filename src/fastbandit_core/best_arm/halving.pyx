@@ -83,6 +83,7 @@ cdef class SequentialHalving(RoundRobin):
     cdef Halving halving
     cdef int64_t budget
     cdef int64_t short  # survivors that have not had their quota of rewards
+    cdef bint summed    # a batch has just put that count out of date
 
     cdef build(self):
         # The search's other settings are fixed: they serve only the intervals of `summary`.
@@ -94,7 +95,7 @@ cdef class SequentialHalving(RoundRobin):
         self.halving = self.adopt("halving", Halving(self.n_arms, self.settings["budget"]))
         self.can_stop, self.done, self.short = True, self.n_arms == 1, self.n_arms
         self.keep_count("short", &self.short)
-        self.separable = self.additive = False
+        self.separable = False
         self.posterior.idle = True
 
     cdef int vet(self) except -1:
@@ -108,15 +109,26 @@ cdef class SequentialHalving(RoundRobin):
             self.short -= 1
         return 0
 
+    cdef void note_change(self, Py_ssize_t arm) noexcept nogil:
+        """After totals, which `learn` does not see."""
+        RoundRobin.note_change(self, arm)
+        self.summed = True
+
+    cdef void count_short(self) noexcept nogil:
+        cdef Py_ssize_t i
+        self.short, self.summed = 0, False
+        for i in range(self.halving.alive.size):
+            self.short += self.pulls[self.halving.alive.order[i]] < self.halving.quota
+
     cdef int conclude(self) except -1 nogil:
         """No statistic is needed here, so the standings are left alone."""
-        cdef Py_ssize_t i
+        if self.summed:
+            self.count_short()
         while self.short == 0 and not self.done:
             self.halving.halve(&self.posterior.means[0], self.sign, self.standings.salt)
             self.due.size = 0
             self.done, self.verdict = self.halving.rounds_left == 0, self.halving.alive.order[0]
-            for i in range(self.halving.alive.size):
-                self.short += self.pulls[self.halving.alive.order[i]] < self.halving.quota
+            self.count_short()
         # Batches and unasked rewards may overrun the rounds; the budget still ends the search.
         if self.rounds >= self.budget and not self.done:
             self.done, self.verdict = True, self.answer()
