@@ -37,35 +37,35 @@ def best_of(scores: NDArray[Any], rng: np.random.Generator) -> int:
 class Ballot:
     """A matrix product rounds by position, so equal rows are made to tie whatever their scores."""
 
-    rows: Floats  # those on offer
-    positions: Integers  # of these, among all the rows given
-    total: int
+    rows: Floats  # all that were given
+    positions: Integers  # of those on offer
     score: Callable[[Floats], NDArray[Any]]  # indices -> a row of scores for each
     indices: Callable[[np.random.Generator, int], Floats]
     certain: bool  # the scores ignore the index
 
     def select(self, rng: np.random.Generator) -> int:
-        best = self.rows[best_of(self.score(self.indices(rng, 1))[0], rng)]
+        best = self.rows[self.positions[best_of(self.score(self.indices(rng, 1))[0], rng)]]
         column = best.argmax()  # any one would do to rule most rows out, but many are often zero
-        (alike,) = (self.rows[:, column] == best[column]).nonzero()
+        alike = self.positions[self.rows[:, column][self.positions] == best[column]]
         if len(alike) > 1:
             alike = alike[(self.rows[alike] == best).all(1)]
-        return int(self.positions[one_of(alike, rng)])
+        return one_of(alike, rng)
 
     @cached_property
     def _firsts(self) -> list[int] | None:
-        """For each row, the first that equals it; None if all differ."""
+        """For each row on offer, the first that equals it; None if all differ."""
         words = self.rows.view(np.uint64)
         for some in [words[:, :GLANCE], words] if words.shape[1] > 4 * GLANCE else [words]:
-            sums = some.sum(1) << 1  # exact, and blind to the sign of a zero
+            sums = some.sum(1)[self.positions] << 1  # exact, and blind to the sign of a zero
             if len(set(sums.tolist())) == len(sums):
                 return None
         seen: dict[bytes, int] = {}
-        return [seen.setdefault(row.tobytes(), i) for i, row in enumerate(self.rows + 0.0)]
+        offer = self.rows[self.positions] + 0.0
+        return [seen.setdefault(row.tobytes(), i) for i, row in enumerate(offer)]
 
     def _winners(self, draws: int, rng: np.random.Generator) -> Iterator[Integers | Flags]:
         """For some indices at a time, each one's best row; or if any tie, a mask of the best."""
-        at_once = math.ceil(SCORES_AT_ONCE / len(self.rows))
+        at_once = math.ceil(SCORES_AT_ONCE / len(self.positions))
         for done in range(0, draws, at_once):
             scores = self.score(self.indices(rng, min(at_once, draws - done)))
             scores = scores if self._firsts is None else scores.take(self._firsts, 1)
@@ -81,10 +81,10 @@ class Ballot:
             yield best if best.ndim == 1 else (best + rng.random(best.shape)).argmax(1)
 
     def chances(self, draws: int, rng: np.random.Generator) -> Floats:
-        draws, wins = 1 if self.certain else draws, np.zeros(len(self.rows))
+        draws, wins = 1 if self.certain else draws, np.zeros(len(self.positions))
         for best in self._winners(draws, rng):
             wins += np.bincount(best, None, len(wins)) if best.ndim == 1 else 1 / best.sum(1) @ best
-        return np.bincount(self.positions, wins / draws, self.total).astype(float)
+        return np.bincount(self.positions, wins / draws, len(self.rows)).astype(float)
 
     def decide(self, draws: int, rng: np.random.Generator) -> tuple[int, float]:
         """The first of `draws` votes, and its share of them.

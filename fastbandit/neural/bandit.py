@@ -29,7 +29,7 @@ from fastbandit_core.neural.scaler import Scaler
 from fastbandit_core.reading import ANY_ROWS, SOME_ROWS, FeatureReader
 
 if TYPE_CHECKING:
-    from fastbandit._typing import Floats, Seed
+    from fastbandit._typing import Floats, Integers, Seed
 
 PAPER: dict[str, Any] = {
     "particles": 8,
@@ -153,12 +153,27 @@ class NeuralBandit(Learner):
             records["y"] = self._reward_scaler.apply(records["y"])
         return super()._batch(records)
 
-    def _inputs(self, rows: Floats) -> Tensor:
-        if self._settings["standardise"] and self._replay.count > 1:
-            return self._tensor(self._feature_scaler.apply(rows))
-        if self._settings["standardise"]:  # no scale is known yet, so the options give one
-            rows = np.arctan(rows - rows.mean(0)) if len(rows) > 1 else np.arctan(rows)
-        return self._tensor(rows)
+    def _inputs(
+        self, features: Any, n: int = ANY_ROWS, available: Any = None
+    ) -> tuple[Tensor, Floats, Integers]:
+        """The network's input for the rows on offer; all the rows; and the positions on offer."""
+        standardise, before = self._settings["standardise"], self._reader.state.copy()
+        scaled = standardise and self._replay.count > 1  # then the scaler checks the values
+        rows = (self._reader.peek if scaled else self._reader.read)("features", features, n)
+        total = len(rows)
+        try:
+            positions = np.arange(total) if available is None else Arms(total).offered(available)
+        except BaseException:
+            self._reader.state[:] = before  # a refused call must not fix the columns' order
+            raise
+        if scaled:
+            if (x := self._feature_scaler.apply(rows, positions, checks.LARGEST)) is None:
+                self._reader.refuse("features", features)
+            return self._tensor(x), rows, positions
+        offer = rows if available is None else rows.take(positions, 0)
+        if standardise:  # no scale is known yet, so the options give one
+            offer = np.arctan(offer - offer.mean(0)) if len(offer) > 1 else np.arctan(offer)
+        return self._tensor(offer), rows, positions
 
     def _learn(self, x: Floats, reward: float) -> None:
         settings = self._settings
@@ -177,20 +192,13 @@ class NeuralBandit(Learner):
         return np.random.Generator(bits.jumped(number))
 
     def _ballot(self, features: Any, available: Any) -> Ballot:
-        before = self._reader.state.copy()
-        rows = self._reader.read("features", features, SOME_ROWS)
-        try:
-            positions = Arms(len(rows)).offered(available)
-        except BaseException:
-            self._reader.state[:] = before  # a refused call must not fix the columns' order
-            raise
-        offer = rows if available is None else rows.take(positions, 0)
-        scorer = self._scorer(self._inputs(offer))
+        x, rows, positions = self._inputs(features, SOME_ROWS, available)
+        scorer = self._scorer(x)
 
         def score(indices: Floats) -> NDArray[np.float32]:
             return scorer(self._tensor(indices)).cpu().numpy()
 
-        return Ballot(offer, positions, len(rows), score, self._indices, self._n_particles() == 0)
+        return Ballot(rows, positions, score, self._indices, self._n_particles() == 0)
 
     def select(self, features: Any, available: Any = None) -> int:
         """Choose among options, given one row of features for each. Return the row's position.
@@ -253,8 +261,7 @@ class NeuralBandit(Learner):
     def predict(self, features: Any) -> Floats:
         """The estimated mean reward of each row."""
         with self._lock, torch.inference_mode():
-            rows = self._reader.read("features", features, ANY_ROWS)
-            outputs = self._mean_outputs(self._inputs(rows))
+            outputs = self._mean_outputs(self._inputs(features)[0])
             if self._settings["binary"]:
                 outputs = outputs.sigmoid()
             means = outputs.cpu().numpy().astype(float)

@@ -16,7 +16,6 @@ from fastbandit.neural.bandit import NeuralBandit
 from fastbandit.neural.head import UNDRAWN, IndexHead
 from fastbandit_core import checks
 from fastbandit_core.neural import sphere
-from fastbandit_core.reading import ANY_ROWS
 
 if TYPE_CHECKING:
     from fastbandit._typing import Floats
@@ -132,7 +131,7 @@ class EnsemblePlusPlus(HeadedBandit):
         reward itself, or with `binary` its log-odds.
         """
         with self._lock, torch.inference_mode():
-            x = self._inputs(self._reader.read("features", features, ANY_ROWS))
+            x = self._inputs(features)[0]
             trunks = [trunk for trunk in (self._trunk, self._prior_trunk) if trunk is not None]
             return torch.cat([trunk.forward(x) for trunk in trunks], 1).cpu().numpy().astype(float)
 

@@ -23,3 +23,12 @@ cdef class FeatureReader:
         cdef Rows rows
         array = self.reader.read(name, value, n, &rows)
         return array.reshape(rows.n, self.reader.dim)
+
+    def peek(self, str name, value, Py_ssize_t n):
+        """The same, but the values may be unchecked: on meeting a bad one, call `refuse`."""
+        cdef Rows rows
+        array = self.reader.peek(name, value, n, &rows, False)
+        return array.reshape(rows.n, self.reader.dim)
+
+    def refuse(self, str name, value):
+        self.reader.refuse(name, value)

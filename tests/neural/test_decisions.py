@@ -30,7 +30,7 @@ def test_choices_keep_to_what_is_available(cls):
 def test_weights_are_unbiased_even_for_rare_choices():
     chances, rng = np.array([0.7, 0.25, 0.05]), np.random.default_rng(0)
     ballot = Ballot(
-        np.eye(3), np.arange(3), 3, np.log(chances).__add__,
+        np.eye(3), np.arange(3), np.log(chances).__add__,
         lambda rng, n: rng.gumbel(size=(n, 3)), False,
     )  # fmt: skip
     choices, logged = np.array([ballot.decide(4, rng) for _ in range(5000)]).T
@@ -68,5 +68,33 @@ def test_indices_are_uniform_on_their_sphere(at_once):
 def test_wide_rows_tie_only_if_they_are_equal_to_the_end():
     rows, rng = np.zeros((3, 50)), np.random.default_rng(0)
     rows[1, -1] = 1
-    ballot = Ballot(rows, np.arange(3), 3, lambda _: np.array([[3.0, 2, 1]]), lambda *_: None, True)
+    ballot = Ballot(rows, np.arange(3), lambda _: np.array([[3.0, 2, 1]]), lambda *_: None, True)
     assert ballot.chances(1, rng).tolist() == [0.5, 0, 0.5]
+
+
+@pytest.mark.parametrize("level", [0, 9e99])
+@pytest.mark.parametrize("bad", [np.nan, -np.inf, 1.01e100])
+@pytest.mark.parametrize("form", [np.array, np.asfortranarray, np.ndarray.tolist, pd.DataFrame])
+def test_the_scaler_refuses_a_feature_in_the_words_of_the_reader(form, bad, level):
+    """A new agent has no scale. At the higher level, a value can be too large yet near the data."""
+    new, rows = neural.EnsemblePlusPlus(3, **SMALL), level + X * (level / 30 or 1)
+    agent = trained(features=rows)
+    rows[7, 1] = bad
+    with pytest.raises(ValueError, match="features") as expected:
+        new.select(form(rows))
+    before = pickle.dumps(agent)
+    for call in agent.select, agent.predict, agent.embed, lambda x: agent.decide(x, [2, 3]):
+        with pytest.raises(ValueError, match="features") as found:
+            call(form(rows))
+        assert str(found.value) == str(expected.value)
+    assert pickle.dumps(agent) == before
+
+
+@pytest.mark.parametrize("standardise", [True, False])
+def test_an_offer_is_treated_as_its_rows_alone_would_be(standardise):
+    rows, offer = X[[0, 1, 1, 2, 3, 1, 4]], [1, 3, 4, 5]
+    first, second = (trained(standardise=standardise) for _ in range(2))
+    chances = first.probabilities(rows, available=offer)
+    assert chances[offer].tolist() == second.probabilities(rows[offer]).tolist()
+    for _ in range(30):
+        assert first.select(rows, offer) == offer[second.select(rows[offer])]

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from libc.math cimport copysign, fabs, fabsf, log1p, sqrt
+from libc.math cimport INFINITY, copysign, fabs, fabsf, log1p, sqrt
+
+from fastbandit_core.kernels.table cimport kernels
 
 cdef double REACH = 6  # no value seen so far scales to more than this, however rare
 cdef double SMALLEST = 1e-150  # a scale at which any change from a constant is a large one
@@ -39,25 +41,41 @@ cdef class Scaler:
             floor = max((self.highs[j] - self.lows[j]) / REACH, SMALLEST)
             self.scales[j] = max(sqrt(self.squares[j] / count), floor)
 
-    def apply(self, const double[:, ::1] rows not None):
-        """As float32. Values far outside the data are drawn in, but keep their order."""
-        cdef Py_ssize_t i, j, width = rows.shape[1]
+    def apply(
+        self, const double[:, ::1] rows not None, const Py_ssize_t[::1] wanted=None,
+        double largest=INFINITY,
+    ):
+        """As float32. Values far outside the data are drawn in, but keep their order.
+
+        `wanted` lists rows in rising order. With `largest`, it gives None unless every row is
+        within that size: checking them beforehand would take a second trip through memory.
+        """
+        cdef Py_ssize_t i, j, done = 0, width = rows.shape[1]
+        cdef Py_ssize_t n = rows.shape[0] if wanted is None else wanted.shape[0]
         self.require(width)
-        cdef float[:, ::1] out = np.empty((rows.shape[0], width), np.float32)
+        cdef float[:, ::1] out = np.empty((n, width), np.float32)
         cdef const double *means = &self.means[0]
         cdef double *inverses = &self.inverses[0]
         cdef const double *row
         cdef float *scaled
         cdef double value
         cdef float reach = REACH
-        cdef int far
+        cdef int far, wary = 0  # wary: even a value near the data may be too large
         for j in range(width):
             inverses[j] = 1 / self.scales[j]
+            wary |= fabs(means[j]) + 2 * REACH * self.scales[j] > largest
         for i in range(rows.shape[0]):
-            row, scaled, far = &rows[i, 0], &out[i, 0], 0
+            row = &rows[i, 0]
+            if wanted is not None and (done == n or wanted[done] != i):
+                if not kernels.all_within(row, width, largest):
+                    return None
+                continue
+            scaled, far, done = &out[done, 0], wary, done + 1
             for j in range(width):
                 scaled[j] = <float> ((row[j] - means[j]) * inverses[j])
-                far |= fabsf(scaled[j]) > reach
+                far |= not fabsf(scaled[j]) <= reach
+            if far and not kernels.all_within(row, width, largest):
+                return None
             for j in range(width if far else 0):
                 value = (row[j] - means[j]) * inverses[j]
                 if fabs(value) > REACH:
