@@ -103,6 +103,16 @@ def test_a_copy_keeps_what_a_pickle_would(kind, expected):
     assert pickle.dumps(twin) == pickle.dumps(agent)
 
 
+def test_a_subclass_may_be_copied_by_its_constructor_alone():
+    class Fresh(fb.UCB):
+        def __reduce__(self):
+            return Fresh, (self.arms,)
+
+    agent = Fresh(["a", "b"])
+    agent.update("a", 1)
+    assert (copy.copy(agent).arms, copy.copy(agent).counts.sum()) == (agent.arms, 0)
+
+
 def test_demo(capsys):
     assert cli.main(["demo"]) == 0
     rows = [line.rsplit(maxsplit=5) for line in capsys.readouterr().out.splitlines()]

@@ -129,9 +129,10 @@ cdef class Actor(Part):
         require_built(self)
         cdef Actor twin
         if not saves_plainly(type(self)):
-            new, arguments, saved = self.__reduce_ex__(4)
+            new, arguments, saved = (self.__reduce_ex__(4) + (None,))[:3]  # it may give no state
             twin = new(*arguments)
-            twin.__setstate__(saved)
+            if saved is not None:
+                twin.__setstate__(saved)
             return twin
         with self.lock:  # with nothing to pack or vet, this takes half the time
             twin = self.twin({})
