@@ -156,6 +156,18 @@ def test_features_in_any_container_are_copied(make):
         assert_array_equal(play(make(features)), play(agent))
 
 
+def test_copies_share_nothing_that_changes_or_is_saved(make):
+    agent = feed(make(), [3, 2, 1], [1, 0, 0.5])
+    saved, twin = pickle.dumps(agent), copy.copy(agent)
+    assert pickle.dumps(twin) == saved
+    feed(twin, [50, 1, 7], [0, 1, 0.5]).reset(0)
+    del twin
+    rebuilt = pickle.loads(saved)  # which works out its own geometry
+    for search in (agent, rebuilt):
+        feed(search, [9, 30, 2], [0, 1, 0.5])
+    assert_array_equal(agent.estimates, rebuilt.estimates)
+
+
 def test_fresh_arms_are_chosen_evenly(make):
     assert_allclose(make(np.eye(5)).probabilities(), 0.2)
     assert_array_equal(np.bincount(make(np.eye(5)).select_many(1000)), 200)

@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport NAN, sqrt
 
-from fastbandit_core.actor cimport require_built
+from fastbandit_core.actor cimport Actor, require_built
 from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.best_arm.ties cimport chances_least, least
 from fastbandit_core.finite.arms cimport Places
@@ -36,7 +36,7 @@ cdef class LinearSearch(ArmSearch):
         self.tolerance = settings["epsilon"] = checks.real("epsilon", settings["epsilon"], 0)
         ridge = read_ridge(settings)
 
-        self.geometry = geometry(features, ridge)
+        self.geometry = settings.pop("geometry", None) or geometry(features, ridge)
         self.fit = LinearStandings(self.geometry, self.posterior, self.sign, self.tolerance)
         self.adopt("fit", self.fit)
         self.stopping = make_stopping(settings, self.fit, self.geometry, ridge)
@@ -51,6 +51,10 @@ cdef class LinearSearch(ArmSearch):
             self.steering = self.stopping
         self.scores, self.work, self.spans = aligned((3, self.plan.width))
         self.conclude()
+
+    cdef Actor twin(self, dict settings):
+        """The arms are fixed, so a twin may share their geometry, which nothing writes to."""
+        return ArmSearch.twin(self, {"geometry": self.geometry, **settings})
 
     cdef int vet(self) except -1:
         ArmSearch.vet(self)
