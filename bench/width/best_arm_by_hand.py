@@ -101,6 +101,14 @@ class T3C(RoundRobin):
         leader = self.lead()
         return leader if self.rng.random() < 0.5 else self.challenge(leader)
 
+    def select_many(self, n):
+        """For coins: all the draws at once, and one challenger for each leader that needs one."""
+        arms = self.rng.beta(*self.shapes(), (n, len(self.means))).argmax(axis=1)
+        ceded = self.rng.random(n) < 0.5
+        leaders, places = np.unique(arms[ceded], return_inverse=True)
+        arms[ceded] = np.array([self.challenge(leader) for leader in leaders], int)[places]
+        return arms
+
     def below(self, x):
         if self.known:
             return special.ndtr((x - self.means) * np.sqrt(self.counts))

@@ -141,11 +141,12 @@ def test_the_other_calls(audit, n_arms, tmp_path):
     time("T3C: pickle and back", *(partial(round_trip, x) for x in (agent, hand)))
     time("T3C: save", partial(fb.save, agent, path), partial(hand.save, other))
     time("T3C: load", partial(fb.load, path), partial(T3C.load, other))
-    time(
-        "T3C: select_many, a choice", partial(agent.select_many, 5000), Fewer(hand.select, 1), 5000
-    )
+    few = min(5000, 200_000 // n_arms)
+    theirs = Fewer(partial(hand.select_many, few), few)
+    time("T3C: select_many, a choice", partial(agent.select_many, 5000), theirs, 5000)
     half = list(range(0, n_arms, 2))
-    time("T3C: select(available)", partial(agent.select, half), hand.select)
+    theirs = by_hand(T3C, len(half), fb.Bernoulli()).select  # as many arms as are on offer
+    time("T3C: select(available)", partial(agent.select, half), theirs)
 
     rng = np.random.default_rng(2)
     arms, rewards = rng.integers(n_arms, size=ROWS), rng.binomial(1, 0.4, ROWS).astype(float)
