@@ -181,3 +181,10 @@ def test_bad_use_is_refused():
         fb.identify(fb.HTTTS(81), fb.BernoulliBandit([0, 0, 0]))
     with pytest.raises(ValueError, match="max_steps"):
         fb.identify(fb.DTTTS(), fb.ReservoirBandit(1, 1))
+
+
+def test_a_study_says_when_an_agent_has_already_taken_too_many_arms():
+    agent = fb.DTTTS()
+    agent.update(49, 1)
+    with pytest.raises(ValueError, match="already taken 50 arms, but each run offers 20"):
+        fb.simulate(agent, fb.ReservoirBandit(1, 1), 20)

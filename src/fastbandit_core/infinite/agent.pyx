@@ -95,10 +95,15 @@ cdef class ReservoirAgent(Agent):
 
     cdef accept(self, const Offer *offer):
         self.make_room(self.form.n_options or min(offer.n_options + 1, <Py_ssize_t> MAX_OPEN))
-        if offer.sphere or offer.n_options < max(self.form.n_options, self.opened):
+        if offer.sphere or offer.n_options < self.form.n_options:
             raise ValueError(
                 f"the agent needs {max(self.form.n_options, self.opened):,} arms, but the "
                 f"environment has {offer.n_options:,}: use a ReservoirBandit"
+            )
+        if offer.n_options < self.opened:
+            raise ValueError(
+                f"the agent has already taken {self.opened:,} arms, but each run offers "
+                f"{offer.n_options:,}: use a new agent"
             )
 
     cdef bint takes(self, double reward) noexcept nogil:
