@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from fastbandit_core.neural.winners import sole_winners
+
 if TYPE_CHECKING:
     from fastbandit._typing import Flags, Floats, Integers
 
@@ -69,12 +71,10 @@ class Ballot:
         for done in range(0, draws, at_once):
             scores = self.score(self.indices(rng, min(at_once, draws - done)))
             scores = scores if self._firsts is None else scores.take(self._firsts, 1)
-            winners = scores.argmax(1)
-            tops = scores[np.arange(len(scores)), winners]
-            if np.isnan(tops).any():
+            winners = sole_winners(np.ascontiguousarray(scores, np.float32))
+            if winners is None and np.isnan(scores).any():
                 _refuse_divergence()
-            best = scores == tops[:, None]
-            yield best if np.count_nonzero(best) > len(best) else winners
+            yield scores == scores.max(1, keepdims=True) if winners is None else winners
 
     def _votes(self, draws: int, rng: np.random.Generator) -> Iterator[NDArray[Any]]:
         for best in self._winners(draws, rng):

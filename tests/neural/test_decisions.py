@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from fastbandit import neural
 from fastbandit.neural.ballot import Ballot
 from fastbandit_core.neural import sphere
+from fastbandit_core.neural.winners import sole_winners
 from tests.neural.test_bandit import AGENTS, SMALL, X, Y, trained
 from tests.stats import assert_frequencies, assert_mean
 
@@ -98,3 +99,16 @@ def test_an_offer_is_treated_as_its_rows_alone_would_be(standardise):
     assert chances[offer].tolist() == second.probabilities(rows[offer]).tolist()
     for _ in range(30):
         assert first.select(rows, offer) == offer[second.select(rows[offer])]
+
+
+@pytest.mark.parametrize("n", [1, 2, 10, 63, 64, 70])
+def test_sole_winners_are_those_of_argmax(n):
+    scores = np.random.default_rng(n).normal(-9, 1, (200, n)).astype(np.float32)
+    assert sole_winners(scores).tolist() == scores.argmax(1).tolist()
+    for place in range(n):
+        for value in np.nan, scores[-1].max(), np.inf:
+            changed = scores.copy()
+            changed[-1, place] = value
+            sole = np.count_nonzero(changed[-1] == changed[-1].max()) == 1
+            found = sole_winners(changed)
+            assert found[-1] == changed[-1].argmax() if sole else found is None
