@@ -34,7 +34,7 @@ class Ensemble:
     @torch.no_grad()
     def votes(self, features, draws):
         mean, spread = self.terms(self.read(features))
-        return (mean + spread @ torch.randn(16, draws)).argmax(0).bincount()
+        return np.bincount(torch.addmm(mean.T, torch.randn(draws, 16), spread.T).numpy().argmax(1))
 
     @torch.no_grad()
     def predict(self, features):

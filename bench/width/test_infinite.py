@@ -70,10 +70,12 @@ def test_reservoir_agent(audit, name, size, tmp_path):
         fresh.update_many(arms, rewards)
 
     cell("step", (step, lambda: (copy.copy(agent), env, STEPS)), pulls, STEPS)
-    if not slow:
-        runs = -(-10_000 // budget)
-        run = functools.partial(fb.identify, make(budget), env, runs, 0, max_steps=budget)
-        cell("a pull in identify", run, pulls, run().samples.sum())
+    runs = -(-10_000 // budget)
+    run = functools.partial(fb.identify, make(budget), env, runs, 0, max_steps=budget)
+    if slow:  # some pulls from halfway through
+        coins = fb.BernoulliBandit(rng.uniform(0, cap, n_arms + 500))
+        run = functools.partial(fb.identify, agent, coins, 1, 0, max_steps=500)
+    cell("a pull in identify", run, pulls, run().samples.sum())
     ours, theirs = (learn, lambda: (make(budget),)), (learn, lambda: (blank(n_arms),))
     cell("a row of update_many", ours, theirs, budget)
     cell("construct", lambda: make(budget), lambda: blank(first_arms(budget)))

@@ -125,11 +125,15 @@ def test_sampler(audit, size, pruner):
     audit(TITLE, row, size, ours, {"TPESampler": Fewer(theirs, 1)}, n)
 
 
-@pytest.mark.parametrize("size", list(SIZES)[:2])
+@sizes
 @pytest.mark.parametrize(("method", "peer"), [("model", TPESampler), ("random", RandomSampler)])
 def test_tune(audit, size, method, peer):
     (space, laws, *_), n = past(size), SIZES[size][0]
     peers = {peer.__name__: lambda: step_study(optuna.create_study(sampler=peer()), laws, n)}
+    if n > 1000:  # it would take minutes, and a trial halfway through costs the average
+        study = optuna.create_study(sampler=peer())
+        study.add_trials(past(size)[3][: n // 2])
+        peers = {peer.__name__: Fewer(lambda: step_study(study, laws, 1), 1)}
     ours = functools.partial(fb.tune, loss, space, n, "minimize", method, 0)
     audit(TITLE, f"a trial of a whole tune, {method}", size, ours, peers, n)
 
