@@ -160,12 +160,14 @@ def test_features(audit, caller, rule, size):  # noqa: F811
     (language, loops), (n_arms, dim), rng = caller, SIZES[size], np.random.default_rng(0)
     rows, means = rng.normal(size=(n_arms, dim)) / np.sqrt(dim), chances(n_arms)
     if rule == "LinearTS":
-        flips, make = FLIPS[: 300_000 // n_arms], partial(fb.LinearTS, dim, seed=0)
+        flips, agent = FLIPS[: 300_000 // n_arms], fb.LinearTS(dim, seed=0)
         theirs = partial(linear, rng, rows, means, flips)
     else:
         rows, flips = rows[:1], FLIPS[: 15_000 // n_arms]
-        make = partial(fb.PerArm, fb.LinearTS(dim), n_arms, seed=0)
+        agent = fb.PerArm(fb.LinearTS(dim), n_arms, seed=0)
+        past = np.arange(3 * n_arms) % n_arms
+        agent.update_many(past, rng.normal(size=(len(past), dim)), rng.random(len(past)) < 0.15)
         state = np.zeros((n_arms, dim)), np.tile(np.eye(dim), (n_arms, 1, 1))
         theirs = partial(per_arm, rng, rows, means, flips, *state)
-    ours = loops.linear, lambda: (make(), rows, means, flips, np.empty(len(flips), np.int64))
+    ours = partial(loops.linear, agent, rows, means, flips, np.empty(len(flips), np.int64))
     audit(TITLE, f"{rule}, in {language}", size, ours, {"Numba": theirs}, len(flips))

@@ -40,6 +40,11 @@ typedef struct {
     void (*factor_draw)(
         const double *columns, const double *diagonal, ptrdiff_t n, ptrdiff_t stride,
         double *z, double *out);
+    double (*gauged_dot)(
+        const double *x, const double *gauge, const double *w, ptrdiff_t n, double *out);
+    double (*factor_variance)(
+        const double *columns, const double *diagonal, ptrdiff_t n, ptrdiff_t stride,
+        const double *x);
     void (*factor_variances)(
         const double *columns, const double *diagonal, ptrdiff_t n, ptrdiff_t stride,
         const double *rows, ptrdiff_t k, const double *gauge, double *work, double *out);

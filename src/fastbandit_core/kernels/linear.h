@@ -215,19 +215,35 @@ static inline void transpose_rows(const double *const rows[WIDE], ptrdiff_t n, c
     EACH(r, WIDE) EACH(i, n) out[i * step + r] = rows[r][i] * gauge[i];
 }
 
+static double gauged_dot(const double *x, const double *gauge, const double *w, ptrdiff_t n,
+                         double *out) {
+    Pack sum = no_pack;
+    PACKS(i, n) {
+        Pack gauged = get_pack(x + i) * get_pack(gauge + i);
+        put_pack(out + i, gauged);
+        sum += gauged * get_pack(w + i);
+    }
+    return pack_sum(sum);
+}
+
+static double factor_variance(const double *columns, const double *diagonal, ptrdiff_t n,
+                              ptrdiff_t stride, const double *x) {
+    double sum = 0, f[GROUP];
+    for (ptrdiff_t j = 0; j < n; j += GROUP) {
+        project(columns + j * stride, stride, j, x, f);
+        EACH(g, GROUP) sum += diagonal[j + g] * f[g] * f[g];
+    }
+    return sum;
+}
+
 static void factor_variances(const double *columns, const double *diagonal, ptrdiff_t n,
                              ptrdiff_t stride, const double *rows, ptrdiff_t k,
                              const double *gauge, double *work, double *out) {
     ptrdiff_t padded = (n + 7) & ~7;
     if (k == 1) {
-        double sum = 0, f[GROUP];
         memset(work + padded - 8, 0, 8 * sizeof(double));
         EACH(i, n) work[i] = rows[i] * gauge[i];
-        for (ptrdiff_t j = 0; j < n; j += GROUP) {
-            project(columns + j * stride, stride, j, work, f);
-            EACH(g, GROUP) sum += diagonal[j + g] * f[g] * f[g];
-        }
-        *out = sum;
+        *out = factor_variance(columns, diagonal, n, stride, work);
         return;
     }
     /* Transposed, with one row to a lane, the products need no sums across a pack. */

@@ -54,6 +54,14 @@ cdef extern from "fastbandit_kernels.h" nogil:
             const double *columns, const double *diagonal, Py_ssize_t n, Py_ssize_t stride,
             double *z, double *out
         ) noexcept nogil
+        # Set out = x gauge, and return out . w.
+        double (*gauged_dot)(
+            const double *x, const double *gauge, const double *w, Py_ssize_t n, double *out
+        ) noexcept nogil
+        double (*factor_variance)(
+            const double *columns, const double *diagonal, Py_ssize_t n, Py_ssize_t stride,
+            const double *x
+        ) noexcept nogil
         void (*factor_variances)(
             const double *columns, const double *diagonal, Py_ssize_t n, Py_ssize_t stride,
             const double *rows, Py_ssize_t k, const double *gauge, double *work, double *out

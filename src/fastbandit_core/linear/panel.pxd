@@ -14,6 +14,7 @@ from fastbandit_core.rng cimport Rng
 cdef class Panel(FeatureAgent):
     cdef LinearAgent model     # what every arm starts as
     cdef Pool shared           # lent to every arm; its rewards are the sum of theirs
+    cdef double[::1] context   # scratch, padded
     cdef Moments scaled_to     # the rewards when all arms last took their scale from them
 
     cdef Py_ssize_t n_arms
@@ -28,6 +29,7 @@ cdef class Panel(FeatureAgent):
     cdef void follow_scale(self) noexcept      # after many rewards have come or gone
     cdef void rescale(self) noexcept nogil
     cdef void pool_noise(self) noexcept nogil  # before scoring
+    cdef const double *pad(self, const double *context) noexcept nogil
     cdef void score(self, const Offer *offer, Rng *rng, double *out) noexcept nogil
     # Normal scores, for finding the highest only. A draw below a mean that has already lost needs
     # no variance, which is most of the cost.

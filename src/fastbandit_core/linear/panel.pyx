@@ -7,10 +7,12 @@ import numpy as np
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 from fastbandit_core.agent cimport Outcome
 from fastbandit_core.linear.ballot cimport Rule, pick, refuse_overflow, with_share
 from fastbandit_core.linear.base cimport SLOW, branch
+from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.scales cimport (
     DOUBT, add_moments, has_outgrown, noise_guess, note_reward
@@ -34,7 +36,7 @@ cdef class Panel(FeatureAgent):
         self.keep_fields("rewards", &self.shared.rewards, 3, float)
         self.keep_fields("scaled_to", &self.scaled_to, 3, float)
         names = Arms(self.settings["arms"])
-        self.agents = ()
+        self.agents, self.context = (), aligned(padded(self.dim))
         self.seat(names, np.full(names.n, -1, np.intp))
 
     cdef seat(self, Arms names, sources):
@@ -119,6 +121,9 @@ cdef class Panel(FeatureAgent):
             (<LinearAgent> self.members[arm]).posterior.tally(&squares, &freedom)
         self.pool.noise = squares / freedom
 
+    cdef const double *pad(self, const double *context) noexcept nogil:
+        return <double *> memcpy(&self.context[0], context, self.dim * sizeof(double))
+
     cdef void score(self, const Offer *offer, Rng *rng, double *out) noexcept nogil:
         cdef Py_ssize_t i, arm
         for i in range(offer.n_options):
@@ -129,13 +134,13 @@ cdef class Panel(FeatureAgent):
         cdef Py_ssize_t i
         cdef PyObject *arm
         cdef double score, luck, best = -INFINITY
+        cdef const double *context = Panel.pad(self, offer.features)
         for i in range(offer.n_options):
             arm = Panel.posterior_of(self, i if offer.available == NULL else offer.available[i])
-            (<LinearPosterior> arm).predict(offer.features, 1, &score)
-            luck = normal(&self.rng)
+            score, luck = (<LinearPosterior> arm).centre(context), normal(&self.rng)
             if luck > 0 or score >= best:
                 luck *= (<LinearPosterior> arm).reach()
-                score += luck * (<LinearPosterior> arm).deviation(offer.features)
+                score += luck * (<LinearPosterior> arm).deviation(context)
             self.scores[i], best = score, max(score, best)
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:

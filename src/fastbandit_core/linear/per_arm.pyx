@@ -52,13 +52,14 @@ cdef class ArmBallot(Ballot):
             self.panel.laws = NormalPosterior(self.panel.n_arms, 1, 0.0, 1.0)
         cdef NormalPosterior laws = self.panel.laws
         cdef LinearPosterior posterior
+        cdef const double *context = self.panel.pad(self.offer.features)
         cdef double least = INFINITY, greatest = 0
         cdef Py_ssize_t i, arm
         for i in range(self.n):
             arm = self.positions[i]
             posterior = <LinearPosterior> self.panel.posterior_of(arm)
-            posterior.predict(self.offer.features, 1, &laws.centres[arm])
-            laws.deviations[arm] = posterior.deviation(self.offer.features) * posterior.reach()
+            laws.centres[arm] = posterior.centre(context)
+            laws.deviations[arm] = posterior.deviation(context) * posterior.reach()
             if not isfinite(laws.centres[arm] + laws.deviations[arm]):
                 return False
             least, greatest = min(least, laws.deviations[arm]), max(greatest, laws.deviations[arm])

@@ -63,7 +63,9 @@ cdef class LinearPosterior(Part):
     cdef void draw_each(
         self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil
-    # The standard deviation of such a draw, over `spread`; -1 if its law is not normal.
+    # For one padded row: the mean of such a draw, and its standard deviation over `spread`, which
+    # is -1 if its law is not normal. The first leaves the gauged row in `row`.
+    cdef double centre(self, const double *x) noexcept nogil
     cdef double deviation(self, const double *x) noexcept nogil
     cdef const double *gauged(self, const double *x) noexcept nogil  # as such a draw sees it
     cdef void predict(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil

@@ -167,6 +167,10 @@ cdef class LinearPosterior(Part):
             self.weights(spread, rows + i * self.dim, 1, rng, &self.row[0])
             kernels.row_dots(rows + i * self.dim, 1, self.dim, &self.row[0], out + i)
 
+    cdef double centre(self, const double *x) noexcept nogil:
+        cdef const double *gauge = &self.scales.gauge[0]
+        return kernels.gauged_dot(x, gauge, &self.mean[0], padded(self.dim), &self.row[0])
+
     cdef double deviation(self, const double *x) noexcept nogil:
         return -1
 

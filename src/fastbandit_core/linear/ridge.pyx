@@ -5,6 +5,7 @@ import numpy as np
 from libc.math cimport floor, sqrt
 from libc.string cimport memcpy
 
+from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.backlog cimport Backlog
 from fastbandit_core.linear.batch cimport Batch
 from fastbandit_core.linear.scales cimport (
@@ -37,6 +38,17 @@ cdef Factor given_prior(Py_ssize_t dim, mean, variance):
     np.asarray(prior.diagonal)[:dim] = variance
     np.asarray(prior.mean)[:dim] = 0 if mean is None else mean
     return prior
+
+
+cdef inline void add_unseen(
+    Ridge ridge, const double *rows, Py_ssize_t n, double *variances
+) noexcept nogil:
+    """A feature with no gauge yet brings its whole prior variance, whatever its size."""
+    cdef Py_ssize_t i, j
+    for j in range(ridge.dim if ridge.scales.unseen > 0 else 0):
+        if ridge.scales.gauge[j] == 0:
+            for i in range(n):
+                variances[i] += ridge.fit.prior * is_seen(rows[i * ridge.dim + j])
 
 
 cdef class Ridge(LinearPosterior):
@@ -253,13 +265,8 @@ cdef class Ridge(LinearPosterior):
         return self.fit.noise * self.fit.fade * self.spread() ** 2
 
     cdef void variances(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil:
-        cdef const double *gauge = &self.scales.gauge[0]
-        cdef Py_ssize_t i, j
-        self.factor.variances(rows, n, gauge, out)
-        for j in range(self.dim if self.scales.unseen > 0 else 0):
-            if gauge[j] == 0:
-                for i in range(n):
-                    out[i] += self.fit.prior * is_seen(rows[i * self.dim + j])
+        self.factor.variances(rows, n, &self.scales.gauge[0], out)
+        add_unseen(self, rows, n, out)
 
     cdef void draw_each(
         self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
@@ -273,8 +280,12 @@ cdef class Ridge(LinearPosterior):
             out[i] += spread * sqrt(variances[i % 64]) * normal(rng)
 
     cdef double deviation(self, const double *x) noexcept nogil:
-        cdef double variance
-        self.variances(x, 1, &variance)
+        LinearPosterior.centre(self, x)
+        cdef double variance = kernels.factor_variance(
+            &self.factor.columns[0, 0], &self.factor.diagonal[0], self.dim, self.factor.stride,
+            &self.row[0],
+        )
+        add_unseen(self, x, 1, &variance)
         return sqrt(variance)
 
     cdef void unfold(self, double *out, Py_ssize_t stride) noexcept:
