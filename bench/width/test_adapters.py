@@ -8,7 +8,8 @@ import pytest
 from river import bandit
 
 import fastbandit as fb
-from bench.width import Fewer, by_hand
+from bench.width import Fewer
+from bench.width.by_hand import finite as by_hand
 from bench.width.test_finite import chances
 from fastbandit.integrations.gymnasium import FromGymnasium, ToGymnasium
 from fastbandit.integrations.river import ContextualPolicy

@@ -10,7 +10,7 @@ import pytest
 import fastbandit as fb
 from bench import peers
 from bench.width import Fewer
-from bench.width.best_arm_by_hand import (
+from bench.width.by_hand.best_arm import (
     T3C,
     TTEI,
     TTTS,

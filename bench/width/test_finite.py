@@ -12,7 +12,8 @@ from river import bandit, proba
 
 import fastbandit as fb
 from bench import peers
-from bench.width import Fewer, by_hand
+from bench.width import Fewer
+from bench.width.by_hand import finite as by_hand
 from fastbandit.integrations.river import Policy
 
 STEPS, CALLS = "Finite arms: a step from Python", "Finite arms: the other calls"

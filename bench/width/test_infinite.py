@@ -10,7 +10,7 @@ import pytest
 
 import fastbandit as fb
 from bench.width import Fewer
-from bench.width.by_hand_infinite import Halving, SiRI, Tabular, TopTwo, arms_of, brackets
+from bench.width.by_hand.infinite import Halving, SiRI, Tabular, TopTwo, arms_of, brackets
 
 BUDGETS = {"400 pulls": 400, "10,000": 10_000, "100,000": 100_000}
 SEAS = {"DeepSea(10)": 10, "DeepSea(50)": 50, "DeepSea(160)": 160}

@@ -11,7 +11,7 @@ from scipy import sparse
 
 import fastbandit as fb
 from bench.width import Fewer
-from bench.width import linear_by_hand as by_hand
+from bench.width.by_hand import linear as by_hand
 
 SHAPES = {"d = 7, K = 12": (7, 12), "d = 60, K = 300": (60, 300), "d = 600, K = 3,000": (600, 3000)}
 ARMS = {"d = 6, 4 arms": (6, 4), "d = 30, 40 arms": (30, 40), "d = 60, 400 arms": (60, 400)}

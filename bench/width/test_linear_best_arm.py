@@ -9,7 +9,7 @@ import pytest
 import fastbandit as fb
 from bench.test_linear_best_arm import instance, play, warmed
 from bench.width import Fewer
-from bench.width import linear_best_arm_by_hand as by_hand
+from bench.width.by_hand import linear_best_arm as by_hand
 
 TITLE = "Linear best arm"
 SHAPES = {"K = 9, d = 4": (9, 4), "K = 150, d = 12": (150, 12), "K = 1,500, d = 30": (1500, 30)}

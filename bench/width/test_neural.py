@@ -7,8 +7,9 @@ import pytest
 import torch
 
 import fastbandit as fb
-from bench.width import Fewer, by_hand_neural
-from bench.width.by_hand_neural import Ensemble
+from bench.width import Fewer
+from bench.width.by_hand import neural as by_hand
+from bench.width.by_hand.neural import Ensemble
 from fastbandit import neural
 
 SIZES = {"8 features, 10 options": (8, 10), "100, 200": (100, 200), "1,000, 2,000": (1000, 2000)}
@@ -68,5 +69,5 @@ def test_episodic(audit, cls, dim):
     def step():
         agent.update(states[0], agent.select(states[0]), 1.0, states[1], False)
 
-    peers = {"PyTorch": getattr(by_hand_neural, cls.__name__)(dim).step}
+    peers = {"PyTorch": getattr(by_hand, cls.__name__)(dim).step}
     audit("Neural episodes", f"{cls.__name__}: a step", f"{dim:,} inputs", step, peers)

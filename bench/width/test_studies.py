@@ -10,7 +10,8 @@ from matplotlib import pyplot
 from pymab import policies
 
 import fastbandit as fb
-from bench.width import Fewer, by_hand
+from bench.width import Fewer
+from bench.width.by_hand import finite as by_hand
 from bench.width.test_finite import RULES, chances
 
 TITLE = "Studies: a round"

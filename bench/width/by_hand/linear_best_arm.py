@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import optimize, special
 
 from bench.test_linear_best_arm import NumPyT3C
-from bench.width.best_arm_by_hand import Saved
+from bench.width.by_hand.best_arm import Saved
 
 DRAWS = 10_000
 
