@@ -7,6 +7,8 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
+from fastbandit_core.kernels.bits cimport bits
+
 cnp.import_array()
 
 cdef Py_ssize_t STRETCH = 512  # entries between chances to give up on an array
@@ -25,12 +27,6 @@ cdef struct Column:
     const void *entries
     Py_ssize_t count, width, full
     char kind
-
-
-cdef inline uint64_t bits(double x) noexcept:
-    cdef uint64_t word
-    memcpy(&word, &x, 8)
-    return word
 
 
 cdef void measure(Column *column) noexcept:

@@ -4,7 +4,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, M_PI, erfc, exp, log, sqrt
 
 from fastbandit_core.best_arm.top_two cimport TopTwo
-from fastbandit_core.finite.arms cimport Places
+from fastbandit_core.finite.places cimport Places
 from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.models.student cimport StudentPosterior
 

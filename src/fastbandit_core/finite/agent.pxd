@@ -1,4 +1,4 @@
-from fastbandit_core.finite.arms cimport Places
+from fastbandit_core.finite.places cimport Places
 from fastbandit_core.finite.rule cimport FiniteRule
 
 

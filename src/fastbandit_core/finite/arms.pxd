@@ -1,20 +1,6 @@
 cimport cython
 
-
-# Checked positions of arms. Cheaper to make than an array, and no caller can change them.
-@cython.final
-cdef class Places:
-    cdef Py_ssize_t n
-    cdef Py_ssize_t *at
-
-    cdef array(self)
-
-    cdef inline Py_ssize_t place_of(self, Py_ssize_t arm) noexcept:
-        """The arm must be among them."""
-        cdef Py_ssize_t place = 0
-        while self.at[place] != arm:
-            place += 1
-        return place
+from fastbandit_core.finite.places cimport Places
 
 
 # The user's names for the arms: their positions 0 .. n - 1, or labels.

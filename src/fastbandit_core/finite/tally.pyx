@@ -1,13 +1,9 @@
 """A batch of rewards, summed by arm."""
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
-
-cdef inline uint64_t bits(double x) noexcept nogil:
-    cdef uint64_t word
-    memcpy(&word, &x, 8)
-    return word
+from fastbandit_core.kernels.bits cimport bits
 
 
 cdef bint are_coins(const double *rewards, Py_ssize_t n) noexcept nogil:

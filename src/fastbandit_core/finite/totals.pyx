@@ -7,7 +7,8 @@ from libc.stdint cimport int64_t
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.finite.agent cimport FiniteAgent
-from fastbandit_core.finite.arms cimport Arms, Places
+from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.finite.places cimport Places
 from fastbandit_core.models.posterior cimport Posterior, absorb
 
 from fastbandit_core import checks

@@ -4,7 +4,8 @@ import numpy as np
 
 from fastbandit_core.actor cimport Actor, require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
-from fastbandit_core.finite.arms cimport Arms, Places
+from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.finite.places cimport Places
 from fastbandit_core.infinite.pool cimport MAX_OPEN, copy_arrays
 from fastbandit_core.rng cimport next_bits, uniform
 

@@ -1,4 +1,5 @@
-from fastbandit_core.finite.arms cimport Arms, Places
+from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.finite.places cimport Places
 from fastbandit_core.linear.joint cimport JointNormal
 from fastbandit_core.rng cimport Rng, below, uniform
 

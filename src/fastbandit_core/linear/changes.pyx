@@ -3,7 +3,8 @@
 import numpy as np
 
 from fastbandit_core.actor cimport require_built
-from fastbandit_core.finite.arms cimport Arms, Places
+from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.finite.places cimport Places
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.base cimport FeatureAgent
 from fastbandit_core.linear.batch cimport Batch, begin_batch

@@ -11,7 +11,8 @@ from libc.stdint cimport int64_t
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Offer, Outcome
-from fastbandit_core.finite.arms cimport Arms, Places
+from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.finite.places cimport Places
 from fastbandit_core.finite.quadrature cimport chances_best
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.agent cimport LinearAgent

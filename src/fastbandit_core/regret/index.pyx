@@ -11,7 +11,7 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs, log
 
 from fastbandit_core.actor cimport require_built
-from fastbandit_core.finite.arms cimport Places
+from fastbandit_core.finite.places cimport Places
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.kernels.top cimport greatest
 from fastbandit_core.rng cimport below
