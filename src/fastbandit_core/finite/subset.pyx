@@ -10,8 +10,7 @@ cdef class Subset(Part):
         self.keep_count("size", &self.size)
         self.order = self.keep("order", n_arms, np.intp)
         self.places = self.keep_cache("places", n_arms, np.intp)
-        cdef Py_ssize_t *order = &self.order[0]
-        cdef Py_ssize_t *places = &self.places[0]
+        cdef Py_ssize_t[::1] order = self.order, places = self.places  # locals let it be vectorised
         for arm in range(n_arms):
             order[arm] = places[arm] = arm
 
