@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import os
 import pickle
 
 import matplotlib.pyplot as plt
@@ -20,6 +19,7 @@ from sklearn.model_selection import RandomizedSearchCV, cross_val_score
 import fastbandit as fb
 from bench.tuning_suite.contestants import optuna_distribution
 from bench.width import Fewer
+from bench.width.by_hand import replacing
 from fastbandit.integrations.optuna import TopTwoSampler
 from fastbandit.integrations.sklearn import BanditSearchCV
 
@@ -174,11 +174,8 @@ def test_the_rest(audit, size, tmp_path):
     noisy, other = tuner_with(size, noisy=True), tmp_path / "study"
 
     def dump():
-        with open(f"{other}.tmp", "wb") as file:
+        with replacing(other) as file:
             pickle.dump(study, file)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(f"{other}.tmp", other)
 
     def plot(draw):
         return lambda: plt.close(draw().figure)

@@ -1,23 +1,19 @@
 """Searches for the best arm as a competent user of NumPy would write them."""
 
-import os
-
 import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
 import fastbandit as fb
+from bench.width.by_hand import replacing
 
 
 class Saved:
     """Its arrays go to a file, as safely as ours do."""
 
     def save(self, path):
-        with open(f"{path}.tmp", "wb") as file:
+        with replacing(path) as file:
             np.savez(file, **{k: v for k, v in vars(self).items() if isinstance(v, np.ndarray)})
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(f"{path}.tmp", path)
 
     @classmethod
     def load(cls, path):

@@ -1,10 +1,10 @@
 """Finite-arm agents as a competent user of NumPy would write them, checks included."""
 
-import os
-
 import numpy as np
 import pandas as pd
 from scipy import special
+
+from bench.width.by_hand import replacing
 
 
 class Thompson:
@@ -85,11 +85,8 @@ class Thompson:
         return pd.DataFrame(columns)
 
     def save(self, path):
-        with open(f"{path}.tmp", "wb") as file:
+        with replacing(path) as file:
             np.savez(file, labels=self.labels or [], pulls=self.pulls, totals=self.totals)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(f"{path}.tmp", path)
 
     @classmethod
     def load(cls, path):

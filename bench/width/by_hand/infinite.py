@@ -1,10 +1,11 @@
 """Reservoir agents and the tabular agent, as a competent user of NumPy would write them."""
 
 import math
-import os
 
 import numpy as np
 from scipy import special
+
+from bench.width.by_hand import replacing
 
 
 def brackets(max_resource):
@@ -44,11 +45,8 @@ class Reservoir:
         return most[self.totals[most].argmax()]
 
     def save_and_load(self, path):
-        with open(f"{path}.tmp", "wb") as file:
+        with replacing(path) as file:
             np.savez(file, pulls=self.pulls, totals=self.totals, alive=self.alive)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(f"{path}.tmp", path)
         with np.load(path) as saved:
             twin = type(self)(0)
             vars(twin).update(saved)

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import os
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import special
 from scipy.linalg import lapack
 
 from bench.test_linear import SquareRoot
+from bench.width.by_hand import replacing
 
 rng = np.random.default_rng(0)
 
@@ -162,11 +162,8 @@ class Kept:
     def save(self, path):
         """As data only, and whole or not at all."""
         rest = json.dumps([getattr(self, "labels", None), self.rng.bit_generator.state])
-        with open(f"{path}.tmp", "wb") as file:
+        with replacing(path) as file:
             np.savez(file, rest=rest, **self.arrays())
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(f"{path}.tmp", path)
 
     @classmethod
     def load(cls, path):

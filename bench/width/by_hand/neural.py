@@ -1,11 +1,12 @@
 """The neural agents in plain PyTorch, with autograd and the library's default sizes."""
 
 import copy
-import os
 
 import numpy as np
 import torch
 from torch import nn
+
+from bench.width.by_hand import replacing
 
 
 def trunk(dim):
@@ -58,11 +59,8 @@ class Ensemble:
 
     def save_and_load(self, path):
         tensors = {name: x for name, x in vars(self).items() if isinstance(x, torch.Tensor)}
-        with open(f"{path}.tmp", "wb") as file:
+        with replacing(path) as file:
             torch.save([tensors, self.parts.state_dict(), self.optimiser.state_dict()], file)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(f"{path}.tmp", path)
         tensors, weights, moments = torch.load(path)
         twin = Ensemble(len(tensors["centre"]), np.zeros((0, 0)))
         vars(twin).update(tensors)
