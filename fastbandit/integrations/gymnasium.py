@@ -9,8 +9,6 @@ import numpy as np
 
 from fastbandit.extras import require
 from fastbandit_core import checks
-from fastbandit_core.environment import Environment
-from fastbandit_core.episodic.regret import regret_of
 
 require("gymnasium", "gymnasium")
 import gymnasium  # noqa: E402
@@ -33,8 +31,6 @@ class ToGymnasium(gymnasium.Env):
     (0, 0.0, False, False, {'regret': 1.0})
     """
 
-    _compiled = False
-
     def __init__(self, env: Any, horizon: int = 1000) -> None:
         self.bandit, self.horizon = copy.deepcopy(env), checks.count("horizon", horizon)
         self.action_space = spaces.Discrete(env.n_arms)
@@ -45,8 +41,6 @@ class ToGymnasium(gymnasium.Env):
             else spaces.Box(-limit, limit, np.shape(features), np.float64)
         )
         self._pulls = 0
-        plain = getattr(type(env), "means", None) is Environment.means
-        self._compiled = plain and not env._overridden
 
     def _observation(self) -> Any:
         features = getattr(self.bandit, "features", None)
@@ -60,13 +54,13 @@ class ToGymnasium(gymnasium.Env):
         return self._observation(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        info = {"regret": regret_of(self.bandit, action)} if self._compiled else {}
-        means = None if info else getattr(self.bandit, "means", None)
+        means, info = getattr(self.bandit, "means", None), {}
         reward = float(self.bandit.pull(action))
         self._pulls += 1
         if means is not None:
             means = np.asarray(means)
-            info["regret"] = float(means[means.argmax()] - means[int(action)])  # quicker than max
+            best = means.item(means.argmax())  # quicker than max
+            info["regret"] = float(best - means.item(int(action)))
         return self._observation(), reward, False, self._pulls >= self.horizon, info
 
 

@@ -3,9 +3,11 @@
 import numpy as np
 
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.rng cimport is_sound, seed_stream
+from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 
@@ -57,7 +59,10 @@ cdef class Environment(Actor):
     def means(self):
         """The true mean reward of each option this round."""
         require_built(self)
-        return np.array(self.truth)
+        cdef const double[::1] truth = self.truth
+        out = np.empty(truth.shape[0])  # np.array is slow to read a memoryview
+        memcpy(address(out), &truth[0], truth.shape[0] * sizeof(double))
+        return out
 
     def pull(self, arm):
         """Return a reward from the option at position `arm`, and go on to the next round."""
