@@ -19,7 +19,7 @@ cdef extern from "numpy/arrayobject.h":
     )
     object PyArray_NewLikeArray(cnp.ndarray like, cnp.NPY_ORDER order, void *dtype, bint subclass)
 
-# An object makes some dozens of arrays, which NumPy's C interface does five times as fast.
+# An object makes some dozens of arrays, so they come from NumPy's C interface.
 cnp.import_array()
 
 cdef Py_ssize_t LINE = 64
