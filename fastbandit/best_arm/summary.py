@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastbandit.models import Bounded
 from fastbandit.table import Table
 from fastbandit_core import checks
 from fastbandit_core.best_arm.forecast import growth
@@ -54,6 +55,13 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
             agent, names, leader, chances[leader], lambda x: growth(copy.copy(agent), x)
         )
     merits = means if settings["direction"] == "maximize" else -means
+    favourite = int(chances.argmax())
+    if merits[favourite] < merits[leader] and _prior_reverses(agent, leader, favourite):
+        notes.append(
+            f"Arm {names[favourite]} has the best chance because of the prior, not its rewards: "
+            "the prior counts as rewards at the ends of the range, and here outweighs the gap "
+            "between the means. Narrow the range, or give Bounded a smaller alpha and beta."
+        )
     if agent.done and "budget" not in settings and merits.max() > merits[leader] + epsilon:
         notes.append(
             f"The verdict stands, but later rewards favour arm {names[int(merits.argmax())]}: "
@@ -89,6 +97,17 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
             f"confidence, however often you look{lifts}."
         )
     return Table(columns, notes)
+
+
+def _prior_reverses(agent: BestArmAgent, first: int, second: int) -> bool:
+    """Whether a Bounded prior puts two arms' means in the other order."""
+    model = agent.model
+    if not isinstance(model, Bounded):
+        return False
+    counts, means = agent.counts, agent.means
+    highs, lows = np.asarray(model.alpha), np.asarray(model.beta)
+    believed = (counts * means + highs * model.high + lows * model.low) / (counts + highs + lows)
+    return bool((believed[first] - believed[second]) * (means[first] - means[second]) < 0)
 
 
 def lift_note(names: Names, means: Floats, leader: int, base: int, bounds: Floats) -> str:

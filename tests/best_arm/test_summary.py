@@ -23,6 +23,17 @@ def test_the_summary_tells_the_story():
     assert "Done" in notes(win) and "no difference" not in notes(win)
 
 
+@pytest.mark.parametrize(("high", "alpha"), [(3, 1), (10_000, 1), (10_000, (1e-3, 1e-3))])
+@pytest.mark.parametrize("direction", ["maximize", "minimize"])
+def test_the_summary_says_when_the_prior_outweighs_the_rewards(high, alpha, direction):
+    agent = fb.T3C(2, fb.Bounded(0, high, alpha=alpha), direction=direction)
+    fed(agent, [spaced(1, 1000, 0.1), spaced(0.5, 100, 0.1)])
+    misled = (high, alpha) == (10_000, 1)
+    assert agent.recommend() == (direction == "minimize")
+    assert (agent.probability_best().argmax() != agent.recommend()) == misled
+    assert ("because of the prior" in notes(agent)) == misled
+
+
 @pytest.mark.parametrize("stopping", ["mixture", "heuristic"])
 @pytest.mark.parametrize(
     ("model", "streams"),
