@@ -1,5 +1,6 @@
 """Rewards that a stopping rule's proof does not cover."""
 
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -25,9 +26,9 @@ def test_a_repeated_value_is_seen_in_any_order(values, repeats, random):
     assert not (agent.done and share > 1 / 2)
 
 
-@given(st.lists(st.tuples(st.integers(0, 2), st.integers(-5, 9)), min_size=6, max_size=200))
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(-5, 9)), min_size=6, max_size=96))
 @pytest.mark.filterwarnings("ignore:No verdict")
-def test_a_batch_keeps_the_summary_of_misra_and_gries(rows):
+def test_a_short_batch_keeps_the_summary_of_misra_and_gries(rows):
     agent = fb.T3C(3, fb.Gaussian())
     agent.update_many(*zip(*rows, strict=True))
     for arm in range(3):
@@ -37,6 +38,28 @@ def test_a_batch_keeps_the_summary_of_misra_and_gries(rows):
             held -= Counter(list(held) if len(held) > 7 else [])
         values, tallies = (agent._arrays[f"misfit.{name}"][arm] for name in ("values", "tallies"))
         assert dict(zip(values[tallies > 0], tallies[tallies > 0], strict=True)) == held
+
+
+@pytest.mark.parametrize("kinds", [3, 9, 40, 10**9])
+@pytest.mark.filterwarnings("ignore:No verdict")
+def test_tallies_bound_every_count_through_batches_of_any_length_and_pickling(kinds):
+    rng, agent = np.random.default_rng(kinds), fb.T3C(3, fb.Gaussian())
+    seen = [Counter(), Counter(), Counter()]
+    for size in [5, 100, 30, 400, 1, 7, 5000, 97, 200, 150_000]:
+        arms = rng.choice(3, size, p=[0.8, 0.17, 0.03])
+        rewards = rng.integers(kinds, size=size) * rng.choice([-0.1, 0.1], size)
+        rewards[rng.random(size) < np.array([0.3 * (size > 5000), 0, 0.6])[arms]] *= 0  # both zeros
+        agent.update_many(arms, rewards)
+        agent = pickle.loads(pickle.dumps(agent))
+        for arm, counts in enumerate(seen):
+            counts.update(rewards[arms == arm].tolist())
+            values, tallies, dropped = (
+                agent._arrays[f"misfit.{name}"][arm] for name in ("values", "tallies", "dropped")
+            )
+            held = dict(zip(values[tallies > 0], tallies[tallies > 0], strict=True))
+            assert len(held) == np.count_nonzero(tallies)
+            assert all(0 <= n - held.get(value, 0) <= dropped for value, n in counts.items())
+            assert 8 * dropped + tallies.sum() <= counts.total()
 
 
 def test_an_arm_with_equal_rewards_is_not_written_off():
