@@ -13,7 +13,7 @@ from fastbandit_core.agent cimport (
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.finite.drift cimport copy_arms
 from fastbandit_core.finite.ranking cimport best_few
-from fastbandit_core.finite.tally cimport Tallies, are_coins
+from fastbandit_core.finite.tally cimport Tallies, are_coins, are_within
 from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.rng cimport uniform
 from fastbandit_core.state cimport address
@@ -108,9 +108,13 @@ cdef class FiniteAgent(FiniteRule):
         cdef const double[::1] chances = check_probabilities(probabilities, n)
         cdef double low = self.posterior.low, high = self.posterior.high
         cdef bint coins = low <= 0 and 1 <= high and are_coins(values, n)
-        for row in range(0 if coins else n):
-            if not low <= values[row] <= high:
-                self.accepted(values[row], row)
+        cdef double *clipped
+        if not (coins or are_within(values, n, low, high)):
+            rewards = rewards.copy()
+            values = clipped = <double *> address(rewards)
+            for row in range(n):
+                if not low <= values[row] <= high:
+                    clipped[row] = self.accepted(values[row], row)
         if self.additive and n >= 2 * self.n_arms:
             return self.take_by_totals(arms, values, coins)
         cdef Outcome outcome = Outcome(0, 0, 0, NULL)
@@ -131,7 +135,7 @@ cdef class FiniteAgent(FiniteRule):
         self.rounds += arms.n
         while start < arms.n:  # in stretches, as a spread's error grows with the square of theirs
             n = min(arms.n - start, 65536 + 16 * self.n_arms)
-            tallies.take(arms.at + start, rewards + start, n, posterior.low, posterior.high)
+            tallies.take(arms.at + start, rewards + start, n)
             start += n
             for arm in range(self.n_arms):
                 if tallies.count(arm) > 0:

@@ -1,6 +1,7 @@
 cimport cython
 from libc.math cimport fma
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 from fastbandit_core.models.posterior cimport Posterior, absorb, lost
 
@@ -8,7 +9,15 @@ from fastbandit_core.models.posterior cimport Posterior, absorb, lost
 # One arm's rewards in a batch. Their sum is total + carry. Squares are of the gaps from the first,
 # so that an offset does not swamp the spread.
 cdef struct Tally:
-    double count, total, carry, first, squares
+    double total, carry, squares
+    uint64_t count
+    uint64_t first  # its bits, which can be set without a branch
+
+
+cdef inline double first_of(const Tally *tally) noexcept nogil:
+    cdef double first
+    memcpy(&first, &tally.first, 8)
+    return first
 
 
 @cython.final
@@ -17,13 +26,11 @@ cdef class Tallies:
     cdef Tally *of        # each arm; or, where every reward is 0 or 1, NULL and:
     cdef uint64_t *flips  # each arm's count in the low half, and its total in the high
 
-    # Replace the tallies by those of these rows, each reward first moved into the range.
-    cdef void take(
-        self, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n, double low, double high
-    ) noexcept nogil
+    # Replace the tallies by those of these rows.
+    cdef void take(self, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n) noexcept nogil
 
     cdef inline Py_ssize_t count(self, Py_ssize_t arm) noexcept nogil:
-        return self.flips[arm] & 0xFFFFFFFFU if self.of == NULL else <Py_ssize_t> self.of[arm].count
+        return self.flips[arm] & 0xFFFFFFFFU if self.of == NULL else self.of[arm].count
 
     cdef inline void hand_to(self, Posterior posterior, Py_ssize_t arm) noexcept nogil:
         cdef double count = self.count(arm), total, spread, gaps
@@ -31,7 +38,7 @@ cdef class Tallies:
             total = <Py_ssize_t> (self.flips[arm] >> 32)
             spread = total * (count - total) / count
         else:
-            gaps = fma(-count, self.of[arm].first, self.of[arm].total) + self.of[arm].carry
+            gaps = fma(-count, first_of(&self.of[arm]), self.of[arm].total) + self.of[arm].carry
             spread = max(self.of[arm].squares - gaps * (gaps / count), 0.0)
             total = self.of[arm].total + self.of[arm].carry
             posterior.carries[arm] += lost(self.of[arm].total, self.of[arm].carry)
@@ -39,3 +46,4 @@ cdef class Tallies:
 
 
 cdef bint are_coins(const double *rewards, Py_ssize_t n) noexcept nogil  # each is 0 or 1
+cdef bint are_within(const double *rewards, Py_ssize_t n, double low, double high) noexcept nogil

@@ -16,6 +16,14 @@ cdef bint are_coins(const double *rewards, Py_ssize_t n) noexcept nogil:
     return odd == 0
 
 
+cdef bint are_within(const double *rewards, Py_ssize_t n, double low, double high) noexcept nogil:
+    cdef Py_ssize_t row
+    cdef uint64_t odd = 0
+    for row in range(n):
+        odd |= bits(0.0 if (low <= rewards[row]) & (rewards[row] <= high) else 1.0)
+    return odd == 0
+
+
 cdef class Tallies:
     def __cinit__(self, Py_ssize_t n_arms, bint coins):
         self.n_arms = n_arms
@@ -28,22 +36,22 @@ cdef class Tallies:
         PyMem_Free(self.flips)
 
     cdef void take(
-        self, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n, double low, double high
+        self, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n
     ) noexcept nogil:
         cdef Py_ssize_t row
         cdef uint64_t *flips = self.flips
         cdef Tally *tally
-        cdef double reward
+        cdef double reward, gap
         memset(flips, 0, self.n_arms * (8 if self.of == NULL else sizeof(Tally)))
         if self.of == NULL:
             for row in range(n):
                 flips[arms[row]] += 1 + (<uint64_t> <int> rewards[row] << 32)
             return
         for row in range(n):
-            tally, reward = &self.of[arms[row]], min(max(rewards[row], low), high)
-            if tally.count == 0:
-                tally.first = reward
+            tally, reward = &self.of[arms[row]], rewards[row]
+            tally.first |= bits(reward) * (tally.count == 0)
+            gap = reward - first_of(tally)
             tally.count += 1
             tally.carry += lost(tally.total, reward)
             tally.total += reward
-            tally.squares += (reward - tally.first) * (reward - tally.first)
+            tally.squares += gap * gap

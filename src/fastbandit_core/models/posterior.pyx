@@ -30,16 +30,16 @@ cdef class Posterior(Part):
         cdef double before = self.totals[arm], term = weight * reward, total = before + term
         cdef double held = self.weights[arm] + weight
         cdef double carry = self.carries[arm] + lost(before, term)
-        cdef double mean, spread
+        cdef double gap = reward - self.means[arm]
         if held <= 0:
             self.forget(arm)
             return
-        mean = (total + carry) / held
-        if self.weights[arm] > 0:
-            spread = self.spreads[arm] + weight * (reward - self.means[arm]) * (reward - mean)
-            self.spreads[arm] = max(spread, 0.0)
+        # From the old mean alone, so that it need not wait for the new one's division.
+        self.spreads[arm] += gap * gap * (weight * self.weights[arm] / held)
+        if weight < 0:
+            self.spreads[arm] = max(self.spreads[arm], 0.0)
         self.weights[arm], self.totals[arm], self.carries[arm] = held, total, carry
-        self.means[arm] = mean
+        self.means[arm] = (total + carry) / held
         if not self.idle:
             self.refresh(arm)
 
