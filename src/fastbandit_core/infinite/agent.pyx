@@ -6,6 +6,7 @@ from fastbandit_core.actor cimport Actor, require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.finite.places cimport Places
+from fastbandit_core.finite.tally cimport are_within
 from fastbandit_core.infinite.pool cimport MAX_OPEN, copy_arrays
 from fastbandit_core.rng cimport next_bits, uniform
 
@@ -197,7 +198,6 @@ cdef class ReservoirAgent(Agent):
         cdef Places listed = names.read("arms", arms)
         cdef const double[::1] values = checks.numbers("rewards", rewards, 1)
         cdef Py_ssize_t row, last = 0
-        cdef bint sound = True
         cdef Outcome outcome
         if values.shape[0] != listed.n:
             raise ValueError(f"there are {listed.n} arms but {values.shape[0]} rewards")
@@ -205,8 +205,7 @@ cdef class ReservoirAgent(Agent):
             return
         for row in range(listed.n):
             last = max(last, listed.at[row])
-            sound &= (values[row] >= 0) & (values[row] <= 1)
-        if not sound:
+        if not are_within(&values[0], listed.n, 0, 1):
             checks.reals("rewards", np.asarray(values), 1, 0, 1)
         if last < listed.n:
             learn_by_arm(self, listed.at, &values[0], listed.n, last + 1)

@@ -5,7 +5,7 @@ j >= a of them do, and given j it is the cap times Beta(a, j - a + 1). So only b
 needed, and these are summed relative to their first term, which cannot underflow.
 """
 
-from libc.math cimport exp, lgamma, log, log1p, sqrt
+from libc.math cimport INFINITY, exp, lgamma, log, log1p, sqrt
 
 from fastbandit_core.models.beta cimport softplus
 from fastbandit_core.models.posterior cimport NODES, Panel, Peak, Posterior
@@ -26,7 +26,8 @@ cdef class CappedPosterior(Posterior):
     """Rewards must be 0 or 1. Draws are shares of the cap, and peaks are on their log-odds."""
 
     cdef double cap, odds
-    cdef double[::1] tails, centres  # a tail is 0 where the cap takes under half of the mass
+    cdef double[::1] tails    # 0 where the cap takes under half of the mass
+    cdef double[::1] centres  # infinite until known, as draws do not need them
 
     def __init__(self, n_arms, double cap):
         Posterior.__init__(self, n_arms)
@@ -42,13 +43,20 @@ cdef class CappedPosterior(Posterior):
         return Posterior.vet(self)
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
-        cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm], room = 1 - self.cap
+        cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm]
         self.tails[arm] = tail(a, n, self.odds) if a > n * self.cap else 0
+        self.centres[arm] = INFINITY
+
+    cdef inline double centre(self, Py_ssize_t arm) noexcept nogil:
+        if self.centres[arm] < INFINITY:
+            return self.centres[arm]
+        cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm], room = 1 - self.cap
         # The odds w of the mode solve w^2 room + w slope = a.
         cdef double slope = 1 - a * room + (n - a) * self.cap
         cdef double root = sqrt(slope * slope + 4 * a * room)
         cdef double odds = 2 * a / (root + slope) if slope > 0 else (root - slope) / (2 * room)
         self.centres[arm] = log(odds)
+        return self.centres[arm]
 
     cdef void draw(
         self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out
@@ -81,7 +89,7 @@ cdef class CappedPosterior(Posterior):
         return (1 + self.totals[arm]) * log_u - softplus(z) + failures * log_miss
 
     cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
-        cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm], z = self.centres[arm]
+        cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm], z = self.centre(arm)
         cdef double u = 1 / (1 + exp(-z)), rest = 1 / (1 + exp(z))
         cdef double pull = self.cap * u * rest / (1 - self.cap * u)
         cdef double bend = a * rest * rest + u * u + (n - a) * pull * pull
@@ -97,7 +105,7 @@ cdef class CappedPosterior(Posterior):
         return Peak(z, min(1 / sqrt(bend), 1.0), self.log_shape(arm, z) - log_mass)
 
     cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
-        cdef double centre = self.centres[arm]
+        cdef double centre = self.centre(arm)
         return self.log_shape(arm, centre + offset) - self.log_shape(arm, centre)
 
     cdef void survey(self, double point, Panel *panel) noexcept nogil:
@@ -111,7 +119,7 @@ cdef class CappedPosterior(Posterior):
         self, Py_ssize_t arm, double offset, const Panel *panel, double *out
     ) noexcept nogil:
         """As `log_shape`, with ln(1 - u) = ln u - z."""
-        cdef double centre = self.centres[arm], wins = self.totals[arm]
+        cdef double centre = self.centre(arm), wins = self.totals[arm]
         cdef double base = self.log_shape(arm, centre) + centre + offset
         cdef double failures = self.weights[arm] - wins
         cdef int k

@@ -146,6 +146,7 @@ cdef class DTTTS(TopTwo):
     """The best of k unplayed arms is Beta(k, 1): the pseudo-arm is a coin with k - 1 successes."""
 
     cdef bint counts_arms
+    cdef int64_t owed  # successes that `conclude` is to give it, so that a batch changes it once
 
     cdef build(self):
         settings = self.settings
@@ -171,9 +172,14 @@ cdef class DTTTS(TopTwo):
     cdef void note(self, Py_ssize_t arm, int64_t n, double wins) noexcept nogil:
         cdef bint new = self.pool.pulls[arm] == n
         cdef int64_t added = (new and self.rounds > n) if self.counts_arms else n - new
+        self.owed += added
         TopTwo.note(self, arm, n, wins)
-        if self.shift and added:
-            flip(<BeliefPool> self.pool, 0, added, added)
+
+    cdef int conclude(self) except -1 nogil:
+        if self.shift and self.owed:
+            flip(<BeliefPool> self.pool, 0, self.owed, self.owed)
+        self.owed = 0
+        return TopTwo.conclude(self)
 
 
 cdef class HTTTS(TopTwo):
