@@ -76,7 +76,7 @@ def test_bayes_ucb(model):
 @pytest.mark.parametrize("cls", POLICIES)
 def test_the_choice_always_has_the_highest_index(cls, model, options):
     rng = np.random.default_rng(0)
-    for n_arms in (1, 2, 13, 32):
+    for n_arms in (1, 2, 13, 32, 37):
         agent, means = cls(n_arms, model=model, seed=0, **options), rng.random(n_arms)
         for step in range(700):
             arm, indices = agent.select(), agent.scores()
@@ -87,14 +87,15 @@ def test_the_choice_always_has_the_highest_index(cls, model, options):
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 @pytest.mark.parametrize("cls", POLICIES)
-def test_ties_break_uniformly_as_the_level_rises(cls, model):
+@pytest.mark.parametrize("n_arms", [11, 35])
+def test_ties_break_uniformly_as_the_level_rises(cls, model, n_arms):
     good, poor = [1, 1, 0, 1], [0, 0, 0, 1] * 30
-    data = [poor if arm % 3 == 1 else good for arm in range(11)]
+    data = [poor if arm % 3 == 1 else good for arm in range(n_arms)]
     agent = taught(cls, model, data)
     for _ in range(3):
-        expected = [arm % 3 != 1 for arm in range(11)] / np.float64(7)
+        expected = (np.arange(n_arms) % 3 != 1) / np.float64(data.count(good))
         assert_allclose(agent.probabilities(), expected)
-        assert_frequencies(np.bincount(agent.select_many(5000), minlength=11), expected)
+        assert_frequencies(np.bincount(agent.select_many(5000), minlength=n_arms), expected)
         agent.update_many([4] * 50, [0] * 50)
 
 

@@ -83,6 +83,8 @@ cdef class IndexPolicy(FiniteAgent):
     cdef void revise(self, Py_ssize_t arm) noexcept nogil:
         cdef Py_ssize_t node = self.n_arms + arm
         self.levels[arm] = NAN
+        if self.nodes[node].expiry == -INFINITY:  # and so have all the matches above it
+            return
         while node > 0:
             self.nodes[node].expiry = -INFINITY
             node >>= 1

@@ -4,12 +4,14 @@ from importlib import import_module
 
 from libc.math cimport INFINITY, exp, log, sqrt
 
+from fastbandit_core.finite.screen cimport locate
 from fastbandit_core.models.posterior cimport Peak, Posterior
 from fastbandit_core.regret.index cimport IndexPolicy
 
 from fastbandit_core import checks
 
 cdef double UNBOUNDED = checks.LARGEST  # the `high` of a model whose means have no limit
+cdef Py_ssize_t FEW = 32  # arms, which are quicker to scan than the tournament is to replay
 
 
 cdef bint same_belief(Posterior posterior, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
@@ -17,8 +19,8 @@ cdef bint same_belief(Posterior posterior, Py_ssize_t a, Py_ssize_t b) noexcept 
     return one.centre == two.centre and one.width == two.width and one.log_height == two.log_height
 
 
-cdef inline double bound(double mean, double weight, double square) noexcept nogil:
-    return mean + sqrt(square / weight)
+cdef inline double bound(double mean, double width, double square) noexcept nogil:
+    return mean + sqrt(square) * width
 
 
 cdef class KLUCB(IndexPolicy):
@@ -72,27 +74,60 @@ cdef class UCB(KLUCB):
     """KL-UCB with the Gaussian divergence in place of the model's, where that bounds the noise."""
 
     cdef double square  # the radius squared, at level 1 after one pull; 0 if there is no bound
+    cdef double[::1] widths  # 1 / sqrt(weight)
 
     cdef build(self):
         KLUCB.build(self)
         self.square = self.rate * self.posterior.scale * self.posterior.scale
         self.rate, self.ceiling = self.rate / 2, INFINITY
 
+    cdef build_tournament(self):
+        self.widths = self.keep_cache("widths", self.n_arms)
+        KLUCB.build_tournament(self)
+
+    cdef int vet(self) except -1:
+        self.measure(0, self.n_arms)
+        return KLUCB.vet(self)
+
+    cdef inline void measure(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+        cdef Py_ssize_t arm
+        for arm in range(first, end):
+            self.widths[arm] = sqrt(1 / self.posterior.weights[arm])
+
+    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
+        self.measure(arm, arm + 1)
+        KLUCB.revise(self, arm)
+
+    cdef void revise_all(self) noexcept nogil:
+        self.measure(0, self.n_arms)
+        KLUCB.revise_all(self)
+
+    cdef Py_ssize_t pick(self) noexcept nogil:
+        if self.n_arms > FEW or self.square == 0 or not self.homogeneous:
+            return KLUCB.pick(self)
+        cdef Py_ssize_t arm
+        cdef double *scores = &self.scratch[0]
+        cdef double square = self.square * self.level, top = -INFINITY
+        for arm in range(self.n_arms):  # not `indices`: vector loads would stall on the last update
+            scores[arm] = bound(self.posterior.means[arm], self.widths[arm], square)
+            top = max(scores[arm], top)
+        return locate(scores, self.n_arms, top, &self.rng)
+
     cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
         if self.square == 0:
             return KLUCB.index(self, arm, level)
-        return bound(self.posterior.means[arm], self.posterior.weights[arm], self.square * level)
+        return bound(self.posterior.means[arm], self.widths[arm], self.square * level)
 
     cdef void indices(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         cdef const double *means = &self.posterior.means[0]
-        cdef const double *weights = &self.posterior.weights[0]
+        cdef const double *widths = &self.widths[0]
         cdef double square = self.square * self.level
         cdef Py_ssize_t arm
         if self.square == 0 or n < self.n_arms:
             IndexPolicy.indices(self, arms, n, out)
             return
         for arm in range(n):  # a loop that the compiler vectorises
-            out[arm] = bound(means[arm], weights[arm], square)
+            out[arm] = bound(means[arm], widths[arm], square)
 
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
         cdef double gap = value - self.posterior.means[arm]
@@ -105,8 +140,7 @@ cdef class UCB(KLUCB):
         if self.square == 0 or not self.homogeneous:
             return KLUCB.trails_until(self, loser, winner)
         cdef double lead = self.posterior.means[winner] - self.posterior.means[loser]
-        cdef double gain = bound(0, self.posterior.weights[loser], self.square)
-        gain -= bound(0, self.posterior.weights[winner], self.square)
+        cdef double gain = bound(0, self.widths[loser] - self.widths[winner], self.square)
         return (1 - 1e-6) * (lead / gain) * (lead / gain) if gain > 0 else INFINITY
 
 
