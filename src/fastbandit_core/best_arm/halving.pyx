@@ -3,6 +3,7 @@
 from fastbandit_core.agent cimport Outcome
 from fastbandit_core.best_arm.schedule cimport RoundRobin
 from fastbandit_core.best_arm.ties cimport lot
+from fastbandit_core.finite.rule cimport FiniteRule
 from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
@@ -104,7 +105,10 @@ cdef class SequentialHalving(RoundRobin):
         return self.require("done", self.done != 0 or self.halving.rounds_left > 0)
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
-        RoundRobin.learn(self, outcome)
+        if self.booked[outcome.arm] == self.pulls[outcome.arm]:
+            RoundRobin.learn(self, outcome)
+        else:  # one that it asked for: the pull is booked, and no stopping rule reads the reward
+            FiniteRule.learn(self, outcome)
         if self.pulls[outcome.arm] == self.halving.quota and self.halving.alive.has(outcome.arm):
             self.short -= 1
         return 0

@@ -24,13 +24,34 @@ cdef class Schedule(Sampler):
         self.starved(arms, n, 0, out)
 
 
+cdef void open_lap(
+    Subset due, const int64_t *booked, const Py_ssize_t *arms, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i, last = 0
+    cdef int64_t fewest = booked[arms[0]], most = fewest
+    for i in range(n):
+        fewest, most = min(fewest, booked[arms[i]]), max(most, booked[arms[i]])
+        last = max(last, due.places[arms[i]])
+    if fewest == most and last == n - 1:  # as a whole lap leaves them: level, and at the front
+        due.size = n
+        return
+    for i in range(n):
+        if booked[arms[i]] == fewest:
+            due.put(arms[i], True)
+
+
 cdef class RoundRobin(Schedule):
     cdef build(self):
         self.build_sampler(True)
         self.steered, self.due = False, self.adopt("due", Subset(self.n_arms))
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
-        cdef Py_ssize_t arm = Schedule.choose(self, offer)
+        cdef Py_ssize_t arm
+        if self.due.size == 0 or offer.available != NULL or self.explore > 0:
+            arm = Schedule.choose(self, offer)
+        else:  # in mid-lap the layers between have nothing to add, and cost a fifth of a pull
+            arm = RoundRobin.next_due(self, NULL, 0)
+            self.booked[arm] += 1
         self.due.put(arm, False)
         return arm
 
@@ -46,15 +67,8 @@ cdef class RoundRobin(Schedule):
         self.due.size = 0
 
     cdef Py_ssize_t next_due(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
-        cdef Py_ssize_t i
-        cdef int64_t fewest
         if self.due.size == 0:
-            fewest = self.booked[arms[0]]
-            for i in range(n):
-                fewest = min(fewest, self.booked[arms[i]])
-            for i in range(n):
-                if self.booked[arms[i]] == fewest:
-                    self.due.put(arms[i], True)
+            open_lap(self.due, &self.booked[0], arms, n)
         return self.due.order[below(&self.rng, self.due.size)]
 
     cdef Py_ssize_t pick(self) noexcept nogil:
