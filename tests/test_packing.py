@@ -1,5 +1,7 @@
 """The packed state, against a plain NumPy reading of docs/file-format.md."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -37,13 +39,15 @@ def by_hand(packed):
 @given(st.dictionaries(st.text(max_size=3), arrays(), max_size=4))
 def test_every_bit_comes_back(named):
     packed = pack(named)
-    for found in (unpack(packed), dict(by_hand(packed))):
-        assert list(found) == list(named)
-        for name, array in named.items():
-            size, stored = found[name]
-            whole = stored[np.arange(size).clip(max=len(stored) - 1)]
-            whole = whole.astype(array.dtype, casting="safe")
-            assert whole.tobytes() == array.tobytes()
+    filled = {name: np.full_like(array, 7) for name, array in named.items()}
+    unpack(packed, dict(filled))
+    found = dict(by_hand(packed))
+    assert list(found) == list(named)
+    for name, array in named.items():
+        size, stored = found[name]
+        whole = stored[np.arange(size).clip(max=len(stored) - 1)]
+        whole = whole.astype(array.dtype, casting="safe")
+        assert whole.tobytes() == filled[name].tobytes() == array.tobytes()
 
 
 @pytest.mark.parametrize("dtype", [float, np.int64])
@@ -65,3 +69,12 @@ def test_what_can_be_worked_out_again_is_not_saved():
     names = fb.ThompsonSampling(3).__getstate__()["state"]["names"]
     held = [name.split(".")[1] for name in names if name.startswith("posterior.")]
     assert held == ["weights", "totals", "carries", "means", "spreads"]
+
+
+@pytest.mark.parametrize("room", [1, 2, 50])
+def test_a_table_of_transitions_comes_back_whether_full_or_not(room):
+    """Its one row is (0, 1, 1), and so ends in a run of equal entries that is not of zeros."""
+    agent = fb.TabularHyperAgent(2, 1, max_transitions=room, seed=0)
+    agent.update(0, 0, 1.0, 1, False)
+    links = pickle.loads(pickle.dumps(agent))._arrays["links"]
+    assert links.tolist() == [[0, 0, 0], [0, 1, 1]] + [[0, 0, 0]] * (room - 1)

@@ -21,12 +21,12 @@ cdef class Actor(Part):
     # Move to the stream of run number `run` under a four-word key, then begin.
     cdef int start(self, const uint64_t *key, uint64_t run) except -1 nogil
 
-    # To change the settings: inside `with self.alone()`, make a `twin`, prepare its `state_as`
-    # this object would hold it, and then, with no Python code between, fill it and `become` it.
+    # To change the settings: inside `with self.alone()`, make a `twin`, and then, with no Python
+    # code between, fill it and `become` it.
     cdef alone(self)
     cdef Actor twin(self, dict settings)
-    cdef dict state_as(self, Actor twin)
-    cdef void become(self, Actor twin, dict state) noexcept
+    cdef Actor blank(self)  # a twin that has not begun: give it a state, or start it
+    cdef void become(self, Actor twin) noexcept
 
 
 cdef int refuse_unbuilt(Actor actor) except -1

@@ -5,12 +5,10 @@ import threading
 
 import numpy as np
 
-from cpython.buffer cimport PyBUF_WRITE
-from cpython.memoryview cimport PyMemoryView_FromMemory
 from cpython.object cimport Py_TPFLAGS_HEAPTYPE, Py_TYPE, PyObject, PyTypeObject
 
 from fastbandit_core.rng cimport is_sound, seed_stream
-from fastbandit_core.state cimport Snapshot, address, lasting, refill
+from fastbandit_core.state cimport Block, address, copy_state, lasting, vet_all
 
 from fastbandit_core.packing import pack, unpack
 from fastbandit_core.rng import seed_key
@@ -18,6 +16,8 @@ from fastbandit_core.rng import seed_key
 # Raise this, and migrate in __setstate__, when a setting or a state array changes name or meaning.
 FORMAT = 2
 cdef object ANY_KEY = np.ones(4, np.uint64)  # for a stream that is about to be overwritten
+cdef object BLANK = object()                 # for a whole state that is
+cdef object Lock = type(threading.RLock())   # the class is quicker to call
 cdef tuple PACKAGES = ("fastbandit", "fastbandit_core")
 cdef tuple HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
 cdef frozenset STEPS = frozenset(
@@ -33,11 +33,12 @@ cdef class Actor(Part):
     def __init__(self, seed=None, **settings):
         if self.settings is not None:
             raise RuntimeError(f"a {type(self).__name__} is set up only once; see reset()")
-        self.settings, self.lock = settings, threading.RLock()
+        self.settings, self.lock = settings, Lock()
         self.keep_rng("rng", &self.rng)
         self.build()
-        key = ANY_KEY if seed is ANY_KEY else seed_key(seed)
-        self.start(<uint64_t *> address(key), 0)
+        if seed is not BLANK:
+            key = ANY_KEY if seed is ANY_KEY else seed_key(seed)
+            self.start(<uint64_t *> address(key), 0)
         self.built = True
 
     cdef build(self):
@@ -56,6 +57,8 @@ cdef class Actor(Part):
     cdef alone(self):
         if self.lock._is_owned():
             raise RuntimeError("an agent's arms cannot be changed from inside one of its own calls")
+        if compiled_size(self) < <Py_ssize_t> sizeof(Rng):
+            raise NotImplementedError("the compiled classes were built as heap types")
         return self.lock
 
     cdef Actor twin(self, dict settings):
@@ -63,28 +66,21 @@ cdef class Actor(Part):
         Actor.__init__(twin, **{"seed": ANY_KEY, **self.settings, **settings})
         return twin
 
-    cdef dict state_as(self, Actor twin):
-        cdef Py_ssize_t offset, size = compiled_size(self)
-        if size < <Py_ssize_t> sizeof(Rng):
-            raise NotImplementedError("the compiled classes were built as heap types")
-        state = dict(twin.state)
-        for name, array in twin.state.items():
-            offset = address(array) - <char *> <void *> twin
-            if 0 <= offset < size:  # a view of the twin's own fields
-                start = <char *> <void *> self + offset
-                memory = PyMemoryView_FromMemory(start, array.nbytes, PyBUF_WRITE)
-                state[name] = np.frombuffer(memory, array.dtype)
-        return state
+    cdef Actor blank(self):
+        return self.twin({"seed": BLANK})
 
-    cdef void become(self, Actor twin, dict state) noexcept:
+    cdef void become(self, Actor twin) noexcept:
         """Trade every compiled field with the twin, which then owns, and frees, the old ones."""
         cdef char *own = <char *> <void *> self
         cdef char *other = <char *> <void *> twin
-        cdef Py_ssize_t i
-        for i in range(sizeof(PyObject), compiled_size(self)):
+        cdef Py_ssize_t i, size = compiled_size(self)
+        cdef Block block
+        for i in range(sizeof(PyObject), size):
             own[i], other[i] = other[i], own[i]
         self.lock, twin.lock = twin.lock, self.lock
-        self.state = state
+        for block in self.blocks.values():
+            if <size_t> block.entries - <size_t> other < <size_t> size:  # one of the twin's fields
+                block.entries = own + (block.entries - other)
 
     @property
     def _lock(self):
@@ -100,7 +96,7 @@ cdef class Actor(Part):
     def _arrays(self):
         """A copy of the state that is saved, in its live shapes."""
         require_built(self)
-        return {name: array.copy() for name, array in lasting(self).items()}
+        return {name: np.array(block) for name, block in lasting(self).items()}
 
     @property
     def _overridden(self):
@@ -117,10 +113,8 @@ cdef class Actor(Part):
     def reset(self, seed=None):
         """Forget all data, and start the random stream that `seed` gives a new object."""
         require_built(self)
-        cdef Actor fresh
         with self.lock:
-            fresh = self.twin({"seed": seed})
-            Snapshot(self, (), fresh.state).restore()
+            copy_state(self, self.twin({"seed": seed}))
 
     def __reduce__(self):
         return copyreg.__newobj__, (type(self),), self.__getstate__()
@@ -135,8 +129,8 @@ cdef class Actor(Part):
                 twin.__setstate__(saved)
             return twin
         with self.lock:  # with nothing to pack or vet, this takes half the time
-            twin = self.twin({})
-            Snapshot(twin, (), self.state).restore()
+            twin = self.blank()
+            copy_state(twin, self)
         for name, value in attributes(self).items():
             setattr(twin, name, value)
         return twin
@@ -154,12 +148,13 @@ cdef class Actor(Part):
     def __setstate__(self, dict saved not None):
         if saved["format"] not in (1, FORMAT):
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
-        Actor.__init__(self, ANY_KEY, **saved["settings"])
+        Actor.__init__(self, BLANK, **saved["settings"])
         self.built = False  # and so unusable, if the state is refused
+        state = saved["state"]
         if saved["format"] == 1:  # whole arrays, the caches too
-            refill(self, {name: (array.size, array) for name, array in saved["state"].items()})
-        else:
-            refill(self, unpack(saved["state"]))
+            state = pack({name: np.array(array, order="C") for name, array in state.items()})
+        unpack(state, lasting(self))
+        vet_all(self)
         self.built = True
         for name, value in saved["attributes"].items():
             setattr(self, name, value)

@@ -172,6 +172,14 @@ cdef class ForeignEnvironment(Environment):
         self.lay_out(checks.count("n_arms", env.n_arms))
         self.changes = True
 
+    # The user's object, and so the features on offer, are not state: a copy has to begin.
+    cdef Actor blank(self):
+        return self.twin({})
+
+    cdef int vet(self) except -1:
+        Environment.vet(self)
+        return self.begin()
+
     cdef int begin(self) except -1 nogil:
         with gil:
             self.env = reseeded_copy(self.settings["env"], &self.rng)

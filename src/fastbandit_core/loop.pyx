@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome
 from fastbandit_core.environment cimport Environment
-from fastbandit_core.state cimport Snapshot, aligned
+from fastbandit_core.state cimport Snapshot, address, aligned
 
 cdef tuple STREAMS = ("rng", "noise")  # large, and not worth restoring: each run reseeds them
 cdef double REPORT_SECONDS = 0.05
@@ -32,8 +32,8 @@ cdef class Mailbox:
         self.batch, self.delay, self.dim = batch, delay, dim
         self.size = min(batch + delay, horizon)
         self.rows = aligned((self.size, max(dim, 1)))
-        self.memory = aligned(self.size, f"V{sizeof(Outcome)}")
-        self.slots = <Outcome *> <size_t> self.memory.ctypes.data
+        self.memory = aligned(self.size * sizeof(Outcome) // 8)
+        self.slots = <Outcome *> address(self.memory)
 
     cdef void clear(self) noexcept nogil:
         self.waiting, self.oldest, self.until_delivery = 0, 0, self.batch
@@ -167,7 +167,7 @@ def run(Agent agent not None, Environment env not None, plan, runs, report):
     loop.stride = loop.until_look = 1
 
     out = {}
-    loop.counts = out["counts"] = aligned((n, env.offer.n_options), np.int64)
+    loop.counts = out["counts"] = np.asarray(aligned((n, env.offer.n_options), np.int64))
     loop.curve = out["curve"] = np.empty((n, len(plan.times)))
     loop.reward = out["reward"] = np.empty(n)
     loop.samples = out["samples"] = np.empty(n, np.int64)

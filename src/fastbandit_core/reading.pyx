@@ -16,7 +16,7 @@ cdef class FeatureReader:
     @property
     def state(self):
         """The live array that remembers the order of named columns."""
-        return self.reader.state["digests"]
+        return self.reader.array("digests")
 
     def read(self, str name, value, Py_ssize_t n):
         """Checked rows, perhaps the caller's own. n may be ANY_ROWS or SOME_ROWS."""

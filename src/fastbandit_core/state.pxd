@@ -1,22 +1,47 @@
+cimport cython
 from libc.stdint cimport int64_t
 
 from fastbandit_core.rng cimport Rng
 
 
+# Contiguous numbers that a memoryview or np.asarray can be laid over. An object has some dozens,
+# and they cost a third of what NumPy's arrays do. Iterating gives the rows.
+@cython.final
+cdef class Block:
+    cdef char *entries
+    cdef Py_ssize_t size, width  # how many entries, and the bytes in each
+    cdef char kind               # as in a NumPy dtype
+    cdef bint is_cache
+    cdef const int64_t *last_row  # if it is set, all later rows hold zeros
+    cdef char format[2]
+    cdef int ndim
+    cdef Py_ssize_t shape[3]
+    cdef Py_ssize_t strides[3]
+    cdef void *memory  # to be freed
+    cdef object owner  # or kept alive
+
+
+cdef Block aligned(shape, dtype=*)  # of zeros; unless it is kept, it is scratch and not state
+cdef Block block_over(array)
+cdef char *address(array) except? NULL
+
+
 # Anything with state that changes. A part registers all of that state when it is built and never
 # reallocates it; copying, pickling, resetting and restarting a run then need no code of its own.
 cdef class Part:
-    cdef dict state  # name -> the live array. The names are part of the pickle format.
-    cdef list parts  # those that it has adopted
+    # Its own arrays, and the parts that it has adopted. Their names are part of the pickle format.
+    cdef dict blocks, parts
 
-    cdef keep(self, str name, shape, dtype=*, fill=*)       # a new registered array
+    # A new registered array. Only entries of 8 bytes can be given a fill.
+    cdef Block keep(self, str name, shape, dtype=*, double fill=*)
     # The same, but never saved: `vet` must work it out again.
-    cdef keep_cache(self, str name, shape, dtype=*)
-    cdef keep_real(self, str name, double *field)           # a field of this object
+    cdef Block keep_cache(self, str name, shape, dtype=*)
+    cdef keep_real(self, str name, double *field)  # a field of this object
     cdef keep_count(self, str name, int64_t *field)
     cdef keep_rng(self, str name, Rng *field)
     cdef keep_fields(self, str name, void *first, Py_ssize_t n, dtype)
     cdef Part adopt(self, str name, Part part)
+    cdef array(self, str name)  # one of its own, live, for NumPy
 
     # Raise unless numbers that came from a file are safe to run on: no index out of range, and
     # nothing that would keep a loop from ending. Every state that use can reach must pass.
@@ -28,22 +53,23 @@ cdef class Part:
 
 cdef struct Span:
     char *live
-    char *saved
     Py_ssize_t size
 
 
-# A copy of a part's state, taken in one step as other Python threads see it; or, to be
-# restored in one step, the arrays `given`, which are those of a part built alike.
+# A copy of a part's state, taken in one step as other Python threads see it.
 cdef class Snapshot:
     cdef Part part
-    cdef dict arrays
+    cdef list blocks
+    cdef Block memory  # the spans, and then what they held
     cdef Span *spans
     cdef Py_ssize_t n_spans
 
     cdef void restore(self) noexcept nogil
 
 
-cdef dict lasting(Part part)  # its live arrays by name, but for the caches
-cdef int refill(Part part, dict saved) except -1  # from such arrays, in any shape; and vet it
-cdef char *address(array) except? NULL
-cdef aligned(shape, dtype=*)  # a zeroed array for scratch space, which is not state
+cdef list gather(Part part, list blocks)  # append all of its blocks, its parts' too
+cdef dict lasting(Part part)              # those but the caches, by dotted name
+cdef int vet_all(Part part) except -1
+# These take one step too. The parts were built alike; no block is smaller than its source.
+cdef int copy_state(Part target, Part source) except -1
+cdef int copy_blocks(list targets, list sources) except -1

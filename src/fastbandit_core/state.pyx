@@ -1,35 +1,117 @@
 """Registered state, and snapshots of it."""
 
-import math
-
 import numpy as np
 
+cimport cython
 cimport numpy as cnp
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.ref cimport Py_INCREF
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.string cimport memcpy
 
 from fastbandit_core import checks
 
-cdef extern from "numpy/arrayobject.h":
-    object PyArray_NewFromDescr(
-        type kind, cnp.dtype dtype, int ndim, cnp.npy_intp *shape, void *strides, void *entries,
-        int flags, void *prototype
-    )
-    object PyArray_NewLikeArray(cnp.ndarray like, cnp.NPY_ORDER order, void *dtype, bint subclass)
-
-# An object makes some dozens of arrays, so they come from NumPy's C interface.
 cnp.import_array()
 
 cdef Py_ssize_t LINE = 64
-cdef Py_ssize_t MANY = 8192  # entries, from which a call to NumPy beats a plain loop
-cdef object MAX_CELLS = checks.MAX_CELLS
+cdef Py_ssize_t HUGE = 1 << 22  # bytes, from which NumPy asks the system for huge pages
+cdef Py_ssize_t MANY = 2048     # entries, from which a call to NumPy beats a plain loop
+cdef object MAX_CELLS = checks.MAX_CELLS, INT64 = np.int64
 cdef cnp.dtype REAL = np.dtype(float), COUNT = np.dtype(np.int64), WORD = np.dtype(np.uint64)
-cdef str CACHE = "*"  # ends a cache's name
+cdef cnp.dtype BYTE = np.dtype(np.uint8)
+
+
+@cython.final
+@cython.no_gc
+cdef class Block:
+    def __dealloc__(self):
+        PyMem_Free(self.memory)
+
+    def __getbuffer__(self, Py_buffer *view, int flags):
+        view.obj, view.buf, view.len, view.readonly = self, self.entries, self.size * self.width, 0
+        view.itemsize, view.format, view.ndim = self.width, self.format, self.ndim
+        view.shape, view.strides, view.suboffsets = self.shape, self.strides, NULL
+
+    def __iter__(self):
+        cdef Py_ssize_t i
+        cdef list rows = []
+        cdef Block row
+        for i in range(self.shape[0] if self.ndim > 1 else 0):
+            row = Block.__new__(Block)
+            row.kind, row.width, row.format[0] = self.kind, self.width, self.format[0]
+            lay_out(row, self.ndim - 1, &self.shape[1])
+            row.entries, row.owner = self.entries + i * self.strides[0], self
+            rows.append(row)
+        return iter(rows)
+
+
+cdef void lay_out(Block block, int ndim, const Py_ssize_t *shape) noexcept:
+    cdef int axis
+    block.ndim, block.size = ndim, 1
+    for axis in reversed(range(ndim)):
+        block.shape[axis], block.strides[axis] = shape[axis], block.size * block.width
+        block.size *= shape[axis]
+
+
+cdef Block view_of(void *entries, int ndim, const Py_ssize_t *shape, dtype):
+    cdef cnp.dtype kind = (
+        REAL if dtype is float else COUNT if dtype is INT64
+        else dtype if isinstance(dtype, cnp.dtype) else cnp.dtype(dtype)
+    )
+    cdef Block block = Block.__new__(Block)
+    block.kind, block.width, block.format[0] = kind.kind, kind.itemsize, kind.type
+    block.entries = <char *> entries
+    lay_out(block, ndim, shape)
+    return block
+
+
+cdef Block block_over(array):
+    if type(array) is Block:
+        return array
+    if not (cnp.PyArray_Check(array) and cnp.PyArray_ISCARRAY(array)):
+        raise ValueError(f"expected a contiguous array, got {checks.show(array)}")
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(array)
+    cdef Block block = view_of(cnp.PyArray_DATA(array), 1, &size, array.dtype)
+    block.owner = array
+    return block
+
+
+cdef Block aligned(shape, dtype=float):
+    cdef Py_ssize_t lengths[3]
+    cdef tuple axes = shape if isinstance(shape, tuple) else (shape,)
+    cdef int axis
+    size = axes[0]
+    for axis in range(1, len(axes)):
+        size *= axes[axis]
+    if size > MAX_CELLS:
+        checks.cells("an array of this object", size)
+    for axis in range(len(axes)):
+        lengths[axis] = axes[axis]
+        if lengths[axis] < 0:
+            raise ValueError(f"an array cannot have the shape {axes}")
+    return allocated(view_of(NULL, len(axes), lengths, dtype), True)
+
+
+cdef Block allocated(Block block, bint zeroed):
+    # Whole cache lines: vector loads stay inside one, and two threads' agents never share one.
+    cdef cnp.npy_intp n_bytes = block.size * block.width + 2 * LINE
+    cdef char *start
+    if n_bytes < HUGE and zeroed:
+        block.memory = start = <char *> PyMem_Calloc(n_bytes, 1)
+        if start == NULL:
+            raise MemoryError
+    else:
+        block.owner = (
+            cnp.PyArray_ZEROS(1, &n_bytes, cnp.NPY_UINT8, False) if zeroed
+            else cnp.PyArray_EMPTY(1, &n_bytes, cnp.NPY_UINT8, False)
+        )
+        start = address(block.owner)
+    block.entries = start + LINE - <size_t> start % LINE
+    return block
 
 
 cdef char *address(array) except? NULL:
+    if type(array) is Block:
+        return (<Block> array).entries
     if cnp.PyArray_CheckExact(array) and cnp.PyArray_IS_C_CONTIGUOUS(array):
         return <char *> cnp.PyArray_DATA(array)
     cdef Py_buffer view
@@ -39,43 +121,27 @@ cdef char *address(array) except? NULL:
     return start
 
 
-cdef inline cnp.dtype as_dtype(dtype):
-    return REAL if dtype is float else cnp.dtype(dtype)
-
-
-cdef cnp.ndarray view_of(void *entries, cnp.npy_intp n, cnp.dtype dtype):
-    Py_INCREF(dtype)  # the array takes this reference
-    return PyArray_NewFromDescr(
-        <type> cnp.ndarray, dtype, 1, &n, NULL, entries, cnp.NPY_ARRAY_CARRAY, NULL
-    )
-
-
-cdef aligned(shape, dtype=float):
-    # Whole cache lines: vector loads stay inside one, and two threads' agents never share one.
-    size = math.prod(shape) if isinstance(shape, tuple) else shape
-    if size > MAX_CELLS:
-        checks.cells("an array of this object", size)
-    cdef cnp.dtype kind = as_dtype(dtype)
-    cdef cnp.npy_intp n_bytes = size * kind.itemsize + 2 * LINE
-    cdef cnp.ndarray block = cnp.PyArray_ZEROS(1, &n_bytes, cnp.NPY_UINT8, False)
-    cdef char *start = <char *> cnp.PyArray_DATA(block)
-    cdef cnp.ndarray array = view_of(start + LINE - <size_t> start % LINE, size, kind)
-    cnp.set_array_base(array, block)
-    return cnp.PyArray_Reshape(array, shape) if isinstance(shape, tuple) else array
-
-
 cdef class Part:
     def __cinit__(self):
-        self.state, self.parts = {}, []
+        self.blocks, self.parts = {}, {}
 
-    cdef keep(self, str name, shape, dtype=float, fill=None):
-        array = self.state[name] = aligned(shape, dtype)
-        if fill is not None:
-            array[...] = fill
-        return array
+    cdef Block keep(self, str name, shape, dtype=float, double fill=0):
+        cdef Block block = aligned(shape, dtype)
+        cdef Py_ssize_t i, n = block.size if fill != 0 else 0
+        cdef double *reals = <double *> block.entries
+        if block.kind == b"f":
+            for i in range(n):
+                reals[i] = fill
+        else:
+            for i in range(n):
+                (<int64_t *> reals)[i] = <int64_t> fill
+        self.blocks[name] = block
+        return block
 
-    cdef keep_cache(self, str name, shape, dtype=float):
-        return self.keep(name + CACHE, shape, dtype)
+    cdef Block keep_cache(self, str name, shape, dtype=float):
+        cdef Block block = self.keep(name, shape, dtype)
+        block.is_cache = True
+        return block
 
     cdef keep_real(self, str name, double *field):
         self.keep_fields(name, field, 1, float)
@@ -87,27 +153,28 @@ cdef class Part:
         self.keep_fields(name, field, sizeof(Rng) // 8, WORD)
 
     cdef keep_fields(self, str name, void *first, Py_ssize_t n, dtype):
-        self.state[name] = view_of(first, n, as_dtype(dtype))
+        self.blocks[name] = view_of(first, 1, &n, dtype)
 
     cdef Part adopt(self, str name, Part part):
-        cdef str prefix = name + ".", key
-        for key, array in part.state.items():
-            self.state[prefix + key] = array
-        self.parts.append(part)
+        self.parts[name] = part
         return part
+
+    cdef array(self, str name):
+        return np.asarray(self.blocks[name])
 
     cdef int vet(self) except -1:
         return 0
 
     cdef int within(self, str name, double low, double high) except -1:
-        cdef cnp.ndarray array = self.state[name]
-        cdef const double *reals = <double *> cnp.PyArray_DATA(array)
+        cdef Block block = self.blocks[name]
+        cdef const double *reals = <double *> block.entries
         cdef const int64_t *counts = <int64_t *> reals
-        cdef Py_ssize_t i, n = cnp.PyArray_SIZE(array)
-        cdef bint whole = array.descr.kind == b"i", sound = True
-        if n > MANY or cnp.PyArray_ITEMSIZE(array) != 8:
-            return self.require(name, n == 0 or low <= array.min() and array.max() <= high)
-        for i in range(n):
+        cdef Py_ssize_t i
+        cdef bint whole = block.kind == b"i", sound = True
+        if block.size > MANY or block.width != 8:
+            array = self.array(name)
+            return self.require(name, block.size == 0 or low <= array.min() and array.max() <= high)
+        for i in range(block.size):
             sound &= low <= (counts[i] if whole else reals[i]) <= high
         return self.require(name, sound)
 
@@ -117,63 +184,77 @@ cdef class Part:
         return 0
 
 
-cdef dict lasting(Part part):
+cdef list gather(Part part, list blocks):
+    for block in part.blocks.values():
+        blocks.append(block)
+    for inner in part.parts.values():
+        gather(<Part> inner, blocks)
+    return blocks
+
+
+cdef dict name_lasting(Part part, str prefix, dict found):
     cdef str name
-    return {name: array for name, array in part.state.items() if not name.endswith(CACHE)}
+    for name, block in part.blocks.items():
+        if not (<Block> block).is_cache:
+            found[prefix + name] = block
+    for name, inner in part.parts.items():
+        name_lasting(<Part> inner, f"{prefix}{name}.", found)
+    return found
 
 
-cdef int refill(Part part, dict saved) except -1:
-    cdef cnp.ndarray live, array
-    cdef Py_ssize_t count, n
-    for name, live in lasting(part).items():
-        if name not in saved:
-            raise ValueError(f"the saved state does not fit: {name} is missing")
-        size, entries = saved[name]
-        array = cnp.PyArray_Ravel(entries, cnp.NPY_CORDER)
-        live = cnp.PyArray_Ravel(live, cnp.NPY_CORDER)
-        count, n = cnp.PyArray_SIZE(array), cnp.PyArray_SIZE(live)
-        if size != n or not min(n, 1) <= count <= n:
-            raise ValueError(f"the saved state does not fit: {name} has the wrong size")
-        if not cnp.PyArray_CanCastTo(array.descr, live.descr):
-            raise ValueError(f"the saved state does not fit: {name} has the wrong type")
-        if 1 < count < n:
-            cnp.PyArray_CopyInto(live[:count], array)
-            live, array = live[count:], array[count - 1:]
-        cnp.PyArray_CopyInto(live, array)
-    return vet_all(part)
+cdef dict lasting(Part part):
+    return name_lasting(part, "", {})
 
 
 cdef int vet_all(Part part) except -1:
-    for inner in part.parts:
-        vet_all(inner)
+    for inner in part.parts.values():
+        vet_all(<Part> inner)
     return part.vet()
 
 
-cdef class Snapshot:
-    def __cinit__(self, Part part not None, tuple leave_out=(), dict given=None):
-        cdef Py_ssize_t i, size
-        self.part = part
-        self.arrays = given if given is not None else {
-            name: PyArray_NewLikeArray(live, cnp.NPY_CORDER, NULL, False)
-            for name, live in part.state.items() if name not in leave_out
-        }
-        self.spans = <Span *> PyMem_Malloc((len(self.arrays) + 1) * sizeof(Span))
-        if self.spans == NULL:
-            raise MemoryError
-        for name, saved in self.arrays.items():
-            size = cnp.PyArray_NBYTES(saved)
-            if size != cnp.PyArray_NBYTES(part.state[name]):
-                raise ValueError(f"the other's {name} has another size")
-            self.spans[self.n_spans] = Span(address(part.state[name]), address(saved), size)
-            self.n_spans += 1
-        # NumPy may let other threads run while it allocates, so the copying comes last.
-        for i in range(self.n_spans if given is None else 0):
-            memcpy(self.spans[i].saved, self.spans[i].live, self.spans[i].size)
+cdef int copy_blocks(list targets, list sources) except -1:
+    cdef Py_ssize_t i, n = len(sources)
+    cdef Block target, source
+    cdef bint fits = len(targets) == n
+    for i in range(n if fits else 0):
+        target, source = targets[i], sources[i]
+        fits &= target.width == source.width and target.size >= source.size
+    if not fits:
+        raise ValueError("the other was not built alike")
+    for i in range(n):
+        target, source = targets[i], sources[i]
+        memcpy(target.entries, source.entries, source.size * source.width)
+    return 0
 
-    def __dealloc__(self):
-        PyMem_Free(self.spans)
+
+cdef int copy_state(Part target, Part source) except -1:
+    cdef list targets = [], sources = []
+    return copy_blocks(gather(target, targets), gather(source, sources))
+
+
+cdef class Snapshot:
+    def __cinit__(self, Part part not None, tuple leave_out=()):
+        cdef Py_ssize_t i, size = 0
+        cdef Block block
+        self.part, self.blocks = part, gather(part, [])
+        for name in leave_out:
+            if name in part.blocks:
+                self.blocks.remove(part.blocks[name])
+        for block in self.blocks:
+            size += sizeof(Span) + block.size * block.width
+        # NumPy may let other threads run while it allocates, so the copying comes last.
+        self.memory = allocated(view_of(NULL, 1, &size, BYTE), False)
+        self.spans, self.n_spans = <Span *> self.memory.entries, len(self.blocks)
+        cdef char *saved = <char *> (self.spans + self.n_spans)
+        for i in range(self.n_spans):
+            block = self.blocks[i]
+            self.spans[i] = Span(block.entries, block.size * block.width)
+            memcpy(saved, block.entries, self.spans[i].size)
+            saved += self.spans[i].size
 
     cdef void restore(self) noexcept nogil:
         cdef Py_ssize_t i
+        cdef const char *saved = <char *> (self.spans + self.n_spans)
         for i in range(self.n_spans):
-            memcpy(self.spans[i].live, self.spans[i].saved, self.spans[i].size)
+            memcpy(self.spans[i].live, saved, self.spans[i].size)
+            saved += self.spans[i].size

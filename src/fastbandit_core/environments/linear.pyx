@@ -105,7 +105,7 @@ cdef class LinearBandit(LinearRewards):
     def features(self):
         """This round's options, one to a row."""
         require_built(self)
-        return self.rows.base.copy()
+        return self.array("rows").copy()
 
 
 cdef class SphereBandit(LinearRewards):

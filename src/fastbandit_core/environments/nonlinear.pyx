@@ -94,7 +94,7 @@ cdef class PoolBandit(Environment):
     def features(self):
         """This round's options, one to a row."""
         require_built(self)
-        return self.rows.base.copy()
+        return self.array("rows").copy()
 
 
 cdef class QuadraticBandit(PoolBandit):
@@ -130,7 +130,7 @@ cdef class QuadraticBandit(PoolBandit):
     def matrix(self):
         """The symmetric matrix A, for which an option x has mean x A x."""
         require_built(self)
-        root = self.root.base.copy()
+        root = self.array("root").copy()
         return self.scale * root.T @ root
 
 
@@ -184,7 +184,7 @@ cdef class NetworkBandit(PoolBandit):
     def layers(self):
         """The true network: for each layer, its matrix (outputs x inputs) and its biases."""
         require_built(self)
-        rest, layers = self.weights.base.copy(), []
+        rest, layers = self.array("weights").copy(), []
         for layer in range(3):
             inputs, outputs = self.sizes[layer], self.sizes[layer + 1]
             matrix, biases, rest = np.split(rest, [inputs * outputs, (inputs + 1) * outputs])

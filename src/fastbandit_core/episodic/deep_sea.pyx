@@ -29,12 +29,12 @@ cdef class DeepSea(Actor):
         self.size = settings["size"] = checks.count("size", settings["size"], 1, MAX_SIZE)
         self.stochastic = settings["stochastic"] = checks.flag("stochastic", settings["stochastic"])
         self.one_hot = settings["one_hot"] = checks.flag("one_hot", settings["one_hot"])
-        rights = None
+        self.rights = self.keep("mapping", (self.size, self.size), np.uint8)
         if settings["mapping_seed"] is not None:
             seed = checks.count("mapping_seed", settings["mapping_seed"], 0, 2**32 - 1)
             settings["mapping_seed"] = seed
             rights = np.random.RandomState(seed).binomial(1, 0.5, (self.size, self.size))
-        self.rights = self.keep("mapping", (self.size, self.size), np.uint8, rights)
+            self.array("mapping")[:] = rights
         self.keep_count("row", &self.row)
         self.keep_count("column", &self.column)
         self.keep_count("strayed", &self.strayed)

@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 from fastbandit_core.actor cimport Actor, require_built
 from fastbandit_core.agent cimport to_number
 from fastbandit_core.rng cimport below, normal
-from fastbandit_core.state cimport aligned
+from fastbandit_core.state cimport Block, aligned
 
 from fastbandit_core import checks
 from fastbandit_core.episodic import spaces
@@ -78,7 +78,8 @@ cdef class TabularHyperAgent(Actor):
         if room is None:
             room = min(pairs * self.n_states, max(LINKS_PER_PAIR * pairs, FEWEST_LINKS))
         room = settings["max_transitions"] = checks.count("max_transitions", room)
-        self.link_table = self.keep("links", (room + 1, 3), np.int64)
+        cdef Block links = self.keep("links", (room + 1, 3), np.int64)
+        self.link_table, links.last_row = links, &self.n_links
         self.links = <Link *> &self.link_table[0, 0]
         self.spreads = self.keep("spreads", (pairs, self.index_dim))
         self.visits = self.keep("visits", pairs, np.int64)
@@ -96,10 +97,10 @@ cdef class TabularHyperAgent(Actor):
         self.within("n_links", 0, self.link_table.shape[0] - 1)
         self.within("newest_link", 0, self.n_links)
         self.within("visits", 0, 1e18)
-        earlier, states, _ = self.state["links"][1:self.n_links + 1].T
+        earlier, states, _ = self.array("links")[1:self.n_links + 1].T
         self.require("links", ((0 <= states) & (states < self.n_states)).all())
         self.require("links", ((0 <= earlier) & (earlier <= np.arange(self.n_links))).all())
-        uses = np.bincount(np.concatenate([earlier, self.state["newest_link"]]))
+        uses = np.bincount(np.concatenate([earlier, self.array("newest_link")]))
         return self.require("links", (uses[1:] <= 1).all())
 
     cdef int begin(self) except -1 nogil:

@@ -23,12 +23,12 @@ def rearrange(FiniteAgent agent not None, plan):
         for arm in range(twin.n_arms):
             if 0 <= sources[arm] < agent.n_arms:
                 targets[sources[arm]] = arm
-        take_over(agent, twin, targets, agent.state_as(twin))
+        take_over(agent, twin, targets)
 
 
-cdef take_over(FiniteAgent agent, FiniteAgent twin, const Py_ssize_t[::1] targets, dict state):
+cdef take_over(FiniteAgent agent, FiniteAgent twin, const Py_ssize_t[::1] targets):
     # No Python code runs here, so another thread's update lands before all of it or after.
     agent.permit(True)
     twin.inherit(agent, &targets[0])
     twin.reassess()
-    agent.become(twin, state)
+    agent.become(twin)

@@ -7,8 +7,9 @@ from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.finite.places cimport Places
 from fastbandit_core.finite.tally cimport are_within
-from fastbandit_core.infinite.pool cimport MAX_OPEN, copy_arrays
+from fastbandit_core.infinite.pool cimport MAX_OPEN
 from fastbandit_core.rng cimport next_bits, uniform
+from fastbandit_core.state cimport copy_blocks, gather
 
 from fastbandit_core import checks
 
@@ -72,7 +73,6 @@ cdef class ReservoirAgent(Agent):
 
     cdef move_to(self, Pool pool):
         self.pool = self.adopt("pool", pool)
-        self.parts = [pool]
 
     cdef Pool new_pool(self, Py_ssize_t room):
         raise NotImplementedError
@@ -84,9 +84,9 @@ cdef class ReservoirAgent(Agent):
             raise ValueError(f"this would take {n_arms:,} arms; the limit is {MAX_OPEN:,}")
         while self.pool.room <= n_arms:
             old, larger = self.pool, self.new_pool(1 << int(n_arms).bit_length())
-            names = list(old.state)
+            targets, sources = gather(larger, []), gather(old, [])
             if self.pool is old:
-                copy_arrays(larger, old, names)
+                copy_blocks(targets, sources)
                 larger.mend(old)
                 self.move_to(larger)
 
@@ -246,8 +246,7 @@ cdef class ReservoirAgent(Agent):
         require_built(self)
         cdef ReservoirAgent fresh = type(self).__new__(type(self))
         Actor.__init__(fresh, seed, **self.settings)
-        names = [name for name in self.state if not name.startswith("pool.")]
-        copy_arrays(self, fresh, names)
+        copy_blocks(list(self.blocks.values()), list(fresh.blocks.values()))
         self.move_to(fresh.pool)
 
     def __getstate__(self):

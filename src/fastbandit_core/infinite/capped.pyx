@@ -38,8 +38,8 @@ cdef class CappedPosterior(Posterior):
 
     cdef int vet(self) except -1:
         self.within("weights", 0, 1e15)
-        totals = self.state["totals"]
-        self.require("totals", (totals == totals.round().clip(0, self.state["weights"])).all())
+        totals = self.array("totals")
+        self.require("totals", (totals == totals.round().clip(0, self.array("weights"))).all())
         return Posterior.vet(self)
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:

@@ -40,7 +40,3 @@ cdef class BeliefPool(Pool):
     cdef Screen screen
     cdef Upset upset               # None if the posterior is capped
     cdef const Py_ssize_t[::1] slots  # 0, 1, 2, ...
-
-
-# Copy each named array of the source to the start of the target's. No other thread runs meanwhile.
-cdef copy_arrays(Part target, Part source, list names)

@@ -4,18 +4,13 @@ import numpy as np
 
 from libc.string cimport memcpy
 
-from fastbandit_core.state cimport address, aligned
+from fastbandit_core.state cimport aligned
 
 from fastbandit_core.best_arm.tilt import BetaTilt
 from fastbandit_core.infinite.capped import CappedPosterior
 from fastbandit_core.models.beta import BetaPosterior
 
 cdef double MAX_PULLS = 1e15
-
-
-cdef copy_arrays(Part target, Part source, list names):
-    for name in names:
-        memcpy(address(target.state[name]), address(source.state[name]), source.state[name].nbytes)
 
 
 cdef class Pool(Part):

@@ -35,12 +35,12 @@ cdef class Quotas(ReservoirAgent):
 
     cdef int vet(self) except -1:
         ReservoirAgent.vet(self)
-        members = self.pool.state["alive.order"][:(<QuotaPool> self.pool).alive.size]
+        members = (<QuotaPool> self.pool).alive.array("order")[:(<QuotaPool> self.pool).alive.size]
         self.within("stage", 0, 1e18)
         self.within("cursor", 0, self.pool.room)
         self.require("alive", (members < self.opened).all())
         self.require("stage", (self.stage > 0) == (len(members) > 0))
-        behind = np.count_nonzero(self.pool.state["pulls"][members] < self.quota)
+        behind = np.count_nonzero(self.pool.array("pulls")[members] < self.quota)
         return self.require("short", self.short == behind)
 
     cdef Py_ssize_t pick(self) except -1 nogil:

@@ -43,13 +43,13 @@ cdef class TopTwo(ReservoirAgent):
         ReservoirAgent.vet(self)
         cdef BeliefPool pool = <BeliefPool> self.pool
         cdef Py_ssize_t n = max(self.opened + self.shift, 1)
-        flips, heads = pool.posterior.state["weights"], pool.posterior.state["totals"]
+        flips, heads = pool.posterior.array("weights"), pool.posterior.array("totals")
         pulls, spare = np.asarray(pool.pulls), np.asarray(pool.screen.hot.order)[n:]
         self.require("weights", (flips[self.shift:] == pulls[:pool.room - self.shift]).all())
         self.require("totals", flips[0] <= self.rounds and (heads == heads.clip(0, flips)).all())
-        self.require("carries", not pool.posterior.state["carries"].any())
+        self.require("carries", not pool.posterior.array("carries").any())
         self.require("hot", pool.screen.hot.size <= n and (spare == pool.slots[n:]).all())
-        self.require("rates", not pool.screen.rates.state["sums"][pool.room + n:].any())
+        self.require("rates", not pool.screen.rates.array("sums")[pool.room + n:].any())
         # The parts were vetted as if one slot were in use.
         pool.posterior.n_arms = pool.room
         pool.posterior.vet()

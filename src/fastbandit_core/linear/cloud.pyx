@@ -23,9 +23,9 @@ cdef class Cloud(LinearPosterior):
         if np.ndim(self.prior_variance) == 2:
             raise ValueError('a matrix as prior_variance needs gain="exact"; give its diagonal')
         self.particles = self.adopt("particles", Particles(settings, 32))
-        self.mean = mean = self.keep("mean", padded(self.dim))
+        self.mean = self.keep("mean", padded(self.dim))
         if self.prior_mean is not None:
-            mean[:self.dim] = self.prior_mean
+            self.array("mean")[:self.dim] = self.prior_mean
         if self.prior_variance is not None:
             self.given = np.full(self.dim, self.prior_variance)
         self.not_additive = 'gain="particles" keeps no record of its rows; use update_many'

@@ -6,9 +6,10 @@ from libc.float cimport DBL_MAX
 from libc.string cimport memcpy, memset
 
 from fastbandit_core.kernels.table cimport FOLDED_ROWS, kernels
+from fastbandit_core.linear.factor cimport Factor
 from fastbandit_core.linear.ridge cimport Ridge
 from fastbandit_core.linear.scales cimport add_moments
-from fastbandit_core.state cimport Snapshot, address
+from fastbandit_core.state cimport address, copy_state
 
 NOT_EARLIER = "since must be an earlier state of the other agent"
 ROUNDING = 1e-11  # as a share of the whole, with room for that of a long batch
@@ -30,12 +31,12 @@ cdef check_pupil(LinearPosterior pupil, LinearPosterior teacher):
         )
 
 
-cdef triangle_of(dict factor, Py_ssize_t dim, double misfit):
+cdef triangle_of(Factor factor, Py_ssize_t dim, double misfit):
     """Rows with the fit of a factor's data and prior together, for a noise of 1."""
     rows = np.zeros((dim + 1, dim + 1))
-    inverse = np.linalg.inv(factor["columns"][:dim, :dim].T)
-    rows[:dim, :dim] = inverse / np.sqrt(factor["diagonal"][:dim])[:, None]
-    rows[:dim, dim] = rows[:dim, :dim] @ factor["mean"][:dim]
+    inverse = np.linalg.inv(factor.array("columns")[:dim, :dim].T)
+    rows[:dim, :dim] = inverse / np.sqrt(factor.array("diagonal")[:dim])[:, None]
+    rows[:dim, dim] = rows[:dim, :dim] @ factor.array("mean")[:dim]
     rows[dim, dim] = misfit ** 0.5
     return rows
 
@@ -69,7 +70,7 @@ cdef Lesson lesson_of(LinearPosterior teacher):
     cdef Py_ssize_t n = ridge.dim + 1, width = ridge.dim + 1
     table = np.empty((2 + width + FOLDED_ROWS, width))
     cdef double *out = <double *> address(table)
-    cdef Snapshot factor = None if ridge.refits else Snapshot(ridge.factor)
+    cdef Factor factor = None if ridge.refits else Factor(ridge.dim)
 
     # No Python code runs until all is read: other threads may go on updating the teacher.
     lesson.count, lesson.rewards = ridge.count, ridge.own.rewards
@@ -81,7 +82,8 @@ cdef Lesson lesson_of(LinearPosterior teacher):
     if ridge.refits:
         n = ridge.evidence.copy_to(out + 2 * width)
     else:
-        table[2:2 + n] = triangle_of(factor.arrays, ridge.dim, ridge.fit.misfit) * ridge.sigma
+        copy_state(factor, ridge.factor)
+        table[2:2 + n] = triangle_of(factor, ridge.dim, ridge.fit.misfit) * ridge.sigma
     if not kernels.all_within(out + 2 * width, n * width, DBL_MAX):
         raise ValueError("the other agent's features are too large for its noise to be merged")
     lesson.table, lesson.cost = table[:2 + n], <double> ridge.dim * ridge.cost

@@ -18,7 +18,7 @@ from fastbandit_core.linear.scales cimport (
     DOUBT, add_moments, has_outgrown, noise_guess, note_reward
 )
 from fastbandit_core.rng cimport next_bits, normal
-from fastbandit_core.state cimport Part, Snapshot, aligned
+from fastbandit_core.state cimport Block, aligned, copy_state, gather
 
 from fastbandit_core import checks
 
@@ -44,20 +44,18 @@ cdef class Panel(FeatureAgent):
         cdef const Py_ssize_t[::1] before = sources
         cdef Rule rule = self.model.rule
         with_share(&rule, max(self.settings["min_share"], self.model.min_share), n)
-        size = sum([array.size + 100 for array in self.model.state.values()])
+        size = sum([(<Block> block).size + 100 for block in gather(self.model, [])])
         checks.cells("the arms' agents", n * size)
         while kept < n and before[kept] == kept:
             kept += 1
         cdef tuple agents = self.agents[:kept] + tuple(
             [self.newcomer() if before[i] < 0 else self.agents[before[i]] for i in range(kept, n)]
         )
-        # State is named by position, and the arms' comes last.
-        cdef Part whole = Part()
-        whole.state, whole.parts = self.state.copy(), self.parts[:1 + kept]
-        for _ in range((self.n_arms - kept) * len(self.model.state)):
-            whole.state.popitem()
+        cdef dict parts = self.parts.copy()  # the arms come last, named by position
+        for _ in range(kept, self.n_arms):
+            parts.popitem()
         for i in range(kept, n):
-            whole.adopt(str(i), agents[i])
+            parts[str(i)] = agents[i]
         settings = {**self.settings, "arms": names.labels or n}
         cdef double[::1] scores = aligned(n)
         _outgoing = self.names, self.parts, self.settings, self.laws
@@ -65,7 +63,7 @@ cdef class Panel(FeatureAgent):
         # No Python code runs from here on, so another thread's step comes before or after it all.
         self.names, self.n_arms, self.agents, self.rule = names, n, agents, rule
         self.members = PySequence_Fast_ITEMS(agents)
-        self.state, self.parts, self.settings = whole.state, whole.parts, settings
+        self.parts, self.settings = parts, settings
         self.scores, self.laws, self.n_posteriors = scores, None, n
         self.form = Offer(n, NULL, NULL, self.dim, True, False)
         self.pool.rewards = Moments(0, 0, 0)
@@ -88,9 +86,9 @@ cdef class Panel(FeatureAgent):
         self.follow_scale()
 
     cdef LinearAgent newcomer(self):
-        cdef LinearAgent member = self.model.twin({})
+        cdef LinearAgent member = self.model.blank()
         if self.posterior.count > 0:
-            Snapshot(member, (), self.model.state).restore()
+            copy_state(member, self.model)
         return member
 
     cdef void follow_scale(self) noexcept:

@@ -25,7 +25,7 @@ from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.scales cimport Moments
 from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.rng cimport Rng
-from fastbandit_core.state cimport Snapshot, address, aligned
+from fastbandit_core.state cimport address, aligned, copy_state
 
 from fastbandit_core import checks
 
@@ -241,7 +241,7 @@ cdef class PerArm(Panel):
         cdef LinearAgent own, member = copy.copy(self.model)
         with self.lock:
             own = self.agents[self.names.position(arm)]
-            Snapshot(member, (), own.state).restore()
+            copy_state(member, own)
         member.reader.learn_names(self.reader)
         return member
 

@@ -7,7 +7,7 @@ from fastbandit_core.linear.factor cimport padded
 cdef class Scales(Part):
     def __cinit__(self, Py_ssize_t dim, bint learned):
         self.dim, self.learned, self.unseen = dim, learned, dim if learned else 0
-        self.gauge = self.keep("gauge", padded(dim), float, None if learned else 1)
+        self.gauge = self.keep("gauge", padded(dim), float, 0 if learned else 1)
         if learned:
             self.squares, self.counts = self.keep("squares", dim), self.keep("counts", dim)
             self.keep_count("unseen", &self.unseen)

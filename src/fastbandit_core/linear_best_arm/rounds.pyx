@@ -27,7 +27,7 @@ cdef class Shares:
 
     def __cinit__(self, Py_ssize_t n, Py_ssize_t room):
         self.n, self.values, self.factors = n, aligned(max(n, room)), aligned(n)
-        self.array = self.values.base[:n]
+        self.array = np.asarray(self.values.base)[:n]
         self.set(np.ones(n))
 
     def set(self, const double[::1] values not None):
