@@ -20,7 +20,8 @@ def arrays(draw):
     """One value in all but a few places, which may lie far along."""
     code = draw(st.sampled_from(sorted(ENTRIES)))
     values = st.sampled_from(ENTRIES[code])
-    array = np.full(draw(st.sampled_from([0, 1, 2, 7, 512, 513, 1500])), draw(values), code)
+    size = draw(st.sampled_from([0, 1, 2, 7, 64, 512, 513, 1500]))
+    array = np.full(size, draw(st.just(0) | values), code)
     for _ in range(draw(st.integers(0, 3)) if array.size else 0):
         array[draw(st.integers(-1, array.size - 1))] = draw(values)
     return array
@@ -30,8 +31,14 @@ def by_hand(packed):
     start = 0
     layout = [packed[key] for key in ("names", "sizes", "types", "counts")]
     for name, size, code, count in zip(*layout, strict=True):
-        array = np.frombuffer(packed["bytes"], f"<{code}", count, start)
-        start += -(-array.nbytes // 8) * 8
+        stored = np.ones(count, bool)
+        if code.endswith("s"):
+            flags = np.frombuffer(packed["bytes"], bool, count // 8, start)
+            stored[: 8 * len(flags)] = flags.repeat(8)
+            start += -(-len(flags) // 8) * 8
+        array = np.zeros(count, f"<{code[:2]}")
+        array[stored] = np.frombuffer(packed["bytes"], array.dtype, stored.sum(), start)
+        start += -(-array[stored].nbytes // 8) * 8
         yield name, (size, array)
     assert start == len(packed["bytes"])
 
@@ -63,6 +70,24 @@ def test_room_to_spare_takes_one_entry(used):
     table = np.full(5000, 0.5)
     table[:used] = np.arange(used)
     assert pack({"table": table})["counts"] == [used + 1]
+
+
+def test_a_triangle_takes_little_more_than_half_the_room_of_a_square():
+    triangle = np.triu(np.random.default_rng(0).normal(size=(200, 200)))
+    packed, found = pack({"triangle": triangle}), np.ones_like(triangle)
+    unpack(packed, {"triangle": found})
+    assert packed["types"] == ["f8s"] and np.array_equal(found, triangle)
+    assert len(packed["bytes"]) < 0.54 * triangle.nbytes
+
+
+@pytest.mark.parametrize("kept", [0, 1, 12, 13, 16, 80, 143])
+def test_a_sparse_array_that_is_cut_short_is_refused(kept):
+    table = np.zeros(104)
+    table[[0, -1]] = 0.5
+    packed = pack({"table": table})
+    assert len(packed["bytes"]) == 144
+    with pytest.raises(ValueError, match="past its end"):
+        unpack({**packed, "bytes": packed["bytes"][:kept]}, {"table": table})
 
 
 def test_what_can_be_worked_out_again_is_not_saved():

@@ -33,7 +33,7 @@ def path(tmp_path):
 
 
 def test_labels_come_back_as_they_were(tmp_path):
-    labels = ["é\n\udc80", 1, 2.5, None, False, ("a", (1, np.inf)), 10**30, np.int64(7)]
+    labels = ["é\n\udc80", b"\xff", 1, 2.5, None, False, (b"", (1, np.inf)), 10**30, np.int64(7)]
     fb.save(trained(labels), tmp_path / "agent")
     found = fb.load(str(tmp_path / "agent")).arms
     assert found == labels
@@ -44,7 +44,7 @@ class Mine(fb.UCB):
     pass
 
 
-@pytest.mark.parametrize("item", [fb.UCB([len, abs]), fb.UCB([b"a"]), Mine(2), {"a": 1}], ids=repr)
+@pytest.mark.parametrize("item", [fb.UCB([len, abs]), fb.UCB([1j]), Mine(2), {"a": 1}], ids=repr)
 def test_what_is_not_data_points_to_pickle_and_spares_the_old_file(path, item):
     before = path.read_bytes()
     with pytest.raises(TypeError, match="pickle"):

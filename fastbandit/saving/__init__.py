@@ -11,8 +11,8 @@ __all__ = ["load", "save"]
 def save(item: object, path: str | os.PathLike[str]) -> None:
     """Write an agent, an environment or a tuner to a file, which is replaced whole or not at all.
 
-    Labels and parameters must be data: strings, numbers, booleans, None, tuples of them, or
-    named SciPy distributions. For anything else, your own subclasses included, use pickle.
+    Labels and parameters must be data: strings, bytes, numbers, booleans, None, tuples of them,
+    or named SciPy distributions. For anything else, your own subclasses included, use pickle.
     """
     from fastbandit.saving import archive, tree
 

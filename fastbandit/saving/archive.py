@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 import fastbandit
 
-FORMAT = 3  # of the container; each object in it has its own
+FORMAT = 4  # of the container; each object in it has its own
 MANIFEST, ARRAYS = "fastbandit.json", "arrays"
 NUMERIC = "biuf"
 BUFFER = 1 << 16  # zipfile goes back and forth, which is free inside the buffer
@@ -28,7 +28,7 @@ def write(path: str | os.PathLike[str], description: Any, arrays: list[NDArray[A
         "item": description,
         "arrays": [(array.dtype.str, array.shape) for array in arrays],
     }
-    target = os.path.realpath(path)  # through a link, as open() would
+    target = os.path.realpath(path) if os.path.islink(path) else os.fspath(path)  # as open() would
     folder, name = os.path.split(target)
     draft = os.path.join(folder, f".{name[:40]}.{os.urandom(16).hex()}.tmp")
     try:
@@ -61,7 +61,7 @@ def _arrays(zipped: zipfile.ZipFile, manifest: Any) -> Iterator[NDArray[Any]]:
     for code, shape in manifest["arrays"]:
         if np.dtype(code).kind not in NUMERIC:
             raise ValueError("an array does not hold numbers")
-        array = np.ndarray(shape, code, content, start).copy()
+        array = np.ndarray(shape, code, content, start)
         start += array.nbytes
         yield array
 

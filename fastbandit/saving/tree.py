@@ -65,6 +65,9 @@ def _encode(value: Any, arrays: Arrays) -> Any:
     if kind is np.ndarray and value.dtype.kind in NUMERIC:
         arrays.append(value)
         return {"array": len(arrays) - 1}
+    if kind is bytes:
+        arrays.append(np.frombuffer(value, np.uint8))
+        return {"bytes": len(arrays) - 1}
     if kind is float:
         return value if math.isfinite(value) else {"float": repr(value)}
     if kind is list:
@@ -101,7 +104,9 @@ def decode(value: Any, arrays: Arrays) -> Any:
         case "dict":
             return dict(inner)
         case "array":
-            return arrays[inner]
+            return arrays[inner].copy()
+        case "bytes":
+            return arrays[inner].tobytes()
         case "scipy" if family := _scipy_family(inner[0]):
             return family(*inner[1], **inner[2])
         case "object" if cls := _our_class(inner[0]):

@@ -14,7 +14,7 @@ from fastbandit_core.packing import pack, unpack
 from fastbandit_core.rng import seed_key
 
 # Raise this, and migrate in __setstate__, when a setting or a state array changes name or meaning.
-FORMAT = 2
+FORMAT = 3
 cdef object ANY_KEY = np.ones(4, np.uint64)  # for a stream that is about to be overwritten
 cdef object BLANK = object()                 # for a whole state that is
 cdef object Lock = type(threading.RLock())   # the class is quicker to call
@@ -146,7 +146,7 @@ cdef class Actor(Part):
             }
 
     def __setstate__(self, dict saved not None):
-        if saved["format"] not in (1, FORMAT):
+        if saved["format"] not in range(1, FORMAT + 1):
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
         Actor.__init__(self, BLANK, **saved["settings"])
         self.built = False  # and so unusable, if the state is refused

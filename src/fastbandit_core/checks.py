@@ -162,7 +162,8 @@ def reals(
 ) -> NDArray[np.float64]:
     """As `numbers`, with every entry from low to high."""
     array = numbers(name, values, ndim)
-    if array.size and not (low <= array.min() and array.max() <= high):
+    # Either finds a NaN, and on few entries they take a fifth of the time of min and max.
+    if array.size and not low <= array.item(array.argmin()) <= array.item(array.argmax()) <= high:
         index = tuple(np.argwhere(~((low <= array) & (array <= high)))[0])
         real(place(name, index), array[index], low, high)
     return array
@@ -179,7 +180,7 @@ def one_or_many(
     name: str, value: Any, check: Callable[[str, Any], float] = real
 ) -> float | tuple[float, ...]:
     """A parameter given once for all arms, or once per arm. `check` tests for a range."""
-    if not np.iterable(value) or isinstance(value, str):
+    if type(value) is float or not np.iterable(value) or isinstance(value, str):
         return check(name, value)
     array = numbers(name, value, 1)
     for row in (array.argmin(), array.argmax()) if array.size else ():

@@ -97,11 +97,17 @@ cdef class TabularHyperAgent(Actor):
         self.within("n_links", 0, self.link_table.shape[0] - 1)
         self.within("newest_link", 0, self.n_links)
         self.within("visits", 0, 1e18)
-        earlier, states, _ = self.array("links")[1:self.n_links + 1].T
-        self.require("links", ((0 <= states) & (states < self.n_states)).all())
-        self.require("links", ((0 <= earlier) & (earlier <= np.arange(self.n_links))).all())
-        uses = np.bincount(np.concatenate([earlier, self.array("newest_link")]))
-        return self.require("links", (uses[1:] <= 1).all())
+        cdef bytearray used = bytearray(self.n_links + 1)
+        cdef Py_ssize_t pair, link
+        for link in range(1, self.n_links + 1):
+            self.require("links", 0 <= self.links[link].state < self.n_states)
+            self.require("links", 0 <= self.links[link].earlier < link)
+        for pair in range(self.newest_link.shape[0]):
+            link = self.newest_link[pair]
+            while link:
+                self.require("links", not used[link])
+                used[link], link = True, self.links[link].earlier
+        return 0
 
     cdef int begin(self) except -1 nogil:
         cdef Py_ssize_t pair
