@@ -90,6 +90,14 @@ def test_a_sparse_array_that_is_cut_short_is_refused(kept):
         unpack({**packed, "bytes": packed["bytes"][:kept]}, {"table": table})
 
 
+@pytest.mark.parametrize(
+    "target", [np.empty(4, object), np.empty(4, ">f8"), np.empty(8)[::2], [0] * 4, b"1234" * 8]
+)
+def test_only_a_plain_array_is_filled(target):
+    with pytest.raises(ValueError, match="contiguous array of numbers"):
+        unpack(pack({"counts": np.arange(4)}), {"counts": target})
+
+
 def test_what_can_be_worked_out_again_is_not_saved():
     names = fb.ThompsonSampling(3).__getstate__()["state"]["names"]
     held = [name.split(".")[1] for name in names if name.startswith("posterior.")]

@@ -23,6 +23,9 @@ cdef cnp.dtype BYTE = np.dtype(np.uint8)
 @cython.final
 @cython.no_gc
 cdef class Block:
+    def __cinit__(self):
+        self.kind, self.width, self.format[0], self.ndim = b"u", 1, b"B", 1  # and empty
+
     def __dealloc__(self):
         PyMem_Free(self.memory)
 
@@ -35,7 +38,9 @@ cdef class Block:
         cdef Py_ssize_t i
         cdef list rows = []
         cdef Block row
-        for i in range(self.shape[0] if self.ndim > 1 else 0):
+        if self.ndim < 2:
+            raise TypeError("a block with one axis has no rows")
+        for i in range(self.shape[0]):
             row = Block.__new__(Block)
             row.kind, row.width, row.format[0] = self.kind, self.width, self.format[0]
             lay_out(row, self.ndim - 1, &self.shape[1])
@@ -67,8 +72,9 @@ cdef Block view_of(void *entries, int ndim, const Py_ssize_t *shape, dtype):
 cdef Block block_over(array):
     if type(array) is Block:
         return array
-    if not (cnp.PyArray_Check(array) and cnp.PyArray_ISCARRAY(array)):
-        raise ValueError(f"expected a contiguous array, got {checks.show(array)}")
+    cdef bint plain = cnp.PyArray_Check(array) and cnp.PyArray_ISCARRAY(array)
+    if not (plain and array.dtype.kind in "biuf"):
+        raise ValueError(f"expected a contiguous array of numbers, got {checks.show(array)}")
     cdef Py_ssize_t size = cnp.PyArray_SIZE(array)
     cdef Block block = view_of(cnp.PyArray_DATA(array), 1, &size, array.dtype)
     block.owner = array
