@@ -12,6 +12,7 @@ from fastbandit_core.best_arm.ties cimport least
 from fastbandit_core.infinite.agent cimport ReservoirAgent
 from fastbandit_core.infinite.pool cimport Pool, QuotaPool
 from fastbandit_core.rng cimport below
+from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 from fastbandit_core.infinite.brackets import Brackets
@@ -96,11 +97,16 @@ cdef class Hyperband(Quotas):
     cdef build(self):
         plan = Brackets(self.settings["max_resource"], self.settings["eta"])
         self.settings.update(max_resource=plan.max_resource, eta=plan.eta)
-        rungs, n_arms = [], 0
+        cdef double[:, ::1] rungs = aligned(((plan.height + 1) * (plan.height + 2) // 2, 3))
+        cdef Py_ssize_t stage = 0
+        n_arms = 0
         for bracket in plan.table():
-            rungs += [(-1 if i else n_arms, *rung) for i, rung in enumerate(bracket)]
+            first = n_arms
+            for size, quota in bracket:
+                rungs[stage, 0], rungs[stage, 1], rungs[stage, 2] = first, size, quota
+                first, stage = -1, stage + 1
             n_arms += bracket[0][0]
-        self.rungs = np.array(rungs, float)
+        self.rungs = rungs
         self.build_quotas(n_arms, 0)
         self.can_stop = True
 
