@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import fastbandit as fb
@@ -58,6 +58,7 @@ def test_an_impossible_state_is_refused(name, array, value):
 @pytest.mark.parametrize("name", MAKERS)
 @settings(max_examples=15)
 @given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from([0, 0.25, 1])), max_size=30))
+@example([(0, 1), (1, 0), (0, 0), (3, 1), (0, 1), (1, 0)])  # coins alone are counted, not summed
 def test_a_batch_leaves_the_record_of_a_loop(name, rows):
     """Until a stage ends, which a loop sees at once and a batch only at its own end."""
     looped, batched = MAKERS[name](), MAKERS[name]()

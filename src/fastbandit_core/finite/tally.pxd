@@ -32,10 +32,13 @@ cdef class Tallies:
     cdef inline Py_ssize_t count(self, Py_ssize_t arm) noexcept nogil:
         return self.flips[arm] & 0xFFFFFFFFU if self.of == NULL else self.of[arm].count
 
+    cdef inline double heads(self, Py_ssize_t arm) noexcept nogil:
+        return <Py_ssize_t> (self.flips[arm] >> 32)
+
     cdef inline void hand_to(self, Posterior posterior, Py_ssize_t arm) noexcept nogil:
         cdef double count = self.count(arm), total, spread, gaps
         if self.of == NULL:
-            total = <Py_ssize_t> (self.flips[arm] >> 32)
+            total = self.heads(arm)
             spread = total * (count - total) / count
         else:
             gaps = fma(-count, first_of(&self.of[arm]), self.of[arm].total) + self.of[arm].carry

@@ -6,7 +6,7 @@ from fastbandit_core.actor cimport Actor, require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.finite.places cimport Places
-from fastbandit_core.finite.tally cimport are_within
+from fastbandit_core.finite.tally cimport Tallies, are_coins, are_within
 from fastbandit_core.infinite.pool cimport MAX_OPEN
 from fastbandit_core.rng cimport next_bits, uniform
 from fastbandit_core.state cimport copy_blocks, gather
@@ -45,6 +45,22 @@ cdef learn_by_arm(
     for arm in range(n_arms):
         if news[arm, 0]:
             agent.settle(arm, <int64_t> news[arm, 0], news[arm, 1])
+
+
+cdef learn_coins(
+    ReservoirAgent agent, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n,
+    Py_ssize_t n_arms,
+):
+    """The same where every reward is 0 or 1, so that an arm's two counts tell all."""
+    cdef Tallies tallies = Tallies.__new__(Tallies, n_arms, True)
+    cdef Py_ssize_t arm
+    tallies.take(arms, rewards, n)
+    agent.make_room(agent.form.n_options or n_arms)
+    for arm in range(n_arms):
+        if tallies.count(arm):
+            agent.pool.totals[arm] += tallies.heads(arm)
+            agent.pool.peaks[arm] = max(agent.pool.peaks[arm], min(tallies.heads(arm), 1.0))
+            agent.settle(arm, tallies.count(arm), tallies.heads(arm))
 
 
 cdef class ReservoirAgent(Agent):
@@ -205,9 +221,12 @@ cdef class ReservoirAgent(Agent):
             return
         for row in range(listed.n):
             last = max(last, listed.at[row])
-        if not are_within(&values[0], listed.n, 0, 1):
+        cdef bint coins = are_coins(&values[0], listed.n)
+        if not (coins or are_within(&values[0], listed.n, 0, 1)):
             checks.reals("rewards", np.asarray(values), 1, 0, 1)
-        if last < listed.n:
+        if last < listed.n and coins:
+            learn_coins(self, listed.at, &values[0], listed.n, last + 1)
+        elif last < listed.n:
             learn_by_arm(self, listed.at, &values[0], listed.n, last + 1)
         else:
             self.make_room(self.form.n_options or last + 1)
