@@ -40,6 +40,8 @@ class Model:
         if not isinstance(new, Model | None):
             raise TypeError(f"the new arm's model must be a reward model, got {checks.show(new)}")
         own, added = vars(self), vars(new or self)
+        if new is None and tuple not in map(type, own.values()):
+            return self
         shared = [name for name in own if name not in self._PRIORS or own[name] is None]
         if new is not None and (
             type(new) is not type(self) or any(own[n] != added[n] for n in shared)

@@ -27,11 +27,11 @@ cdef class BoundedPosterior(BetaPosterior):
     rewards lie at the ends too, this is the usual Beta posterior; otherwise it is narrower.
     """
 
-    def __init__(self, BetaPosterior plain not None):
-        priors = tuple(plain.prior_a), tuple(plain.prior_b)
+    def __init__(self, BetaPosterior plain not None, alpha, beta):
         BetaPosterior.__init__(
-            self, plain.n_arms, *priors, plain.low, plain.high, plain.clip, plain.advice
+            self, plain.n_arms, alpha, beta, plain.low, plain.high, plain.clip, plain.advice
         )
+        self.refresh_all()
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
         BetaPosterior.refresh(self, arm)

@@ -32,7 +32,7 @@ def _is_coin(model: Any, posterior: Posterior) -> bool:
 def belief(model: Any, posterior: Posterior) -> Posterior:
     """The posterior for a search. Under Bounded it heeds the variance, as the evidence does."""
     if isinstance(posterior, BetaPosterior) and not _is_coin(model, posterior):
-        return BoundedPosterior(posterior)
+        return BoundedPosterior(posterior, model.alpha, model.beta)
     return posterior
 
 

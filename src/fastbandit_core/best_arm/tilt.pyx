@@ -34,7 +34,7 @@ cdef struct Plan:
 
 cdef class Tilt(Upset):
     cdef double[:, ::1] plans, peaks
-    cdef int64_t[::1] versions  # of each arm's posterior: even once its peak is known
+    cdef int64_t[::1] versions  # of each arm's posterior: odd once its peak is known
     cdef int64_t[:, ::1] keys   # for each plan, the leader and the sum of the two versions
     cdef double[::1] masses     # scratch
 
@@ -44,16 +44,15 @@ cdef class Tilt(Upset):
         self.plans = self.keep_cache("plans", (n_arms, sizeof(Plan) // sizeof(double)))
         self.peaks = self.keep_cache("peaks", (n_arms, sizeof(Peak) // sizeof(double)))
         self.versions = self.keep_cache("versions", n_arms, np.int64)
-        self.versions[:] = 1
         self.keys = self.keep_cache("keys", (n_arms, 2), np.int64)
         self.masses = aligned(n_arms)
 
     cdef void revise(self, Py_ssize_t arm) noexcept nogil:
-        self.versions[arm] |= 1
+        self.versions[arm] += self.versions[arm] & 1
 
     cdef inline const Peak *peak(self, Py_ssize_t arm) noexcept nogil:
         cdef Peak *peak = <Peak *> &self.peaks[arm, 0]
-        if self.versions[arm] & 1:
+        if not self.versions[arm] & 1:
             peak[0] = self.posterior.peak(arm)
             self.versions[arm] += 1
         return peak

@@ -51,9 +51,8 @@ cdef class TopTwo(ReservoirAgent):
         self.require("hot", pool.screen.hot.size <= n and (spare == pool.slots[n:]).all())
         self.require("rates", not pool.screen.rates.array("sums")[pool.room + n:].any())
         # The parts were vetted as if one slot were in use.
-        pool.posterior.n_arms = pool.room
-        pool.posterior.vet()
         pool.posterior.n_arms = n
+        pool.posterior.refresh_all()
         return pool.screen.vet()
 
     cdef Py_ssize_t duel(self, BeliefPool pool, Py_ssize_t first, Py_ssize_t n) except -1 nogil:

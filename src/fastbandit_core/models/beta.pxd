@@ -6,9 +6,9 @@ from fastbandit_core.rng cimport Shape, gamma_shape
 
 # Rewards from low to high count as fractions of a success. Draws are on the scale from 0 to 1.
 cdef class BetaPosterior(Posterior):
-    cdef const double[::1] prior_a, prior_b
+    cdef const double[:] prior_a, prior_b
     cdef double[::1] a, b
-    cdef Shape *shapes  # each arm's for a and for b; the first has an infinite boost until known
+    cdef Shape *shapes  # each arm's for a and for b; the first has an offset of 0 until known
 
 
 cdef inline void prepare(BetaPosterior law, Py_ssize_t arm) noexcept nogil:

@@ -2,11 +2,12 @@
 
 from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
+from fastbandit_core.kernels.bits cimport bits
 from fastbandit_core.models.posterior cimport NODES, Panel, Peak, special, stirling_rest
 from fastbandit_core.rng cimport Rng, Shape, beta, exponential, log_odds, uniform
 from fastbandit_core.state cimport address
 
-from fastbandit_core import checks
+from fastbandit_core.models.priors import per_arm
 
 
 cdef inline double stretched(double odds) noexcept nogil:
@@ -40,12 +41,14 @@ cdef class BetaPosterior(Posterior):
         Posterior.__init__(self, n_arms)
         self.low, self.high, self.clip, self.advice = low, high, clip, advice
         self.scale = high - low
-        self.prior_a = checks.per_arm("alpha", prior_a, n_arms)
-        self.prior_b = checks.per_arm("beta", prior_b, n_arms)
+        self.prior_a = per_arm("alpha", prior_a, n_arms)
+        self.prior_b = per_arm("beta", prior_b, n_arms)
         self.a = self.keep_cache("a", n_arms)
         self.b = self.keep_cache("b", n_arms)
         self.shapes = <Shape *> address(self.keep_cache("shapes", n_arms * 2 * sizeof(Shape) // 8))
-        self.refresh_all()
+        cdef Py_ssize_t arm
+        for arm in range(self.n_arms):
+            self.a[arm], self.b[arm] = self.prior_a[arm], self.prior_b[arm]
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
         count_coins(self, arm)
@@ -56,7 +59,7 @@ cdef class BetaPosterior(Posterior):
         cdef Py_ssize_t arm
         for arm in range(self.n_arms):
             count_coins(self, arm)
-            self.shapes[2 * arm].boost = INFINITY
+            self.shapes[2 * arm].offset = 0
         self.shifted = False
 
     cdef void draw(
@@ -66,13 +69,12 @@ cdef class BetaPosterior(Posterior):
         cdef const Shape *shapes
         for i in range(n):
             shapes = &self.shapes[2 * arms[i]]
+            if bits(shapes[0].offset) == 0:
+                prepare(self, arms[i])
             if shapes[0].boost + shapes[1].boost > 0:
-                if shapes[0].boost == INFINITY:
-                    prepare(self, arms[i])
-                if shapes[0].boost + shapes[1].boost > 0:
-                    out[i] = stretched(log_odds(rng, &shapes[0], &shapes[1]))
-                    continue
-            out[i] = beta(rng, &shapes[0], &shapes[1])
+                out[i] = stretched(log_odds(rng, &shapes[0], &shapes[1]))
+            else:
+                out[i] = beta(rng, &shapes[0], &shapes[1])
 
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
         cdef double a = self.a[arm], b = self.b[arm], room = 1 - threshold, slope, log_height

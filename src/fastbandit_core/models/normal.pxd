@@ -3,6 +3,6 @@ from fastbandit_core.models.posterior cimport Posterior
 
 # Gaussian rewards of known noise, which is `scale`.
 cdef class NormalPosterior(Posterior):
-    cdef const double[::1] prior_means
-    cdef const double[::1] prior_weights  # in rewards; 0 for a flat prior
+    cdef const double[:] prior_means
+    cdef const double[:] prior_weights  # in rewards; 0 for a flat prior
     cdef double[::1] centres, deviations
