@@ -115,6 +115,10 @@ cdef double stirling_rest(double x) noexcept nogil:
 
     Densities built on it stay accurate at huge counts, where a difference of lgammas cancels.
     """
+    return WHOLE_RESTS[<int> x] if 1 <= x < 12 and x == <int> x else work_out_rest(x)
+
+
+cdef inline double work_out_rest(double x) noexcept nogil:
     cdef double z = x, product = 1, square, rest
     while z < 12:
         product *= z
@@ -124,3 +128,8 @@ cdef double stirling_rest(double x) noexcept nogil:
     if z == x:
         return rest
     return rest + (z - 0.5) * log(z) - (x - 0.5) * log(x) - (z - x) - log(product)
+
+
+cdef double WHOLE_RESTS[12]  # small counts are the commonest, and take three logarithms each
+for whole in range(1, 12):
+    WHOLE_RESTS[whole] = work_out_rest(whole)
