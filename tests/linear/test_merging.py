@@ -86,6 +86,37 @@ def test_rounding_in_a_difference_does_not_explain_the_noise(kind, early, late, 
     assert_allclose(agent.mean, told.mean, atol=1e-8)
 
 
+@pytest.mark.parametrize("kind", ["copy", "one-hot", "rare", "late copy", "near copy"])
+@pytest.mark.parametrize("sigma", [None, 0.5])
+@pytest.mark.parametrize("own", [0, 100])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_rows_after_many_keep_their_rank(kind, sigma, own, seed):
+    """One column too many would cost the noise a degree of freedom in 200."""
+    rng, early, late = np.random.default_rng(seed), 100_000, 100_200
+    X = rng.normal(size=(late + own, 20))
+    X[:, 0] = 1
+    if kind == "one-hot":
+        X[:, 1:5] = np.eye(4)[rng.integers(4, size=len(X))]
+    elif kind == "rare":
+        X[:, 1:] = np.eye(19)[np.minimum(rng.geometric(0.6, len(X)) - 1, 18)]
+    else:
+        start = early if kind == "late copy" else 0
+        X[start:, 4] = X[start:, 2] + 1e-5 * (kind == "near copy") * X[start:, 4]
+    y = X @ rng.normal(size=20) + rng.normal(size=len(X))
+    agent, worker = fb.LinearTS(20, prior_variance=2), fb.LinearTS(20, sigma, 2)
+    worker.update_many(X[:early], y[:early])
+    before = copy.copy(worker)
+    worker.update_many(X[early:late], y[early:late])
+    agent.update_many(X[late:], y[late:])
+    agent.merge(worker, since=before)
+
+    X, y = X[early:], y[early:]
+    weights, _, rank, _ = np.linalg.lstsq(X, y)
+    noise = (np.square(y - X @ weights).sum() + 2 * y.var()) / (len(y) - rank + 2)
+    assert agent.sigma == pytest.approx(noise**0.5, rel=1e-5)
+    assert_allclose(agent.mean, posterior(X, y, noise**0.5, 2 * np.eye(20))[0], atol=1e-5)
+
+
 @pytest.mark.parametrize("options", [{}, GIVEN])
 def test_particles_track_the_merged_posterior(options):
     agent = gathered(

@@ -18,5 +18,7 @@ cdef class Evidence(Part):
     cdef Py_ssize_t copy_to(self, double *out) noexcept
     cdef void flush(self) noexcept nogil  # before reading the triangle, or any call below
     cdef void fade(self, double weight) noexcept nogil
+    # Count as dependent on those before it each column whose pivot is under its entry of `blur`.
+    cdef void prune(self, const double *blur) noexcept nogil
     cdef Py_ssize_t rank(self) noexcept nogil
     cdef double residual(self) noexcept nogil  # the sum of squares that no weights explain

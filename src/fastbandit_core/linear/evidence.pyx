@@ -29,15 +29,15 @@ cdef class Evidence(Part):
             self.flush()
 
     cdef Py_ssize_t copy_to(self, double *out) noexcept:
-        cdef Py_ssize_t i, j, n = 0, width = self.dim + 1
+        cdef Py_ssize_t i, j, n = self.waiting, width = self.dim + 1
+        for i in range(n):  # first, so that only one block of them all lacks leading zeros
+            for j in range(width):
+                out[i * width + j] = self.block[j, i]
         for i in range(width):
             if self.triangle[i, i] != 0:
                 memcpy(out + n * width, &self.triangle[i, 0], width * sizeof(double))
                 n += 1
-        for i in range(self.waiting):
-            for j in range(width):
-                out[(n + i) * width + j] = self.block[j, i]
-        return n + self.waiting
+        return n
 
     cdef void flush(self) noexcept nogil:
         cdef Py_ssize_t j, stride = self.triangle.shape[1], spare = FOLDED_ROWS - self.waiting
@@ -56,6 +56,17 @@ cdef class Evidence(Part):
                 # What has faded away goes to zero, not through the slow subnormal numbers.
                 kept = root * self.triangle[i, j]
                 self.triangle[i, j] = kept if abs(kept) > 1e-140 else 0
+
+    cdef void prune(self, const double *blur) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef double *row
+        for j in range(self.dim):
+            row = &self.triangle[j, 0]
+            if 0 < row[j] < blur[j]:
+                row[j] = 0
+                self.add(row, row[self.dim], 1)
+                memset(row, 0, (self.dim + 1) * sizeof(double))
+                self.flush()
 
     cdef Py_ssize_t rank(self) noexcept nogil:
         cdef Py_ssize_t j, rank = 0

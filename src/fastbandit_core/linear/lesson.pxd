@@ -14,6 +14,7 @@ cdef class Lesson:
     cdef Moments rewards
     # Two rows for Scales, its squares and counts; then rows with the fit of the data. y comes last.
     cdef object table
+    cdef object blur  # after a subtraction, the rounding that each column may hold; else None
     cdef double cost
 
     cdef take_out(self, Lesson earlier)

@@ -6,6 +6,7 @@ from libc.float cimport DBL_MAX
 from libc.string cimport memcpy, memset
 
 from fastbandit_core.kernels.table cimport FOLDED_ROWS, kernels
+from fastbandit_core.linear.evidence cimport Evidence
 from fastbandit_core.linear.factor cimport Factor
 from fastbandit_core.linear.ridge cimport Ridge
 from fastbandit_core.linear.scales cimport add_moments
@@ -13,6 +14,7 @@ from fastbandit_core.state cimport address, copy_state
 
 NOT_EARLIER = "since must be an earlier state of the other agent"
 ROUNDING = 1e-11  # as a share of the whole, with room for that of a long batch
+BLUR = 1e-14      # of a column, as a share of its length
 
 
 cdef check_additive(LinearPosterior posterior):
@@ -41,14 +43,36 @@ cdef triangle_of(Factor factor, Py_ssize_t dim, double misfit):
     return rows
 
 
-cdef difference(whole, part, Py_ssize_t most):
-    """At most `most` rows whose Gram matrix is that of `whole` less that of `part`.
+cdef dependence(rows, blur):
+    """The columns that those before them do not span, y always, and each column in their terms."""
+    cdef Py_ssize_t i, dim = rows.shape[1] - 1
+    cdef const double[:, ::1] entries = rows
+    cdef Evidence evidence = Evidence(dim)
+    for i in range(entries.shape[0]):
+        evidence.add(&entries[i, 0], 0, 1)
+    evidence.flush()
+    evidence.prune(<double *> address(blur))
+    triangle = np.asarray(evidence.triangle)[:, :dim + 1]
+    triangle[dim, dim] = 1
+    free = triangle.diagonal() != 0
+    terms = np.eye(dim + 1)[free]
+    if not free.all():
+        terms[:, ~free] = np.linalg.solve(triangle[free][:, free], triangle[free][:, ~free])
+    return free, terms
+
+
+cdef tuple difference(whole, part, Py_ssize_t most):
+    """At most `most` rows whose Gram matrix is that of `whole` less that of `part`, and their blur.
 
     Subtracting those would square the condition number, so both are first whitened by `whole`.
     A little is added to it, to keep the rounding in dependent columns small. The residual gets a
     row with no features, or a fit would explain it by the rounding in those that the data lack.
+
+    Rounding at the scale of the whole is large beside a few rows, and would pass for one more
+    independent column. So columns that depend on others in the whole are made from those again.
     """
     lengths = np.linalg.norm(whole, axis=0)
+    free, terms = dependence(whole, ROUNDING * lengths)
     basis = np.linalg.qr(np.vstack([whole, np.diag(np.where(lengths, 1e-7 * lengths, 1))]), "r")
     inverse = np.linalg.inv(basis)
     whole, part = whole @ inverse, part @ inverse
@@ -61,7 +85,11 @@ cdef difference(whole, part, Py_ssize_t most):
     rows = (vectors[:, kept] / np.sqrt(values[kept])).T @ gram[:dim]
     residual = max(gram[dim, dim] - rows[:, dim] @ rows[:, dim], 0)
     rows = np.vstack([rows, [0] * dim + [residual ** 0.5]])[:most] @ basis
-    return rows * (np.linalg.norm(rows, axis=0) > ROUNDING * lengths) * (lengths > 0)
+    rows = rows[:, free] @ terms
+    rows *= (np.linalg.norm(rows, axis=0) > ROUNDING * lengths) * (lengths > 0)
+    # It leaks into any other direction that the rows lack, most of all from the weakest of them.
+    weakest = values[kept].min(initial=1) if len(kept) < len(terms) - 1 else 1
+    return rows, BLUR * lengths / weakest ** 0.5
 
 
 cdef Lesson lesson_of(LinearPosterior teacher):
@@ -100,7 +128,7 @@ cdef class Lesson:
             raise ValueError(NOT_EARLIER)
         squares = np.maximum(squares - earlier.table[0], 1e-16 * squares * (counts > 0))
         if earlier.table[2:].any():
-            rows = difference(rows, earlier.table[2:], self.count)
+            rows, self.blur = difference(rows, earlier.table[2:], self.count)
         self.table = np.ascontiguousarray(np.vstack([squares, counts, rows]))
         cdef Moments before = earlier.rewards
         add_moments(&self.rewards, Moments(-before.weight, before.mean, -before.squares))
@@ -110,10 +138,12 @@ cdef class Lesson:
     cdef reorder(self, list order):
         if order is not None:
             self.table = self.table.take([*order, len(order)], 1)
+            self.blur = None if self.blur is None else self.blur[order]
 
     cdef teach(self, LinearPosterior pupil, Rng *rng, Batch batch):
         cdef Ridge ridge = <Ridge> pupil
-        cdef Py_ssize_t _, dim = ridge.dim
+        cdef Py_ssize_t _, j, dim = ridge.dim
+        cdef double *blur = NULL
         cdef const double *row = <double *> address(self.table)
         if self.count == 0:
             return
@@ -121,6 +151,11 @@ cdef class Lesson:
         add_moments(&ridge.own.rewards, self.rewards)
         if ridge.scales.learned:
             ridge.scales.add(row, row + dim + 1, self.nonzero_rows, self.entries)
+        if ridge.refits and self.blur is not None:
+            blur = <double *> address(self.blur)
+            ridge.evidence.flush()
+            for j in range(dim):  # a column known to be independent stays so
+                blur[j] *= ridge.evidence.triangle[j, j] == 0
         row += dim + 1
         for _ in range(len(self.table) - 2):
             row += dim + 1
@@ -129,5 +164,8 @@ cdef class Lesson:
             else:
                 ridge.absorb(row, row[dim], 1, rng)
             batch.spend(ridge.cost)
+        if blur != NULL:
+            ridge.evidence.flush()
+            ridge.evidence.prune(blur)
         if ridge.refits:
             ridge.refit(rng)
