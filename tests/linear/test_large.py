@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastbandit as fb
-from tests.linear.oracle import posterior, regression
+from tests.linear.oracle import dense_prior, posterior, regression
 
 GIVEN = {"sigma": 0.5, "prior_variance": 2}
 needs_timer = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
@@ -25,6 +25,21 @@ def test_a_wide_batch_gives_the_closed_form(dim):
     mean, covariance = posterior(X, y, 0.5, 2 * np.eye(dim))
     assert_allclose(agent.mean, mean, atol=1e-10)
     assert_allclose(agent.covariance(), covariance, atol=1e-12)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(("dim", "n"), [(95, 300), (96, 300), (99, 70), (108, 300), (141, 131)])
+@pytest.mark.parametrize("dense", [False, True])
+def test_a_wide_refit_gives_the_closed_form(dim, n, dense):
+    """It takes the evidence eight rows at a time, and the last band may be short."""
+    X, y = regression(n, dim)
+    X[:, 3], X[:, 50] = 0, X[:, 9]
+    prior_mean, prior = dense_prior(dim) if dense else (None, 2 * np.eye(dim))
+    agent = fb.LinearTS(dim, prior_variance=prior if dense else 2, prior_mean=prior_mean)
+    agent.update_many(X, y)
+    mean, covariance = posterior(X, y, agent.sigma, prior, prior_mean if dense else np.zeros(dim))
+    assert_allclose(agent.mean, mean, atol=1e-9)
+    assert_allclose(agent.covariance(), covariance, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -149,34 +149,48 @@ static inline void project(const double *group, ptrdiff_t stride, ptrdiff_t j, c
     EACH(g, GROUP) out[g] = pack_sum(sums[g]);
 }
 
+/* The variance of one observation, as far as the columns so far go. */
+typedef struct {
+    double total, inverse;
+} Doubt;
+
+/* Bierman's step for a column u whose product with the row is f. With k the gain so far, u must
+   then lose `step` times k, and k gain `v` times the old u. */
+static inline void weigh_column(Doubt *doubt, double *diagonal, double f, double *step, double *v) {
+    double before = doubt->total;
+    *v = *diagonal * f, *step = f * doubt->inverse;
+    doubt->total += *v * f;
+    doubt->inverse = 1 / doubt->total;
+    *diagonal *= before * doubt->inverse;
+}
+
+static inline void move_column(Pack *u, Pack *k, double step, double v) {
+    Pack old = *u;
+    *u -= step * *k;
+    *k += v * old;
+}
+
 /* Bierman's update. Each group of columns is read twice while it is in the nearest cache. */
 static double factor_update(double *columns, double *diagonal, ptrdiff_t n, ptrdiff_t stride,
                             const double *x, double noise, double *gain) {
-    double total = noise, inverse = 1 / noise;
+    Doubt doubt = {noise, 1 / noise};
     PACKS(i, (n + 7) & ~7) put_pack(gain + i, no_pack);
     for (ptrdiff_t j = 0; j < n; j += GROUP) {
         double *group = columns + j * stride, f[GROUP], v[GROUP], step[GROUP];
         project(group, stride, j, x, f);
-        EACH(g, GROUP) {
-            double before = total;
-            v[g] = diagonal[j + g] * f[g];
-            step[g] = f[g] * inverse;
-            total += v[g] * f[g];
-            inverse = 1 / total;
-            diagonal[j + g] *= before * inverse;
-        }
+        EACH(g, GROUP) weigh_column(&doubt, diagonal + j + g, f[g], step + g, v + g);
         PACKS(i, j + GROUP) {
             Pack k = get_pack(gain + i);
             EACH(g, GROUP) {
                 Pack u = get_pack(group + g * stride + i);
-                put_pack(group + g * stride + i, u - step[g] * k);
-                k += v[g] * u;
+                move_column(&u, &k, step[g], v[g]);
+                put_pack(group + g * stride + i, u);
             }
             put_pack(gain + i, k);
         }
     }
-    PACKS(i, n) put_pack(gain + i, inverse * get_pack(gain + i));
-    return total;
+    PACKS(i, n) put_pack(gain + i, doubt.inverse * get_pack(gain + i));
+    return doubt.total;
 }
 
 static void factor_draw(const double *columns, const double *diagonal, ptrdiff_t n,

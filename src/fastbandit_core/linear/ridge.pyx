@@ -3,7 +3,7 @@
 import numpy as np
 
 from libc.math cimport floor, sqrt
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.backlog cimport Backlog
@@ -164,13 +164,16 @@ cdef class Ridge(LinearPosterior):
         cdef Py_ssize_t i, j
         self.fit.misfit += self.evidence.residual() / self.fit.noise
         for i in range(self.dim - 1, -1, -1):
-            if self.pool.batch != NULL and (<Batch> self.pool.batch).is_cut(self.cost):
-                return  # the batch will put everything back
+            if self.pool.batch != NULL and self.factor.queued == 0:  # a signal's handler may draw
+                if (<Batch> self.pool.batch).is_cut(8 * self.cost):
+                    return  # the batch will put everything back
             source = &self.evidence.triangle[i, 0]
             if source[i] != 0:
-                for j in range(self.dim):
-                    row[j] = source[j] * gauge[j] if j >= i else 0
-                self.observe(source[self.dim], self.fit.noise, i if independent else 0, rng)
+                memset(row, 0, i * sizeof(double))
+                for j in range(i, self.dim):
+                    row[j] = source[j] * gauge[j]
+                self.observe_soon(source[self.dim], i if independent else 0, rng)
+        self.fit.misfit += self.factor.drain(self.fit.noise, 0)
 
     cdef void restart(self, Rng *rng) noexcept nogil:
         cdef Py_ssize_t size = self.dim * sizeof(double)
@@ -185,10 +188,13 @@ cdef class Ridge(LinearPosterior):
     cdef void observe(self, double y, double noise, Py_ssize_t first, Rng *rng) noexcept nogil:
         self.fit.misfit += self.factor.observe(&self.row[0], y, noise, first)
 
+    cdef void observe_soon(self, double y, Py_ssize_t first, Rng *rng) noexcept nogil:
+        self.fit.misfit += self.factor.queue(&self.row[0], y, self.fit.noise, first)
+
     cdef prepare(self, Py_ssize_t n_rows):
-        if n_rows < 64 + 2 * self.dim:
-            return None
-        return self.evidence if self.refits else Evidence(self.dim)
+        if self.refits:  # the rows go into the evidence anyway
+            return self.evidence if n_rows >= 16 + self.dim // 2 else None
+        return Evidence(self.dim) if n_rows >= 64 + 2 * self.dim else None
 
     cdef void defer(self, prepared) noexcept:
         if prepared is not None:
