@@ -10,9 +10,10 @@ TEMPLATE double entry_at(const void *table, int single, ptrdiff_t i) {
 
 TEMPLATE Pack pack_at(const void *table, int single, ptrdiff_t i) {
 #if WIDE > 1
-    typedef float Singles __attribute__((vector_size(4 * WIDE), aligned(4), may_alias));
-    if (single) return __builtin_convertvector(*(const Singles *)((const float *)table + i), Pack);
-    return get_pack((const double *)table + i);
+    if (!single) return get_pack((const double *)table + i);
+    Pack pack = no_pack; /* GCC makes one instruction of this, and four of a vector's conversion */
+    UNROLLED EACH(lane, WIDE) pack[lane] = ((const float *)table + i)[lane];
+    return pack;
 #else
     return entry_at(table, single, i);
 #endif
