@@ -43,7 +43,8 @@ cdef class Design(Part):
                 row[arm] = self.rows[arm, j] * inverse
             for i in range(j):
                 self.factors[i] = -triangle[i * stride + j] * inverse
-            kernels.add_rows(&self.whitened[0, 0], j, self.width, &self.factors[0], row)
+            if not kernels.all_within(&self.factors[0], j, 0):  # all zero before the first pull
+                kernels.add_rows(&self.whitened[0, 0], j, self.width, &self.factors[0], row)
         self.distances(-1, &self.variances[0])
         if means == NULL:
             return 0
