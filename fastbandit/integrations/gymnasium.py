@@ -9,6 +9,7 @@ import numpy as np
 
 from fastbandit.extras import require
 from fastbandit_core import checks
+from fastbandit_core.shortfall import shortfall
 
 require("gymnasium", "gymnasium")
 import gymnasium  # noqa: E402
@@ -58,9 +59,7 @@ class ToGymnasium(gymnasium.Env):
         reward = float(self.bandit.pull(action))
         self._pulls += 1
         if means is not None:
-            means = np.asarray(means)
-            best = means.item(means.argmax())  # quicker than max
-            info["regret"] = float(best - means.item(int(action)))
+            info["regret"] = shortfall(means, int(action))
         return self._observation(), reward, False, self._pulls >= self.horizon, info
 
 

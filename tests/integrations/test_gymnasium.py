@@ -44,6 +44,16 @@ def test_regret_follows_means_that_a_user_defines():
     assert ToGymnasium(Known([0, 1])).step(0)[4] == {"regret": 4}
 
 
+@pytest.mark.parametrize(
+    "means", [[-3, -1], np.arange(40, dtype="f")[::-2], [0, np.nan], [-np.inf, 2], [1, np.inf]]
+)
+def test_regret_from_any_kind_of_means(means):
+    env = ToGymnasium(SimpleNamespace(n_arms=len(means), pull=float, means=means))
+    assert_array_equal(env.step(0)[4]["regret"], np.max(means) - means[0])
+    with pytest.raises(IndexError):
+        env.step(len(means))
+
+
 def test_an_episode_ends_at_the_horizon():
     env = ToGymnasium(fb.BernoulliBandit([0.25, 1]), horizon=3)
     env.reset(seed=0)

@@ -1,0 +1,3 @@
+from numpy.typing import ArrayLike
+
+def shortfall(means: ArrayLike, arm: int) -> float: ...
