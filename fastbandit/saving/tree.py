@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbandit.saving.archive import NUMERIC
+from fastbandit.unfrozen import Unfrozen, is_named, scipy_family
 from fastbandit_core import checks
 
 Arrays = list[NDArray[Any]]
@@ -34,13 +35,6 @@ def _our_class(name: str) -> Any:
 def _our_name(cls: type) -> str | None:
     names = (f"{package}.{cls.__name__}" for package in PACKAGES if package in sys.modules)
     return next((name for name in names if _our_class(name) is cls), None)
-
-
-def _scipy_family(name: str) -> Any:
-    from scipy import stats
-
-    family = vars(stats).get(name)
-    return family if isinstance(family, stats.rv_continuous | stats.rv_discrete) else None
 
 
 def encode(item: object) -> tuple[Any, Arrays]:
@@ -80,10 +74,9 @@ def _encode(value: Any, arrays: Arrays) -> Any:
         return _encode(value.item(), arrays)
     if name := _our_name(kind):
         return {"object": [name, _encode(value.__getstate__(), arrays)]}
-    if kind.__module__.startswith("scipy.stats") and hasattr(value, "kwds"):
-        family = _scipy_family(value.dist.name)
-        if type(family) is type(value.dist):
-            return {"scipy": _encode([family.name, value.args, value.kwds], arrays)}
+    if kind is Unfrozen or is_named(value):
+        parts = _encode([value.dist.name, value.args, value.kwds], arrays)
+        return {"unfrozen" if kind is Unfrozen else "scipy": parts}
     raise TypeError(
         f"save holds data only, and {checks.show(value)} is a {kind.__name__}: use pickle"
     )
@@ -107,8 +100,10 @@ def decode(value: Any, arrays: Arrays) -> Any:
             return arrays[inner].copy()
         case "bytes":
             return arrays[inner].tobytes()
-        case "scipy" if family := _scipy_family(inner[0]):
+        case "scipy" if family := scipy_family(inner[0]):
             return family(*inner[1], **inner[2])
+        case "unfrozen" if scipy_family(inner[0]):
+            return Unfrozen(*inner)
         case "object" if cls := _our_class(inner[0]):
             item = cls.__new__(cls)
             item.__setstate__(inner[1])

@@ -11,6 +11,7 @@ import numpy as np
 from fastbandit.tuning.axes import Axis, Continuous, Discrete, Interval, Options, Steps, Uneven
 from fastbandit.tuning.conditions import Condition, unused
 from fastbandit.tuning.history import Params
+from fastbandit.unfrozen import Unfrozen, is_named
 from fastbandit_core import checks
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def _distribution(name: str, law: Any) -> Axis:
         return Interval(float(low), float(high), log=True)
     if family == "randint" and float(low).is_integer():
         return Steps(int(low), int(high))
-    if not np.isfinite(law.ppf(0.5)):
+    if isinstance(law, Unfrozen) or not np.isfinite(law.ppf(0.5)):
         raise ValueError(invalid)
     return Discrete(law) if hasattr(law, "pmf") else Continuous(law)
 
@@ -74,6 +75,8 @@ class Space:
                 self.given[name] = self.axes[name] = given
             elif hasattr(given, "ppf"):
                 self.given[name], self.axes[name] = given, _distribution(name, given)
+                if isinstance(self.axes[name], Interval | Steps) and is_named(given):
+                    self.given[name] = Unfrozen(given.dist.name, given.args, given.kwds)
             else:
                 self.given[name] = _options(name, given)
                 self.axes[name] = Options(self.given[name])

@@ -245,3 +245,27 @@ def test_repeats_of_either_sign_average_near_the_largest_float():
     for x, value in [(0, -1.5e308)] * 3 + [(0, 1.5e308), (1, -1e308)]:
         tuner.add({"x": x}, value)
     assert (tuner.best_params, tuner.best_value) == ({"x": 0}, pytest.approx(-0.75e308))
+
+
+def test_distributions_come_back_whole(tmp_path):
+    """Ranges are saved unfrozen. A distribution that the user can get back must stay SciPy's."""
+    law = stats.uniform(2, 3)
+    space = {
+        "shifted": stats.uniform(loc=-1, scale=4),
+        "log": stats.loguniform(a=1e-3, b=1),
+        "shifted log": stats.loguniform(1, 9, loc=2),
+        "count": stats.randint(1, 9, 5),
+        "tailed": stats.norm(1, 2),
+        "option": [law],
+    }
+    tuner = fb.Tuner(space, seed=0)
+    tuner.prior = law
+    fb.save(tuner, tmp_path / "tuner")
+    twins, expected = [fb.load(tmp_path / "tuner"), pickle.loads(pickle.dumps(tuner))], tuner.ask()
+    for twin in twins:
+        params = dict(twin.ask().params)
+        for found in twin.prior, params["option"]:
+            assert (type(found), found.mean()) == (type(law), 3.5)
+        assert params | {"option": law} == expected.params
+        for name in list(space)[:-1]:
+            assert twin._space.given[name].ppf(0.3) == space[name].ppf(0.3)
