@@ -9,7 +9,13 @@ import pytest
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 NEEDS = {
-    "torch": ["fastbandit/neural", "tests/neural", "bench/test_neural.py", "docs/neural.md"],
+    "torch": [
+        "fastbandit/neural",
+        "tests/neural",
+        "bench/test_neural.py",
+        "bench/test_devices.py",
+        "docs/neural.md",
+    ],
     "gymnasium": ["fastbandit/integrations/gymnasium.py", "docs/neural.md", "docs/embedding.md"],
     "numba": ["fastbandit/integrations/numba.py", "docs/embedding.md"],
     "distributed": ["docs/studies.md"],

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbandit_core.neural.winners import sole_winners
+from fastbandit_core.neural.winners import TOGETHER, sole_winners
 
 if TYPE_CHECKING:
     from fastbandit._typing import Flags, Floats, Integers
@@ -44,6 +44,7 @@ class Ballot:
     score: Callable[[Floats], NDArray[Any]]  # indices -> a row of scores for each
     indices: Callable[[np.random.Generator, int], Floats]
     certain: bool  # the scores ignore the index
+    terms: NDArray[Any] | None = None  # if scores are linear in the index, each row's weights on it
 
     def select(self, rng: np.random.Generator) -> int:
         best = self.rows[self.positions[best_of(self.score(self.indices(rng, 1))[0], rng)]]
@@ -67,14 +68,25 @@ class Ballot:
 
     def _winners(self, draws: int, rng: np.random.Generator) -> Iterator[Integers | Flags]:
         """For some indices at a time, each one's best row; or if any tie, a mask of the best."""
-        at_once = math.ceil(SCORES_AT_ONCE / len(self.positions))
+        at_once, terms = math.ceil(SCORES_AT_ONCE / len(self.positions)), self.terms
+        if terms is not None:
+            at_once += -at_once % TOGETHER
+            terms = (
+                np.ascontiguousarray(terms) if self._firsts is None else terms.take(self._firsts, 0)
+            )
         for done in range(0, draws, at_once):
-            scores = self.score(self.indices(rng, min(at_once, draws - done)))
-            scores = scores if self._firsts is None else scores.take(self._firsts, 1)
-            winners = sole_winners(np.ascontiguousarray(scores, np.float32))
-            if winners is None and np.isnan(scores).any():
-                _refuse_divergence()
-            yield scores == scores.max(1, keepdims=True) if winners is None else winners
+            indices = self.indices(rng, min(at_once, draws - done))
+            winners = None if terms is None else sole_winners(terms, indices)
+            yield self._best(self.score(indices)) if winners is None else winners
+
+    def _best(self, scores: NDArray[Any]) -> Integers | Flags:
+        scores = scores if self._firsts is None else scores.take(self._firsts, 1)
+        winners: Integers = scores.argmax(1)
+        tops = scores[np.arange(len(scores)), winners]
+        if np.isnan(tops).any():
+            _refuse_divergence()
+        best: Flags = scores == tops[:, None]
+        return winners if np.count_nonzero(best) == len(best) else best
 
     def _votes(self, draws: int, rng: np.random.Generator) -> Iterator[NDArray[Any]]:
         for best in self._winners(draws, rng):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
 from fastbandit.neural.ballot import Ballot
+from fastbandit.neural.caller import plain, plain_number
 from fastbandit.neural.learner import (
     LARGEST_RAW,
     Check,
@@ -109,8 +110,11 @@ class NeuralBandit(Learner):
     def _indices(self, rng: np.random.Generator, n: int) -> Floats:
         raise NotImplementedError
 
-    def _scorer(self, x: Tensor) -> Callable[[Tensor], Tensor]:
-        """From indices to outputs: a row for each index, and a column for each row of x."""
+    def _scorer(self, x: Tensor) -> Callable[[Tensor], Tensor] | Tensor:
+        """From indices to outputs: a row for each index, and a column for each row of x.
+
+        Where that is linear, the weights instead: a row for each row of x.
+        """
         raise NotImplementedError
 
     def _mean_outputs(self, x: Tensor) -> Tensor:
@@ -157,6 +161,7 @@ class NeuralBandit(Learner):
         self, features: Any, n: int = ANY_ROWS, available: Any = None
     ) -> tuple[Tensor, Floats, Integers]:
         """The network's input for the rows on offer; all the rows; and the positions on offer."""
+        features, available = plain(features), plain(available)
         standardise, before = self._settings["standardise"], self._reader.state.copy()
         scaled = standardise and self._replay.count > 1  # then the scaler checks the values
         rows = (self._reader.peek if scaled else self._reader.read)("features", features, n)
@@ -193,19 +198,26 @@ class NeuralBandit(Learner):
 
     def _ballot(self, features: Any, available: Any) -> Ballot:
         x, rows, positions = self._inputs(features, SOME_ROWS, available)
-        scorer = self._scorer(x)
+        scorer, certain = self._scorer(x), self._n_particles() == 0
+        if not isinstance(scorer, Tensor):
 
-        def score(indices: Floats) -> NDArray[np.float32]:
-            return scorer(self._tensor(indices)).cpu().numpy()
+            def score(indices: Floats) -> NDArray[np.float32]:
+                return scorer(self._tensor(indices)).cpu().numpy()
 
-        return Ballot(rows, positions, score, self._indices, self._n_particles() == 0)
+            return Ballot(rows, positions, score, self._indices, certain)
+        terms = scorer.cpu()  # far fewer numbers than the scores would be
+
+        def product(indices: Floats) -> NDArray[np.float32]:
+            return nn.functional.linear(torch.from_numpy(indices), terms).numpy()
+
+        return Ballot(rows, positions, product, self._indices, certain, terms.numpy())
 
     def select(self, features: Any, available: Any = None) -> int:
         """Choose among options, given one row of features for each. Return the row's position.
 
         `available` lists the positions that may be chosen.
         """
-        with self._lock, torch.inference_mode():
+        with self._lock, self._inference():
             return self._ballot(features, available).select(self._rng)
 
     def decide(self, features: Any, available: Any = None, draws: int = 256) -> tuple[int, float]:
@@ -214,7 +226,7 @@ class NeuralBandit(Learner):
         That is the choice's share of `draws` indices: an estimate that leaves inverse propensity
         weighting unbiased.
         """
-        with self._lock, torch.inference_mode():
+        with self._lock, self._inference():
             draws = checks.count("draws", draws)
             return self._ballot(features, available).decide(draws, self._rng)
 
@@ -224,7 +236,7 @@ class NeuralBandit(Learner):
         It is estimated from `draws` indices, with a standard error of at most 0.5 / sqrt(draws).
         The agent's random stream does not move.
         """
-        with self._lock, torch.inference_mode():
+        with self._lock, self._inference():
             draws = checks.count("draws", draws)
             return self._ballot(features, available).chances(draws, self._side_stream(1))
 
@@ -234,24 +246,25 @@ class NeuralBandit(Learner):
         `probability` is the one that `decide` gave. It is checked, and not needed.
         """
         with self._lock:
-            value = checks.real("reward", reward, *self._reward_range)
+            value = checks.real("reward", plain_number(reward), *self._reward_range)
             if probability is not None:
-                checks.real("probability", probability, 0, 1, "(]")
-            self._learn(self._reader.read("x", x, 1)[0], value)
+                checks.real("probability", plain_number(probability), 0, 1, "(]")
+            self._learn(self._reader.read("x", plain(x), 1)[0], value)
 
     def update_many(
         self, X: Any, rewards: ArrayLike, probabilities: ArrayLike | None = None
     ) -> None:
         """Do what a loop of `update` does: all of it, or none on a bad row or Ctrl-C."""
         with self._lock:
-            values = checks.reals("rewards", rewards, 1, *self._reward_range).tolist()
+            values = checks.reals("rewards", plain(rewards), 1, *self._reward_range).tolist()
             if probabilities is not None:
-                n = len(checks.reals("probabilities", probabilities, 1, 1e-300, 1))
+                n = len(checks.reals("probabilities", plain(probabilities), 1, 1e-300, 1))
                 if n != len(values):
                     raise ValueError(f"there are {len(values)} rewards but {n} probabilities")
             before, take_back = self._snapshot(), self._replay.checkpoint(len(values))
             try:
-                for x, value in zip(self._reader.read("X", X, len(values)), values, strict=True):
+                rows = self._reader.read("X", plain(X), len(values))
+                for x, value in zip(rows, values, strict=True):
                     self._learn(x, value)
             except BaseException:
                 take_back()
@@ -260,7 +273,7 @@ class NeuralBandit(Learner):
 
     def predict(self, features: Any) -> Floats:
         """The estimated mean reward of each row."""
-        with self._lock, torch.inference_mode():
+        with self._lock, self._inference():
             outputs = self._mean_outputs(self._inputs(features)[0])
             if self._settings["binary"]:
                 outputs = outputs.sigmoid()

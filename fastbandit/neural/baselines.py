@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -88,16 +87,16 @@ class EnsemblePlus(HeadedBandit):
         n = self._n_particles()
         return self._rng.normal(0, self._settings["noise"] / n**0.5, n)
 
-    def _indices(self, rng: np.random.Generator, n: int) -> Floats:
-        indices = np.zeros((n, self._n_particles()))
+    def _indices(self, rng: np.random.Generator, n: int) -> NDArray[Any]:
+        indices = np.zeros((n, self._n_particles()), np.float32)
         indices[np.arange(n), rng.integers(self._n_particles(), size=n)] = 1
         return indices
 
     def _members(self, x: Tensor) -> Tensor:
         return self._terms(x)[:, 1:, 0]
 
-    def _scorer(self, x: Tensor) -> Callable[[Tensor], Tensor]:
-        return partial(functional.linear, weight=self._members(x))
+    def _scorer(self, x: Tensor) -> Tensor:
+        return self._members(x)
 
     def _mean_outputs(self, x: Tensor) -> Tensor:
         return self._members(x).mean(1)

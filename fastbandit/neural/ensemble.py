@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -101,8 +99,8 @@ class EnsemblePlusPlus(HeadedBandit):
     def _indices(self, rng: np.random.Generator, n: int) -> Floats:
         return sphere.indices(rng, (n, self._head.index_dim), self._head.radius)
 
-    def _scorer(self, x: Tensor) -> Callable[[Tensor], Tensor]:
-        return partial(nn.functional.linear, weight=self._terms(x).squeeze(2))
+    def _scorer(self, x: Tensor) -> Tensor:
+        return self._terms(x).squeeze(2)
 
     def _mean_outputs(self, x: Tensor) -> Tensor:
         return self._trunk.forward(x) @ self._head.weight[0]  # the mean has no frozen part
@@ -116,7 +114,7 @@ class EnsemblePlusPlus(HeadedBandit):
 
     def _last_layer(self) -> Floats:
         """A row for each column of `embed`: its mean weight, then its row of the factor."""
-        with self._lock, torch.inference_mode():
+        with self._lock, self._inference():
             unit = torch.eye(self._trunk.width, dtype=torch.float32, device=self._device)
             trained, frozen = self._head.trained_terms(unit), self._head.frozen_terms(unit)
             terms = trained + frozen if self._prior_trunk is None else torch.cat([trained, frozen])
@@ -130,7 +128,7 @@ class EnsemblePlusPlus(HeadedBandit):
         The product is the reward less the average reward so far, or with `standardise=False` the
         reward itself, or with `binary` its log-odds.
         """
-        with self._lock, torch.inference_mode():
+        with self._lock, self._inference():
             x = self._inputs(features)[0]
             trunks = [trunk for trunk in (self._trunk, self._prior_trunk) if trunk is not None]
             return torch.cat([trunk.forward(x) for trunk in trunks], 1).cpu().numpy().astype(float)

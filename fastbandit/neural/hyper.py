@@ -111,7 +111,7 @@ class IndexedQLearner(QLearner):
 
     def uncertainty(self, observation: Any) -> Floats:
         """The standard deviation of each action's value over indices. It is not calibrated."""
-        with self._lock, torch.inference_mode():
+        with self._lock, self._inference():
             terms = self._terms(self._tensor(self._read("observation", observation)[None]))
             return terms[0, 1:].square().mean(0).sqrt().cpu().numpy().astype(float)
 

@@ -14,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fastbandit.neural.caller import inference
 from fastbandit.neural.optimiser import Adam
 from fastbandit.neural.replay import Columns, Replay
 from fastbandit_core import checks
@@ -85,6 +86,7 @@ class Learner:
         users = set(vars(self))
         self._settings = {name: self._CHECKS[name](name, x) for name, x in settings.items()}
         self._device = torch.device(self._settings["device"])
+        self._inference = partial(inference, self._device.type)
         self._steps = 0  # of the optimiser
         with torch.inference_mode(False):
             self._build()
@@ -132,7 +134,7 @@ class Learner:
         decay = self._settings["weight_decay"] / max(len(self._replay), size)
         with torch.inference_mode(False):  # whatever the caller set, autograd may need these
             batch = self._batch(self._replay.sample(self._rng, size))
-        with torch.inference_mode():
+        with self._inference():
             self._differentiate(batch)
             self._optimiser.step(self._steps, decay)
         self._steps += 1
@@ -190,11 +192,11 @@ class Learner:
         self._rng.bit_generator.state = state["rng"]
 
     def _restore_records(self, count: Any, records: Mapping[str, Any]) -> None:
-        replay = self._replay
-        replay.count = checks.count("the saved count", count, 0)
+        replay, count = self._replay, checks.count("the saved count", count, 0)
+        held = min(count, replay.capacity)
         for name, column in replay.columns.items():
-            _check_array(name, records[name], (len(replay), *column.shape[1:]), column.dtype)
-            replay.columns[name] = records[name].copy()
+            _check_array(name, records[name], (held, *column.shape[1:]), column.dtype)
+        replay.borrow(count, {name: np.ascontiguousarray(records[name]) for name in replay.columns})
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
@@ -203,7 +205,7 @@ class Learner:
                 "settings": dict(self._settings),
                 "state": self._snapshot(),
                 "count": self._replay.count,
-                "records": {name: column.copy() for name, column in self._replay.held().items()},
+                "records": self._replay.lend(),
                 "attributes": {name: x for name, x in vars(self).items() if name not in self._ours},
             }
 

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from fastbandit._typing import Floats
 from fastbandit.neural.ballot import best_of
+from fastbandit.neural.caller import plain, plain_number
 from fastbandit.neural.head import IndexHead
 from fastbandit.neural.learner import LARGEST_RAW, Check, Learner, modest_count, share
 from fastbandit.neural.optimiser import Adam, flatten
@@ -122,7 +123,7 @@ class QLearner(Learner):
         return best_of(values.cpu().numpy(), self._rng)
 
     def _read(self, name: str, observation: Any) -> NDArray[Any]:
-        space = self._settings["observations"]
+        space, observation = self._settings["observations"], plain(observation)
         shape = np.shape(observation)
         if shape != (space if isinstance(space, tuple) else ()):
             wanted = f"have shape {space}" if isinstance(space, tuple) else "be one whole number"
@@ -139,7 +140,7 @@ class QLearner(Learner):
 
     def select(self, observation: Any) -> int:
         """Return an action."""
-        with self._lock, torch.inference_mode():
+        with self._lock, self._inference():
             seen = self._read("observation", observation)
             if self._replay.count < self._settings["warm_up"]:
                 return int(self._rng.integers(self._settings["actions"]))
@@ -157,12 +158,12 @@ class QLearner(Learner):
         """Store one step, and train on a batch of stored ones."""
         with self._lock:
             settings = self._settings
-            terminated = checks.flag("terminated", terminated)
-            truncated = checks.flag("truncated", truncated)
+            terminated = checks.flag("terminated", plain_number(terminated))
+            truncated = checks.flag("truncated", plain_number(truncated))
             self._replay.add(
                 seen=self._read("observation", observation),
                 action=checks.count("action", action, 0, settings["actions"] - 1),
-                reward=checks.real("reward", reward, -LARGEST_RAW, LARGEST_RAW),
+                reward=checks.real("reward", plain_number(reward), -LARGEST_RAW, LARGEST_RAW),
                 then=self._read("next_observation", next_observation),
                 carry=0 if terminated else settings["discount"],
                 perturbation=self._perturbation(),
@@ -179,7 +180,7 @@ class QLearner(Learner):
 
     def values(self, observation: Any) -> Floats:
         """The estimated value of each action, with nothing added for exploration."""
-        with self._lock, torch.inference_mode():
+        with self._lock, self._inference():
             terms = self._terms(self._tensor(self._read("observation", observation)[None]))
             return terms[0, 0].cpu().numpy().astype(float)
 

@@ -16,20 +16,27 @@ class Replay:
         self.capacity = capacity
         self.count = 0  # of all the records ever added
         self.columns = {name: np.empty((0, *shape), kind) for name, (shape, kind) in fields.items()}
+        self._room = 0
+        self._shared = False  # a saved state may hold these records, so none may be overwritten
 
     def __len__(self) -> int:
         return min(self.count, self.capacity)
 
     def add(self, **record: Any) -> None:
         slot = self.count % self.capacity
+        if slot == self._room or (self._shared and slot < len(self)):
+            self._move()
         for name, column in self.columns.items():
-            if slot == len(column):
-                room = np.empty(
-                    (min(slot + 1, self.capacity - slot), *column.shape[1:]), column.dtype
-                )
-                column = self.columns[name] = np.concatenate([column, room])
             column[slot] = record[name]
         self.count += 1
+
+    def _move(self) -> None:
+        """To arrays of its own, with room to grow."""
+        room, moved = min(2 * len(self) + 1, self.capacity), {}
+        for name, held in self.held().items():
+            moved[name] = np.empty((room, *held.shape[1:]), held.dtype)
+            moved[name][: len(held)] = held
+        self.columns, self._room, self._shared = moved, room, False
 
     def sample(self, rng: np.random.Generator, n: int) -> Columns:
         """Draw n records, with replacement."""
@@ -39,6 +46,18 @@ class Replay:
     def held(self) -> Columns:
         return {name: column[: len(self)] for name, column in self.columns.items()}
 
+    def lend(self) -> Columns:
+        """The records as they are now, read-only. Nothing is copied until one must be replaced."""
+        self._shared, lent = True, self.held()
+        for column in lent.values():
+            column.flags.writeable = False
+        return lent
+
+    def borrow(self, count: int, records: Columns) -> None:
+        """Take what `lend` gave."""
+        self.count, self.columns, self._shared = count, records, True
+        self._room = len(self)
+
     def checkpoint(self, n: int) -> Callable[[], None]:
         """A call that undoes the next n additions. It keeps only the records that they replace."""
         count, slots = self.count, (self.count + np.arange(min(n, self.capacity))) % self.capacity
@@ -46,6 +65,8 @@ class Replay:
         replaced = {name: column[slots] for name, column in self.columns.items()}
 
         def undo() -> None:
+            if self._shared:
+                self._move()
             self.count = count
             for name, column in self.columns.items():
                 column[slots] = replaced[name]

@@ -71,7 +71,9 @@ class Trunk(nn.Module):
             torch.sum(slope, 0, out=bias.grad)
             if x.ndim == 2:
                 torch.mm(x.T, slope, out=weight.grad)
-            else:
+            elif x.is_cpu:
                 weight.grad.zero_().index_add_(0, x, slope)
+            else:  # on a GPU index_add_ sums in any order, so a seed would not repeat
+                weight.grad.zero_().index_put_((x,), slope, accumulate=True)
             if depth:
                 slope = slope @ weight.T

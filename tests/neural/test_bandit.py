@@ -274,3 +274,20 @@ def test_moving_keeps_everything():
     with pytest.raises(ValueError, match="abacus"):
         agent.to("abacus")
     assert pickle.dumps(agent.to(torch.device("cpu"))) == before
+
+
+@pytest.mark.parametrize("capacity", [7, 40, 45, 100])
+def test_a_saved_state_shares_records_with_no_one_who_changes_them(capacity):
+    agent = trained(capacity=capacity, warm_up=1000)
+    saved, before = agent.__getstate__(), pickle.dumps(agent)
+    twins = [type(agent).__new__(type(agent)) for _ in range(3)]
+    for twin in twins:
+        twin.__setstate__(saved)
+    with pytest.raises(ValueError, match="row 0"):
+        twins[0].update_many(X * np.nan, Y)
+    for factor, learner in enumerate([agent, twins[1]], 2):
+        for x in factor * X[:20]:
+            learner.update(x, 0)
+        latest = np.vstack([X, factor * X[:20]])[-capacity:]
+        assert sorted(learner._replay.held()["x"].tolist()) == sorted(latest.tolist())
+    assert pickle.dumps(twins[0]) == pickle.dumps(twins[2]) == before

@@ -73,6 +73,7 @@ def test_wide_rows_tie_only_if_they_are_equal_to_the_end():
     assert ballot.chances(1, rng).tolist() == [0.5, 0, 0.5]
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize("level", [0, 9e99])
 @pytest.mark.parametrize("bad", [np.nan, -np.inf, 1.01e100])
 @pytest.mark.parametrize("form", [np.array, np.asfortranarray, np.ndarray.tolist, pd.DataFrame])
@@ -101,14 +102,26 @@ def test_an_offer_is_treated_as_its_rows_alone_would_be(standardise):
         assert first.select(rows, offer) == offer[second.select(rows[offer])]
 
 
-@pytest.mark.parametrize("n", [1, 2, 10, 63, 64, 70])
-def test_sole_winners_are_those_of_argmax(n):
-    scores = np.random.default_rng(n).normal(-9, 1, (200, n)).astype(np.float32)
-    assert sole_winners(scores).tolist() == scores.argmax(1).tolist()
-    for place in range(n):
-        for value in np.nan, scores[-1].max(), np.inf:
-            changed = scores.copy()
-            changed[-1, place] = value
-            sole = np.count_nonzero(changed[-1] == changed[-1].max()) == 1
-            found = sole_winners(changed)
-            assert found[-1] == changed[-1].argmax() if sole else found is None
+@pytest.mark.kernels
+@pytest.mark.parametrize("draws", [1, 64, 203])
+@pytest.mark.parametrize("n", [1, 2, 10, 70])
+def test_sole_winners_are_those_of_argmax(n, draws):
+    rng = np.random.default_rng(n)
+    terms, indices = (rng.standard_normal((rows, 5), np.float32) for rows in (n, draws))
+    expected = (indices.astype(float) @ terms.T).argmax(1)
+    assert sole_winners(terms, indices).tolist() == expected.tolist()
+    for row in range(n):
+        found = sole_winners(np.vstack([terms, terms[row]]), indices)
+        assert found is None if row in expected else found.tolist() == expected.tolist()
+    for bad in np.nan, np.inf:
+        terms[-1, 2] = bad
+        assert sole_winners(terms, indices) is None
+
+
+@pytest.mark.parametrize("cls", AGENTS)
+def test_a_diverged_network_says_so(cls):
+    agent = trained(cls)
+    agent._optimiser.weights.fill_(np.nan)
+    for call in agent.select, agent.decide, agent.probabilities:
+        with pytest.raises(FloatingPointError, match="diverged"):
+            call(X)

@@ -73,6 +73,12 @@ typedef struct {
     void (*add_squares)(
         const double *places, ptrdiff_t n, double x, double rate, int unordered, double *out);
     void (*matern)(double *squares, ptrdiff_t n, double height, double level, double *slopes);
+
+    int (*standardise)(
+        const double *x, ptrdiff_t n, const double *means, const double *inverses, float reach,
+        float *out);
+    void (*best_rows)(
+        const float *rows, int32_t k, ptrdiff_t n, const float *columns, int32_t *out);
 } Kernels;
 
 /* Each returns its table, or NULL if this processor or compiler cannot run it. */

@@ -8,6 +8,7 @@
 #include "products.h"
 #include "band.h"
 #include "finite.h"
+#include "neural.h"
 
 static const Kernels table = {
     .uniforms = uniforms,
@@ -37,4 +38,6 @@ static const Kernels table = {
     .lane_tops = lane_tops,
     .add_squares = add_squares,
     .matern = matern,
+    .standardise = standardise,
+    .best_rows = best_rows,
 };

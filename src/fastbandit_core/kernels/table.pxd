@@ -1,4 +1,4 @@
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int32_t, uint64_t
 
 
 cdef extern from "fastbandit_kernels.h" nogil:
@@ -116,6 +116,16 @@ cdef extern from "fastbandit_kernels.h" nogil:
         # -2 times the derivative of that in the square. Both are padded.
         void (*matern)(
             double *squares, Py_ssize_t n, double height, double level, double *slopes
+        ) noexcept nogil
+
+        # out = (x - means) inverses. Returns whether any entry is NaN or beyond the reach.
+        int (*standardise)(
+            const double *x, Py_ssize_t n, const double *means, const double *inverses,
+            float reach, float *out
+        ) noexcept nogil
+        # For each of BLOCK columns of n, the row whose product with it is greatest; -1 for a tie.
+        void (*best_rows)(
+            const float *rows, int32_t k, Py_ssize_t n, const float *columns, int32_t *out
         ) noexcept nogil
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, copysign, fabs, fabsf, log1p, sqrt
+from libc.math cimport INFINITY, copysign, fabs, log1p, sqrt
 
 from fastbandit_core.kernels.table cimport kernels
 
@@ -59,7 +59,6 @@ cdef class Scaler:
         cdef const double *row
         cdef float *scaled
         cdef double value
-        cdef float reach = REACH
         cdef int far, wary = 0  # wary: even a value near the data may be too large
         for j in range(width):
             inverses[j] = 1 / self.scales[j]
@@ -70,10 +69,8 @@ cdef class Scaler:
                 if not kernels.all_within(row, width, largest):
                     return None
                 continue
-            scaled, far, done = &out[done, 0], wary, done + 1
-            for j in range(width):
-                scaled[j] = <float> ((row[j] - means[j]) * inverses[j])
-                far |= not fabsf(scaled[j]) <= reach
+            scaled, done = &out[done, 0], done + 1
+            far = wary | kernels.standardise(row, width, means, inverses, REACH, scaled)
             if far and not kernels.all_within(row, width, largest):
                 return None
             for j in range(width if far else 0):

@@ -1,4 +1,8 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-def sole_winners(scores: NDArray[np.float32]) -> NDArray[np.int64] | None: ...
+TOGETHER: int
+
+def sole_winners(terms: NDArray[Any], indices: NDArray[Any]) -> NDArray[np.int64] | None: ...

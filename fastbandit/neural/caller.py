@@ -1,0 +1,34 @@
+"""What a caller's own PyTorch program brings with it: tensors, and mixed precision."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def plain(value: Any) -> Any:
+    """A tensor as an array or a number, wherever it is held. Anything else is left as it is."""
+    if not isinstance(value, Tensor):
+        return value
+    tensor = value.float() if value.dtype == torch.bfloat16 else value  # NumPy has no such type
+    return tensor.numpy(force=True)[()]
+
+
+def plain_number(value: Any) -> Any:
+    """The same, where a tensor of any shape with one entry will do."""
+    return value.item() if isinstance(value, Tensor) and value.numel() == 1 else value
+
+
+def inference(device_type: str) -> AbstractContextManager[Any]:
+    """For work on the networks: no gradients, and float32 even under the caller's autocast."""
+    if torch.amp.is_autocast_available(device_type) and torch.is_autocast_enabled(device_type):
+        return _without_autocast(device_type)
+    return torch.inference_mode()
+
+
+@contextmanager
+def _without_autocast(device_type: str) -> Iterator[None]:
+    with torch.autocast(device_type, enabled=False), torch.inference_mode():
+        yield
