@@ -22,8 +22,9 @@ cdef class Factor(Part):
 
     cdef void restart(self, double variance) noexcept nogil:
         cdef Py_ssize_t j
+        cdef bint is_new = self.columns[0, 0] == 0  # then its pages need not be touched
         for j in range(self.dim):
-            memset(&self.columns[j, 0], 0, j * sizeof(double))
+            memset(&self.columns[j, 0], 0, 0 if is_new else j * sizeof(double))
             self.columns[j, j], self.diagonal[j], self.mean[j] = 1, variance, 0
 
     cdef double observe(
