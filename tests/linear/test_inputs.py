@@ -2,6 +2,7 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from scipy import sparse
 import fastbandit as fb
 from tests.linear.oracle import posterior, regression
 from tests.stats import assert_frequencies
+from tests.support import refused
 
 X = np.random.default_rng(0).integers(0, 2, (90, 3)).astype(float)
 Y = X @ [0.5, 0.1, 0.3]
@@ -123,6 +125,21 @@ def test_a_bad_feature_is_named_and_changes_nothing(cls, bad, dim, column):
         with pytest.raises(ValueError, match=str(bad)):
             call()
     assert pickle.dumps((agent, per_arm)) == before
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *AGENTS,
+        partial(fb.LinearGreedy, temperature=1),
+        partial(fb.EnsemblePlusPlus, index="cube"),
+    ],
+)
+def test_a_refusal_leaves_the_stream_wherever_it_stood(make):
+    agent, rows = make(5, seed=0), np.eye(5)
+    for _ in range(70):
+        refused(agent, partial(agent.select, rows * np.nan), ValueError, "features")
+        agent.select(rows)
 
 
 @pytest.mark.parametrize("bad", [np.nan, 1e101, None, "cheap"])

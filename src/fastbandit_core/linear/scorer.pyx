@@ -3,7 +3,7 @@
 from libc.float cimport DBL_MAX
 from libc.math cimport sqrt
 from libc.stdlib cimport free, realloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fastbandit_core.agent cimport Offer
 from fastbandit_core.kernels.table cimport kernels
@@ -11,7 +11,7 @@ from fastbandit_core.linear.ballot cimport Rule, or_any, pick, refuse_overflow, 
 from fastbandit_core.linear.base cimport branch
 from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.linear.joint cimport LANES, find_winners
-from fastbandit_core.rng cimport is_sound, normal
+from fastbandit_core.rng cimport NORMAL, is_sound, normal
 from fastbandit_core.state cimport aligned
 
 
@@ -81,7 +81,14 @@ cdef class Scorer(FeatureAgent):
         cdef Rule rule = self.rule
         if self.min_share > 0:
             with_share(&rule, self.min_share, n)
-        cdef Rng before = self.rng
+        # A refusal puts the stream back. Where the normals in stock will do, that is one count.
+        cdef Rng before
+        cdef Py_ssize_t left = self.rng.left[<int> NORMAL]
+        cdef bint stocked = rule.temperature == 0 and (
+            not self.random or 0 < self.posterior.n_normals <= left
+        )
+        if not stocked:
+            memcpy(&before, &self.rng, sizeof(Rng))
         if rows.single or rows.by_column:
             self.aim(NULL, 0, &self.rng)
             kernels.table_dots(
@@ -90,7 +97,9 @@ cdef class Scorer(FeatureAgent):
         else:
             self.score(rows.data, n, &self.rng, scores)
         cdef Py_ssize_t choice = pick(&rule, scores, n, &self.rng)
-        if choice < 0:
+        if choice < 0 and stocked:
+            self.rng.left[<int> NORMAL] = left
+        elif choice < 0:
             self.rng = before
         return choice
 
