@@ -11,6 +11,11 @@ cdef class Drift(Part):
 
     # From an agent's `build`, if it reads only the means or allows for that factor itself.
     cdef void allow_inflation(self) noexcept
+    # Or if it will `reach` arms before it reads them. Returns whether that is worth doing.
+    cdef bint allow_lag(self) noexcept
+    cdef void reach(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil
+    # The least share of its weight that an arm keeps, unless it is changed or all are.
+    cdef double kept(self, Py_ssize_t arm) noexcept nogil
     # Add a reward. Return another arm whose statistics changed, or -1.
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil
     # Finish what `add` put off. Return whether every arm may have changed.

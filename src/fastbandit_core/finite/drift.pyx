@@ -13,6 +13,8 @@ from fastbandit_core import checks
 
 cdef double LEAST_WEIGHT = 1e-30  # as good as none, and far from underflow
 cdef double MOST_INFLATION = 1000
+cdef double MOST_LAG = 0.1        # in the log of a weight
+cdef int64_t LEAST_LAG = 8        # rewards
 
 
 cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t *targets) noexcept nogil:
@@ -38,6 +40,15 @@ cdef class Drift(Part):
     cdef void allow_inflation(self) noexcept:
         pass
 
+    cdef bint allow_lag(self) noexcept:
+        return False
+
+    cdef void reach(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+        pass
+
+    cdef double kept(self, Py_ssize_t arm) noexcept nogil:
+        return 1
+
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil:
         return -1
 
@@ -55,13 +66,16 @@ cdef class Discount(Drift):
     Statistics are held as they would stand at the start of a spell, in which each reward counts
     for more than the last. Only a new spell ages them, and then each arm when it is next touched,
     so that a batch costs O(rows + K). Without inflation a spell lasts for one reward.
+    With a lag, the arms that nobody reads are aged only once in so many rewards.
     """
 
     cdef double discount
-    cdef int64_t clock, span
-    cdef int64_t[::1] aged_at  # all alike, and the start of the spell, unless `behind`
+    cdef int64_t clock, span, lag
+    cdef int64_t[::1] aged_at  # all the start of the spell, unless they are `behind` or lag
     cdef int64_t start
     cdef bint behind
+    cdef int64_t last_steps    # most arms are equally old
+    cdef double last_fall
 
     def __cinit__(self, Posterior posterior not None, double discount):
         self.discount = discount
@@ -70,16 +84,34 @@ cdef class Discount(Drift):
 
     cdef int vet(self) except -1:
         self.within("clock", 0, 1e18)
-        self.within("aged_at", self.clock - self.span, self.clock)
+        self.within("aged_at", self.clock - self.span - self.lag, self.clock)
         return self.within("weight", 0, 1e18)
 
     cdef void allow_inflation(self) noexcept:
         self.span = <int64_t> (log(MOST_INFLATION) / -log(self.discount))
 
+    cdef bint allow_lag(self) noexcept:
+        cdef int64_t lag = <int64_t> (MOST_LAG / -log(self.discount))
+        self.lag = lag if lag >= LEAST_LAG else 0
+        return self.lag > 0
+
+    cdef void reach(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t i
+        self.start = self.clock
+        for i in range(n):
+            if self.aged_at[arms[i]] < self.clock:
+                self.age(arms[i])
+                self.posterior.refresh(arms[i])
+
+    cdef double kept(self, Py_ssize_t arm) noexcept nogil:
+        return self.fall(self.clock - self.clock % self.lag + self.lag - self.aged_at[arm])
+
     cdef inline double fall(self, int64_t steps) noexcept nogil:
-        if steps == 0:
-            return 1
-        return self.discount if steps == 1 else pow(self.discount, <double> steps)
+        if steps <= 1:
+            return self.discount if steps else 1
+        if steps != self.last_steps:
+            self.last_steps, self.last_fall = steps, pow(self.discount, <double> steps)
+        return self.last_fall
 
     cdef inline void age(self, Py_ssize_t arm) noexcept nogil:
         cdef double held = self.posterior.weights[arm], factor
@@ -96,7 +128,8 @@ cdef class Discount(Drift):
         if not self.behind:
             self.start = self.aged_at[arm]
         if self.clock - self.start > self.span:
-            self.start, self.behind = self.clock, True
+            self.start = self.clock
+            self.behind |= self.lag == 0 or self.clock % self.lag == 0
         self.age(arm)
         self.inflation = 1 / self.fall(self.clock - self.start)
         cdef double *mean = &self.posterior.means[arm]
@@ -118,11 +151,13 @@ cdef class Discount(Drift):
 
     cdef void inherit(self, Drift old, const Py_ssize_t *targets) noexcept nogil:
         cdef Py_ssize_t arm
-        cdef double factor = self.fall((<Discount> old).clock - (<Discount> old).aged_at[0])
+        cdef int64_t steps
         copy_arms(self.posterior, old.posterior, targets)
-        for arm in range(self.posterior.n_arms):
-            fade(self.posterior, arm, factor)
-            self.weight += self.posterior.weights[arm]
+        for arm in range(old.posterior.n_arms):
+            if targets[arm] >= 0:
+                steps = (<Discount> old).clock - (<Discount> old).aged_at[arm]
+                fade(self.posterior, targets[arm], self.fall(steps))
+                self.weight += self.posterior.weights[targets[arm]]
 
 
 cdef class Window(Drift):

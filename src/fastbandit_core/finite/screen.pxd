@@ -1,6 +1,7 @@
 cimport cython
 from libc.math cimport INFINITY
 
+from fastbandit_core.finite.drift cimport Drift
 from fastbandit_core.finite.subset cimport Subset
 from fastbandit_core.finite.sum_tree cimport SumTree
 from fastbandit_core.models.posterior cimport Posterior
@@ -49,6 +50,7 @@ cdef inline Py_ssize_t locate(
 @cython.final
 cdef class Screen(Part):
     cdef Posterior posterior
+    cdef Drift lagging      # None unless arms must be reached before they are read
     cdef double threshold   # -inf while every arm is drawn
     cdef Subset hot         # the arms drawn every round
     cdef SumTree rates      # for the others, -ln(1 - chance of being proposed)
@@ -70,6 +72,16 @@ cdef class Screen(Part):
 
     cdef void revise_all(self) noexcept nogil
 
+    cdef inline void reach(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+        if self.lagging is not None:
+            self.lagging.reach(arms, n)
+
+    cdef inline double mass(self, Py_ssize_t arm) noexcept nogil:
+        """The chance with which the arm must be proposed, if it is cold."""
+        if self.lagging is None:
+            return self.posterior.tail_mass(arm, self.threshold)
+        return self.posterior.fading_tail_mass(arm, self.threshold, self.lagging.kept(arm))
+
     cdef inline Py_ssize_t best_of_hot(self, double *best, Rng *rng) noexcept nogil:
         cdef Py_ssize_t n = self.hot.size, winner = self.hot.order[0]
         cdef double *values = &self.values[0]
@@ -85,8 +97,10 @@ cdef class Screen(Part):
         return winner
 
     cdef Py_ssize_t best_screened(self, Rng *rng) noexcept nogil
+    cdef bint survives(self, Py_ssize_t arm, Rng *rng) noexcept nogil
     cdef void reclassify(self, Py_ssize_t arm) noexcept nogil
     cdef Py_ssize_t best_of_cold(self, Py_ssize_t winner, double *best, Rng *rng) noexcept nogil
     cdef double classify(self, Py_ssize_t arm) noexcept nogil
+    cdef void start_over(self) noexcept nogil
     cdef void record(self, double winning) noexcept nogil
     cdef void set_threshold(self, double threshold) noexcept nogil

@@ -5,11 +5,14 @@ each round. Each cold arm is proposed with the mass of an envelope over its tail
 rejection, which yields exactly the cold draws that pass the threshold. If no draw passes, the
 cold arms are drawn given that they lie below it. The threshold depends on past rounds alone, so
 it affects the cost and never the law.
+
+Under a discount every posterior widens each round. A cold arm is then proposed with the greatest
+mass that it can come to have, and thinned to its present one, so that only arms in use are aged.
 """
 
-from libc.math cimport INFINITY, fabs, log, log1p
+from libc.math cimport INFINITY, expm1, fabs, log, log1p
 
-from fastbandit_core.rng cimport exponential
+from fastbandit_core.rng cimport exponential, uniform
 from fastbandit_core.state cimport aligned
 
 # Costs in nanoseconds, beside the model's draw_cost. Only their ratios matter.
@@ -37,16 +40,24 @@ cdef class Screen(Part):
 
     cdef int vet(self) except -1:
         cdef Py_ssize_t i, arm
-        cdef bint rare = self.rates.total() <= self.rates.n_arms
+        cdef bint rare = True, covered = True
+        cdef double mass
+        self.require("threshold", self.rates.total() <= self.rates.n_arms)
         for i in range(self.hot.size, self.posterior.n_arms):
             arm = self.hot.order[i]
-            rare &= not self.plain and self.posterior.tail_mass(arm, self.threshold) < 0.9
+            mass = self.mass(arm)
+            rare &= not self.plain and mass < 0.9
+            covered &= mass <= 1.001 * self.rates.masses()[arm] + 1e-300
+        if self.lagging is not None and not (rare and covered):
+            self.start_over()  # before state format 3, rates held only until the next reward
+            return 0
         return self.require("threshold", rare)
 
     cdef Py_ssize_t best_screened(self, Rng *rng) noexcept nogil:
         cdef Py_ssize_t arm, winner = 0
         cdef double best = -INFINITY, value, point, offset, rate
         if self.hot.size > 0:
+            self.reach(&self.hot.order[0], self.hot.size)
             winner = self.best_of_hot(&best, rng)
         self.stretch.work += self.hot.size * self.posterior.draw_cost + ROUND_COST
 
@@ -57,7 +68,7 @@ cdef class Screen(Part):
                 offset = point
                 arm = self.rates.find(&offset)
                 rate = self.rates.masses()[arm]
-                if rate > 0:
+                if rate > 0 and (self.lagging is None or self.survives(arm, rng)):
                     value = self.posterior.draw_tail(arm, self.threshold, best, rng)
                     if value > best:
                         winner, best = arm, value
@@ -68,9 +79,16 @@ cdef class Screen(Part):
         self.record(best)
         return winner
 
+    cdef bint survives(self, Py_ssize_t arm, Rng *rng) noexcept nogil:
+        cdef double proposed = -expm1(-self.rates.masses()[arm])
+        self.lagging.reach(&arm, 1)
+        self.stretch.work += TEST_COST
+        return uniform(rng) * proposed < self.posterior.tail_mass(arm, self.threshold)
+
     cdef Py_ssize_t best_of_cold(self, Py_ssize_t winner, double *best, Rng *rng) noexcept nogil:
         cdef Py_ssize_t i, n = self.posterior.n_arms - self.hot.size
         cdef const Py_ssize_t *cold = &self.hot.order[self.hot.size]
+        self.reach(cold, n)
         self.posterior.draw(cold, n, rng, &self.values[0])
         for i in range(n):
             while self.values[i] > self.threshold:
@@ -83,12 +101,13 @@ cdef class Screen(Part):
         return cold[locate(&self.values[0], n, top, rng)]
 
     cdef Py_ssize_t best_among(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
+        self.reach(arms, n)
         self.posterior.draw(arms, n, rng, &self.values[0])
         return arms[locate(&self.values[0], n, highest(&self.values[0], n), rng)]
 
     cdef double classify(self, Py_ssize_t arm) noexcept nogil:
         """Make the arm hot or cold, and return its rate."""
-        cdef double mass = self.posterior.tail_mass(arm, self.threshold)
+        cdef double mass = self.mass(arm)
         cdef bint hot = not mass * PROPOSAL_COST < self.posterior.draw_cost
         self.hot.put(arm, hot)
         if hot:
@@ -102,6 +121,12 @@ cdef class Screen(Part):
             self.rates.put(arm, self.classify(arm))
 
     cdef void revise_all(self) noexcept nogil:
+        if self.lagging is not None and self.threshold > -INFINITY:
+            self.set_threshold(self.threshold)  # they have only faded a little
+        else:
+            self.start_over()
+
+    cdef void start_over(self) noexcept nogil:
         """Draw every arm until new winners show where the threshold belongs."""
         self.threshold, self.hot.size = -INFINITY, self.posterior.n_arms
         self.stretch = Stretch(0, 0, 0, 0, 0, FIRST_BUDGET * self.hot.size, self.stretch.margin)

@@ -27,6 +27,23 @@ cdef inline double tail_slope(double a, double b, double x) noexcept nogil:
     return (b - 1) / (1 - x) - max(a - 1, 0.0) / x
 
 
+cdef inline bint has_envelope(double a, double b, double x) noexcept nogil:
+    return b >= 1 and a < x * (a + b) and 1 - x >= 1e-12
+
+
+cdef inline double envelope_mass(
+    double a, double b, double x, double steepest, double rise
+) noexcept nogil:
+    """From x upwards, if it is no steeper than `steepest` and its log is `rise` higher."""
+    if not has_envelope(a, b, x):
+        return 1
+    cdef double room = 1 - x, slope = min(tail_slope(a, b, x), steepest)
+    cdef double log_height = log_peak(a, b) - (a + b) * divergence(a / (a + b), x) + rise
+    if slope * room >= 1:
+        return exp(log_height) / (x * room * slope)
+    return exp(log_height + max(-slope * room, 0.0)) / x  # a flat envelope is tighter
+
+
 cdef inline void count_coins(BetaPosterior law, Py_ssize_t arm) noexcept nogil:
     cdef double weight = law.weights[arm]
     cdef double successes = law.totals[arm] + law.carries[arm] - weight * law.low
@@ -77,14 +94,18 @@ cdef class BetaPosterior(Posterior):
                 out[i] = beta(rng, &shapes[0], &shapes[1])
 
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
-        cdef double a = self.a[arm], b = self.b[arm], room = 1 - threshold, slope, log_height
-        if b < 1 or not a < threshold * (a + b) or room < 1e-12:
+        return envelope_mass(self.a[arm], self.b[arm], threshold, INFINITY, 0)
+
+    cdef double fading_tail_mass(
+        self, Py_ssize_t arm, double threshold, double kept
+    ) noexcept nogil:
+        """The slope is concave in the weight, and so least at one end."""
+        cdef double a = self.prior_a[arm] + kept * (self.a[arm] - self.prior_a[arm])
+        cdef double b = self.prior_b[arm] + kept * (self.b[arm] - self.prior_b[arm])
+        if not has_envelope(a, b, threshold):
             return 1
-        slope = tail_slope(a, b, threshold)
-        log_height = log_peak(a, b) - (a + b) * divergence(a / (a + b), threshold)
-        if slope * room >= 1:
-            return exp(log_height) / (threshold * room * slope)
-        return exp(log_height + max(-slope * room, 0.0)) / threshold  # a flat envelope is tighter
+        cdef double rise = (1 - kept) * self.evidence(arm, self.low + self.scale * threshold)
+        return envelope_mass(self.a[arm], self.b[arm], threshold, tail_slope(a, b, threshold), rise)
 
     cdef double draw_tail(
         self, Py_ssize_t arm, double threshold, double best, Rng *rng

@@ -23,6 +23,21 @@ cdef inline double log_peak(double shape) noexcept nogil:
     return log(shape / (2 * M_PI)) / 2 - stirling_rest(shape)
 
 
+cdef inline double tail_slope(double shape, double start) noexcept nogil:
+    """Of an exponential envelope, tangent to the density at the threshold if shape >= 1."""
+    return start - max(shape - 1, 0.0)
+
+
+cdef inline double envelope_mass(
+    double shape, double start, double steepest, double rise
+) noexcept nogil:
+    """If it is no steeper than `steepest` and its log is `rise` higher."""
+    if not start > shape:
+        return 1
+    cdef double slope = min(tail_slope(shape, start), steepest)
+    return exp(log_peak(shape) - divergence(shape, start) + rise) / slope
+
+
 cdef class GammaPosterior(Posterior):
     def __init__(self, n_arms, prior_shape, prior_rate):
         Posterior.__init__(self, n_arms)
@@ -53,17 +68,26 @@ cdef class GammaPosterior(Posterior):
                 out[i] = exp(logged) if logged > -600 else 1e-9 * (logged + 600)
 
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
-        """An exponential envelope, tangent to the density at the threshold if shape >= 1."""
-        cdef double shape = self.shapes[arm], start = threshold * self.rates[arm]
+        return envelope_mass(self.shapes[arm], threshold * self.rates[arm], INFINITY, 0)
+
+    cdef double fading_tail_mass(
+        self, Py_ssize_t arm, double threshold, double kept
+    ) noexcept nogil:
+        """The slope is concave in the weight, and so least at one end."""
+        cdef double shape = kept * self.shapes[arm] + (1 - kept) * self.prior_shapes[arm]
+        cdef double start = threshold * (self.prior_rates[arm] + kept * self.weights[arm])
         if not start > shape:
             return 1
-        return exp(log_peak(shape) - divergence(shape, start)) / (start - max(shape - 1, 0.0))
+        return envelope_mass(
+            self.shapes[arm], threshold * self.rates[arm], tail_slope(shape, start),
+            (1 - kept) * self.evidence(arm, threshold),
+        )
 
     cdef double draw_tail(
         self, Py_ssize_t arm, double threshold, double best, Rng *rng
     ) noexcept nogil:
         cdef double shape = self.shapes[arm], start = threshold * self.rates[arm]
-        cdef double drop = exponential(rng), growth = drop / (start - max(shape - 1, 0.0))
+        cdef double drop = exponential(rng), growth = drop / tail_slope(shape, start)
         cdef double value = threshold * (1 + growth)
         if value <= best:
             return -INFINITY

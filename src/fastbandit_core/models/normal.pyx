@@ -8,6 +8,17 @@ from fastbandit_core.rng cimport Rng, exponential, normal, uniform
 from fastbandit_core.models.priors import per_arm
 
 
+cdef inline double centre_at(NormalPosterior law, Py_ssize_t arm, double weight) noexcept nogil:
+    """The weight includes the prior's."""
+    cdef double prior = law.prior_weights[arm], mean = law.means[arm]
+    return mean + (law.prior_means[arm] - mean) * (prior / weight) if prior > 0 else mean
+
+
+cdef inline double envelope_mass(double start) noexcept nogil:
+    """Above z = start the density lies under z / start times itself, a Rayleigh tail."""
+    return exp(-start * start / 2) / (sqrt(2 * M_PI) * start) if start > 0.5 else 1
+
+
 cdef class NormalPosterior(Posterior):
     def __init__(self, n_arms, double sigma, prior_mean, prior_variance):
         Posterior.__init__(self, n_arms)
@@ -22,10 +33,8 @@ cdef class NormalPosterior(Posterior):
         self.refresh_all()
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
-        cdef double prior = self.prior_weights[arm], weight = self.weights[arm] + prior
-        self.centres[arm] = self.means[arm]
-        if prior > 0:
-            self.centres[arm] += (self.prior_means[arm] - self.means[arm]) * (prior / weight)
+        cdef double weight = self.weights[arm] + self.prior_weights[arm]
+        self.centres[arm] = centre_at(self, arm, weight)
         self.deviations[arm] = self.scale / sqrt(weight)
 
     cdef void draw(
@@ -36,9 +45,15 @@ cdef class NormalPosterior(Posterior):
             out[i] = self.centres[arms[i]] + self.deviations[arms[i]] * normal(rng)
 
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
-        """Above z = start the density lies under z / start times itself, a Rayleigh tail."""
-        cdef double start = (threshold - self.centres[arm]) / self.deviations[arm]
-        return exp(-start * start / 2) / (sqrt(2 * M_PI) * start) if start > 0.5 else 1
+        return envelope_mass((threshold - self.centres[arm]) / self.deviations[arm])
+
+    cdef double fading_tail_mass(
+        self, Py_ssize_t arm, double threshold, double kept
+    ) noexcept nogil:
+        """The centre moves one way, and the deviation grows."""
+        cdef double weight = kept * self.weights[arm] + self.prior_weights[arm]
+        cdef double centre = max(self.centres[arm], centre_at(self, arm, weight))
+        return envelope_mass((threshold - centre) * sqrt(weight) / self.scale)
 
     cdef double draw_tail(
         self, Py_ssize_t arm, double threshold, double best, Rng *rng

@@ -52,7 +52,10 @@ cdef class Posterior(Part):
     cdef void draw(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out) noexcept nogil
     # The mass q of an envelope over the draws above `threshold`; 1 if there is no useful one.
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil
-    # Propose from that envelope: a draw above the threshold, or -inf if it is rejected. Done with
+    # No less than that mass, for as long as the arm's rewards keep `kept` of their weight. Fading
+    # only raises the normaliser, so a log density rises by at most (1 - kept) times the evidence.
+    cdef double fading_tail_mass(self, Py_ssize_t arm, double threshold, double kept) noexcept nogil
+    # Propose from the envelope: a draw above the threshold, or -inf if it is rejected. Done with
     # chance q, this gives exactly the arm's law above the threshold. Values up to `best` cannot
     # win, and may be returned untested.
     cdef double draw_tail(

@@ -72,6 +72,11 @@ cdef class Posterior(Part):
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
         return 1
 
+    cdef double fading_tail_mass(
+        self, Py_ssize_t arm, double threshold, double kept
+    ) noexcept nogil:
+        return 1
+
     cdef double draw_tail(
         self, Py_ssize_t arm, double threshold, double best, Rng *rng
     ) noexcept nogil:

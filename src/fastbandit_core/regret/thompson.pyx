@@ -12,6 +12,10 @@ cdef class ThompsonSampling(FiniteAgent):
         self.build_arms(0)
         self.keep_only_statistics()
         self.screen = self.adopt("screen", Screen(self.posterior))
+        if self.drift is None or self.screen.plain or self.posterior.learns_noise:
+            return
+        if self.drift.allow_lag():
+            self.screen.lagging = self.drift
 
     cdef Py_ssize_t pick(self) noexcept nogil:
         return self.screen.best(&self.rng)
@@ -20,7 +24,12 @@ cdef class ThompsonSampling(FiniteAgent):
         return self.screen.best_among(arms, n, &self.rng)
 
     cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
+        self.screen.reach(arms, n)
         return chances_best(self.posterior, arms, n, 1, out)
+
+    cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
+        self.screen.reach(arms, n)
+        FiniteAgent.merits(self, arms, n, out)
 
     cdef void revise(self, Py_ssize_t arm) noexcept nogil:
         self.screen.revise(arm)
