@@ -91,6 +91,12 @@ def test_every_other_call_sees_the_arms_as_they_are_now(name):
     np.testing.assert_allclose(agent.probabilities(), expected, atol=1e-7)
 
 
+def test_a_round_in_which_no_draw_passes_the_threshold_ages_every_arm():
+    agent, _ = at_its_stalest("bernoulli", 0.99)
+    agent.select_many(3)
+    assert np.ptp(agent._arrays["drift.aged_at"]) == 0
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_a_saved_agent_goes_on_alike(name):
     agent, _ = at_its_stalest(name, 0.5)
