@@ -39,3 +39,9 @@ def cases(cls):
                 env,
                 learns=cls.__name__ not in ("Greedy", "Uniform"),
             )
+    if cls is fb.ThompsonSampling:  # with arms enough for a screen, and so for a lag
+        yield Case(
+            "ThompsonSampling-lagging",
+            lambda seed: cls(12, discount=0.995, seed=seed),
+            lambda seed: fb.BernoulliBandit([0.2, 0.8] + [0.05] * 10, seed=seed),
+        )
