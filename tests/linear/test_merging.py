@@ -117,6 +117,39 @@ def test_a_few_rows_after_many_keep_their_rank(kind, sigma, own, seed):
     assert_allclose(agent.mean, posterior(X, y, noise**0.5, 2 * np.eye(20))[0], atol=1e-5)
 
 
+@pytest.mark.parametrize("late", [1, 20, 3000])
+@pytest.mark.parametrize("reward", [0, 1, 0.1])
+@pytest.mark.parametrize("seed", range(4))
+def test_equal_rewards_after_others_leave_the_noise_in_doubt(late, reward, seed):
+    """As when nobody has clicked since the last merge."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(late, 4))
+    agent, worker = fb.LinearTS(4, prior_variance=2), fb.LinearTS(4, prior_variance=2)
+    worker.update_many(rng.normal(size=(1000, 4)), rng.random(1000) < 0.1)
+    before = copy.copy(worker)
+    for x in X:
+        worker.update(x, reward)
+    agent.merge(worker, since=before)
+
+    y = np.full(late, float(reward))
+    weights, _, rank, _ = np.linalg.lstsq(X, y)
+    guess = reward**2 / late or 1
+    noise = (np.square(y - X @ weights).sum() + 2 * guess) / (late - rank + 2)
+    assert agent.sigma == pytest.approx(noise**0.5, rel=1e-8)
+
+
+@pytest.mark.parametrize("offset", [0, 1e3, 1e6])
+def test_a_small_spread_after_many_rewards_is_kept(offset):
+    rng = np.random.default_rng(0)
+    y = offset + np.r_[rng.normal(size=100_000), 0.1 * rng.normal(size=5)]
+    agent, worker = fb.LinearTS(1, prior_variance=1e14), fb.LinearTS(1, prior_variance=1e14)
+    worker.update_many(np.ones((100_000, 1)), y[:-5])
+    before = copy.copy(worker)
+    worker.update_many(np.ones((5, 1)), y[-5:])
+    agent.merge(worker, since=before)
+    assert agent.sigma == pytest.approx((7 / 6 * y[-5:].var()) ** 0.5, rel=0.01)
+
+
 @pytest.mark.parametrize("options", [{}, GIVEN])
 def test_particles_track_the_merged_posterior(options):
     agent = gathered(

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from libc.float cimport DBL_MAX
+from libc.float cimport DBL_EPSILON, DBL_MAX
+from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from fastbandit_core.kernels.table cimport FOLDED_ROWS, kernels
 from fastbandit_core.linear.evidence cimport Evidence
 from fastbandit_core.linear.factor cimport Factor
 from fastbandit_core.linear.ridge cimport Ridge
-from fastbandit_core.linear.scales cimport add_moments
+from fastbandit_core.linear.scales cimport add_moments, power_of
 from fastbandit_core.state cimport address, copy_state
 
 NOT_EARLIER = "since must be an earlier state of the other agent"
@@ -92,6 +93,19 @@ cdef tuple difference(whole, part, Py_ssize_t most):
     return rows, BLUR * lengths / weakest ** 0.5
 
 
+cdef Moments remainder(Moments whole, Moments part) noexcept:
+    """Equal rewards get no spread and zeros no mean, or rounding would pass for the noise."""
+    cdef Moments rest = whole
+    add_moments(&rest, Moments(-part.weight, part.mean, -part.squares))
+    cdef double share = DBL_EPSILON * (4 + rest.weight)  # each reward was rounded into the whole
+    cdef double slip = share * whole.weight * sqrt(power_of(&whole))  # in their sum
+    if rest.squares <= share * whole.squares + 2 * slip * abs(rest.mean - whole.mean):
+        rest.squares = 0
+    if abs(rest.mean) * rest.weight <= slip:
+        rest.mean = 0
+    return rest
+
+
 cdef Lesson lesson_of(LinearPosterior teacher):
     cdef Ridge ridge = <Ridge> teacher
     cdef Lesson lesson = Lesson.__new__(Lesson)
@@ -130,8 +144,7 @@ cdef class Lesson:
         if earlier.table[2:].any():
             rows, self.blur = difference(rows, earlier.table[2:], self.count)
         self.table = np.ascontiguousarray(np.vstack([squares, counts, rows]))
-        cdef Moments before = earlier.rewards
-        add_moments(&self.rewards, Moments(-before.weight, before.mean, -before.squares))
+        self.rewards = remainder(self.rewards, earlier.rewards)
         self.nonzero_rows -= earlier.nonzero_rows
         self.entries -= earlier.entries
 
