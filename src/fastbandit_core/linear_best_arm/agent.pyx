@@ -21,6 +21,19 @@ from fastbandit_core.linear_best_arm.stopping import make_stopping, read_ridge
 cdef double OPEN = 1e8  # a variance this many times what one pull of each arm leaves is the prior's
 
 
+cdef saved_rank(dict saved):
+    """None if the state does not show it, which loading then refuses in its own words."""
+    try:
+        state = saved["state"]
+        sizes = (
+            {name: array.size for name, array in state.items()} if saved["format"] == 1
+            else dict(zip(state["names"], state["sizes"]))
+        )
+        return int(sizes["fit.design.whitened"] // sizes["fit.design.variances"])
+    except (ArithmeticError, AttributeError, LookupError, TypeError):
+        return None
+
+
 cdef class LinearSearch(ArmSearch):
     cdef build_search(self, bint adaptive):
         settings = self.settings
@@ -34,9 +47,9 @@ cdef class LinearSearch(ArmSearch):
             raise ValueError("the noise must be known: give sigma")
         self.build_goal()
         self.tolerance = settings["epsilon"] = checks.real("epsilon", settings["epsilon"], 0)
-        ridge = read_ridge(settings)
+        ridge, rank = read_ridge(settings), settings.pop("rank", None)
 
-        self.geometry = settings.pop("geometry", None) or geometry(features, ridge)
+        self.geometry = settings.pop("geometry", None) or geometry(features, ridge, rank)
         self.fit = LinearStandings(self.geometry, self.posterior, self.sign, self.tolerance)
         self.adopt("fit", self.fit)
         self.stopping = make_stopping(settings, self.fit, self.geometry, ridge)
@@ -55,6 +68,11 @@ cdef class LinearSearch(ArmSearch):
     cdef Actor twin(self, dict settings):
         """The arms are fixed, so a twin may share their geometry, which nothing writes to."""
         return ArmSearch.twin(self, {"geometry": self.geometry, **settings})
+
+    def __setstate__(self, dict saved not None):
+        # Any basis suits the saved arrays, but another machine's rounding may give another rank.
+        settings = {**saved["settings"], "rank": saved_rank(saved)}
+        ArmSearch.__setstate__(self, {**saved, "settings": settings})
 
     cdef int vet(self) except -1:
         ArmSearch.vet(self)

@@ -10,12 +10,22 @@ from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.state cimport aligned
 
 cdef double STALE = 1e-4  # a length found by subtraction is measured again once it falls so far
+cdef Py_ssize_t RUN = 256  # the most terms that are summed in one go
+
+
+cdef double dot(const double *x, const double *y, Py_ssize_t n) noexcept:
+    """By halves: rounding in a long run of equal terms adds up, and would pass for a column."""
+    cdef Py_ssize_t half = n // 16 * 8
+    cdef double total
+    if n > RUN:
+        return dot(x, y, half) + dot(x + half, y + half, n - half)
+    kernels.row_dots(x, 1, n, y, &total)
+    return total
 
 
 cdef double length_of(const double *x, Py_ssize_t n) noexcept:
-    cdef double square = 0
+    cdef double square = dot(x, x, n)
     cdef Py_ssize_t i
-    kernels.row_dots(x, 1, n, x, &square)
     if square > 1e-280:
         return sqrt(square)
     square = 0
@@ -89,12 +99,9 @@ cdef class Columns:
 
     cdef int reflect(self, Py_ssize_t j) except -1:
         cdef const double *x = &self.entries[j, 0]
-        cdef double steps[4]
-        cdef Py_ssize_t k, first, count
-        for first in range(j + 1, self.dim, 4):  # so that the second pass finds them in the cache
-            count = min(self.dim - first, 4)
-            kernels.row_dots(&self.entries[first, 0], count, self.stride, x, steps)
-            for k in range(count):
-                steps[k] = -steps[k]
-            kernels.add_outer(&self.entries[first, 0], count, self.stride, steps, x)
+        cdef double step
+        cdef Py_ssize_t k
+        for k in range(j + 1, self.dim):
+            step = -dot(&self.entries[k, 0], x, self.stride)
+            kernels.add_outer(&self.entries[k, 0], 1, self.stride, &step, x)
         return PyErr_CheckSignals()

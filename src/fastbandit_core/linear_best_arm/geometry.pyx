@@ -34,7 +34,8 @@ def read_features(features):
     return array + 0.0  # which also makes -0.0 equal to 0.0 bit for bit
 
 
-def geometry(features, double ridge=0):
+def geometry(features, double ridge=0, rank=None):
+    """`rank` settles how many columns there are, where rounding could decide that."""
     n_arms, dim = features.shape
     if (n_arms + dim * (ridge > 0)) * dim * (dim if ridge else min(n_arms, dim)) > MAX_WORK:
         raise ValueError(
@@ -51,7 +52,7 @@ def geometry(features, double ridge=0):
         root = np.linalg.qr(np.asarray(basis.entries)[:, distinct.n:basis.n].T).R
         root = np.ascontiguousarray(np.where(np.diag(root)[:, None] < 0, -root, root))
     else:
-        basis = span_of(distinct)
+        basis = span_of(distinct, rank)
         root = np.zeros((basis.dim, basis.dim))
     rows = distinct.rows(basis)
     refuse_near_copies(rows, distinct)
@@ -153,7 +154,7 @@ cdef levelled(matrix, axis):
     return np.ldexp(matrix, -np.frexp(np.abs(matrix).max(axis=axis, keepdims=True))[1])
 
 
-cdef Columns span_of(Distinct distinct):
+cdef Columns span_of(Distinct distinct, rank):
     cdef double[::1] offsets = aligned(distinct.dim), scales = aligned(distinct.dim)
     cdef Py_ssize_t n = distinct.n
     cdef Columns basis
@@ -169,7 +170,8 @@ cdef Columns span_of(Distinct distinct):
     basis = Columns.of(levelled(levelled(columns, 1), 0))
     basis.factorise()
     pivots = np.asarray(basis.pivots)
-    rank = np.count_nonzero(pivots > 2e-15 * sqrt(len(pivots)) * pivots[0])
+    if rank is None or not np.count_nonzero(pivots > ROUNDING * pivots[0]) <= rank <= len(pivots):
+        rank = np.count_nonzero(pivots > 2e-15 * sqrt(len(pivots)) * pivots[0])
     if rank == n:
         return Columns.of(np.eye(n))
     weights = np.asarray(distinct.weights)[:n, None]
