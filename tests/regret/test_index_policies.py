@@ -10,6 +10,7 @@ from scipy import special
 import fastbandit as fb
 from tests.regret.reference import bernoulli_divergence, kl_bound, posterior, taught
 from tests.stats import assert_frequencies
+from tests.support import edited
 
 POLICIES = [fb.UCB, fb.KLUCB, fb.BayesUCB, fb.MOSS, fb.Greedy]
 MODELS = [fb.Bernoulli(), fb.Bounded(-1, 3), fb.Gaussian(0.5), fb.Gaussian(), fb.Poisson()]
@@ -119,3 +120,22 @@ def test_a_million_arms(cls):
     result = fb.simulate(cls(10**6), env, 1_050_000, seed=0)
     late = (result.curve[0, -1] - result.curve[0, -9]) / (result.times[-1] - result.times[-9])
     assert late < 0.35  # arms that paid once have a mean of 2/3; blind choice loses 1/2
+
+
+@pytest.mark.parametrize("cls", [fb.UCB, fb.MOSS])
+def test_saved_indices_that_were_rounded_otherwise_still_tie(cls):
+    agent = taught(cls, fb.Bernoulli(), [[0, 1, 1]] * 40)
+    agent.select()
+    agent.update(0, 0)
+    agent.decide()  # now a few indices are known at this level, and the rest are not
+    agent = edited(agent, "values", ..., np.nextafter(agent._arrays["values"], 9))
+    assert_allclose([agent.decide()[1] for _ in range(100)], 1 / 39)
+
+
+def test_a_scan_reports_the_chance_that_it_gave_where_rounding_makes_ties():
+    rng, agent = np.random.default_rng(0), fb.UCB(5, fb.Gaussian(1), seed=0)
+    for _ in range(300):
+        scores, (arm, chance) = agent.scores(), agent.decide()
+        assert scores[arm] == scores.max()
+        assert chance == pytest.approx(1 / np.count_nonzero(scores == scores.max()))
+        agent.update(arm, 1e15 + rng.integers(2))

@@ -75,19 +75,26 @@ cdef class UCB(KLUCB):
 
     cdef double square  # the radius squared, at level 1 after one pull; 0 if there is no bound
     cdef double[::1] widths  # 1 / sqrt(weight)
+    cdef bint few            # a scan takes the tournament's place
 
     cdef build(self):
         KLUCB.build(self)
         self.square = self.rate * self.posterior.scale * self.posterior.scale
         self.rate, self.ceiling = self.rate / 2, INFINITY
+        self.few = self.n_arms <= FEW and self.square > 0 and self.homogeneous
 
     cdef build_tournament(self):
         self.widths = self.keep_cache("widths", self.n_arms)
         KLUCB.build_tournament(self)
 
     cdef int vet(self) except -1:
+        cdef Py_ssize_t arm
+        KLUCB.vet(self)
         self.measure(0, self.n_arms)
-        return KLUCB.vet(self)
+        for arm in range(self.n_arms if self.square > 0 else 0):
+            if self.levels[arm] == self.level:  # another release's rounding would break ties
+                self.values[arm] = self.index(arm, self.level)
+        return 0
 
     cdef inline void measure(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
         cdef Py_ssize_t arm
@@ -102,16 +109,29 @@ cdef class UCB(KLUCB):
         self.measure(0, self.n_arms)
         KLUCB.revise_all(self)
 
-    cdef Py_ssize_t pick(self) noexcept nogil:
-        if self.n_arms > FEW or self.square == 0 or not self.homogeneous:
-            return KLUCB.pick(self)
+    cdef inline double scan(self) noexcept nogil:
+        """Put every index in the scratch, and return the highest."""
         cdef Py_ssize_t arm
         cdef double *scores = &self.scratch[0]
         cdef double square = self.square * self.level, top = -INFINITY
         for arm in range(self.n_arms):  # not `indices`: vector loads would stall on the last update
             scores[arm] = bound(self.posterior.means[arm], self.widths[arm], square)
             top = max(scores[arm], top)
-        return locate(scores, self.n_arms, top, &self.rng)
+        return top
+
+    cdef Py_ssize_t pick(self) noexcept nogil:
+        if not self.few:
+            return KLUCB.pick(self)
+        return locate(&self.scratch[0], self.n_arms, self.scan(), &self.rng)
+
+    cdef double chance_of(self, Py_ssize_t arm) noexcept nogil:
+        if not self.few:
+            return KLUCB.chance_of(self, arm)
+        cdef Py_ssize_t other
+        cdef double top = self.scan(), ties = 0
+        for other in range(self.n_arms):
+            ties += self.scratch[other] == top
+        return (self.scratch[arm] == top) / ties
 
     cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
         if self.square == 0:
