@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastbandit as fb
+from fastbandit_core.infinite.brackets import Brackets
 
 
 def test_hyperbands_table():
@@ -23,6 +24,14 @@ def test_hyperbands_table():
     assert [sum(n * r for n, r in rungs) for rungs in brackets] == [405, 363, 351, 378, 405]
     assert [rungs[0][0] for rungs in fb.Hyperband(243).brackets] == [243, 98, 41, 18, 9, 6]
     assert len(fb.Hyperband(1000, 10).brackets) == 4
+
+
+@pytest.mark.parametrize("height", [-1, 5, 70])
+def test_a_bracket_that_is_not_in_the_plan_is_refused(height):
+    plan = Brackets(16, 2)
+    for call in (plan.size, lambda height: plan.rungs(height, 16)):
+        with pytest.raises(ValueError, match="height"):
+            call(height)
 
 
 @given(st.integers(2, 10), st.integers(1, 14))

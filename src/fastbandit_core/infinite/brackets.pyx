@@ -5,6 +5,13 @@ from libc.stdint cimport int64_t
 from fastbandit_core import checks
 
 
+cdef int check_height(int64_t height, int64_t tallest) except -1:
+    """Any other would overflow a power of eta, or divide by zero."""
+    if not 0 <= height <= tallest:
+        checks.count("a bracket's height", height, 0, tallest)
+    return 0
+
+
 class Brackets:
     """A bracket's height is the number of times that it thins its field (the paper's s)."""
 
@@ -20,10 +27,12 @@ class Brackets:
     def size(self, int64_t height):
         """How many configurations the bracket starts with."""
         cdef int64_t eta = self.eta, tallest = self.height
+        check_height(height, tallest)
         return ((tallest + 1) * eta ** height + height) // (height + 1)
 
     def rungs(self, int64_t height, int64_t size):
         cdef int64_t i, eta = self.eta, resource = self.max_resource
+        check_height(height, self.height)
         return [(size // eta ** i, resource // eta ** (height - i)) for i in range(height + 1)]
 
     def table(self):
