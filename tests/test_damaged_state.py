@@ -85,7 +85,7 @@ def test_it_neither_crashes_nor_hangs(case):
 
 def test_a_refused_state_leaves_nothing_usable():
     saved, agent = fb.UCB(3).__getstate__(), fb.UCB.__new__(fb.UCB)
-    saved["state"]["bytes"] = np.zeros_like(saved["state"]["bytes"])
+    saved["state"]["bytes"] = bytes(len(saved["state"]["bytes"]))
     with pytest.raises(ValueError, match="damaged"):
         agent.__setstate__(saved)
     with pytest.raises(RuntimeError, match="not set up"):
