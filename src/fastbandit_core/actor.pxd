@@ -16,6 +16,7 @@ cdef class Actor(Part):
 
     # Check `settings`, put clean values back in it, and allocate and register all state.
     cdef build(self)
+    cdef dict settings_for(self, dict saved)  # to build with, so that a saved state fits
     # Draw what is random at the start of a run. An agent that has data leaves it as it is.
     cdef int begin(self) except -1 nogil
     # Move to the stream of run number `run` under a four-word key, then begin.

@@ -44,6 +44,9 @@ cdef class Actor(Part):
     cdef build(self):
         raise TypeError(f"{type(self).__name__} is only a base for compiled classes")
 
+    cdef dict settings_for(self, dict saved):
+        return saved["settings"]
+
     cdef int begin(self) except -1 nogil:
         return 0
 
@@ -148,7 +151,7 @@ cdef class Actor(Part):
     def __setstate__(self, dict saved not None):
         if saved["format"] not in range(1, FORMAT + 1):
             raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
-        Actor.__init__(self, BLANK, **saved["settings"])
+        Actor.__init__(self, BLANK, **self.settings_for(saved))
         self.built = False  # and so unusable, if the state is refused
         state = saved["state"]
         if saved["format"] == 1:  # whole arrays, the caches too

@@ -69,10 +69,9 @@ cdef class LinearSearch(ArmSearch):
         """The arms are fixed, so a twin may share their geometry, which nothing writes to."""
         return ArmSearch.twin(self, {"geometry": self.geometry, **settings})
 
-    def __setstate__(self, dict saved not None):
+    cdef dict settings_for(self, dict saved):
         # Any basis suits the saved arrays, but another machine's rounding may give another rank.
-        settings = {**saved["settings"], "rank": saved_rank(saved)}
-        ArmSearch.__setstate__(self, {**saved, "settings": settings})
+        return {**saved["settings"], "rank": saved_rank(saved)}
 
     cdef int vet(self) except -1:
         ArmSearch.vet(self)
