@@ -179,6 +179,20 @@ def test_a_merge_of_rewards_at_the_edge_of_the_range_survives_rounding():
     assert_same_belief(agent, worker)
 
 
+@pytest.mark.parametrize("value", [0.0, 0.1, 1000.0])
+@pytest.mark.parametrize("earlier", [10, 300, 5000, 100_000])
+def test_rounding_in_a_merge_gives_equal_rewards_no_spread(earlier, value):
+    rng = np.random.default_rng(earlier)
+    worker, merged, told = (fb.ThompsonSampling(12, fb.Gaussian()) for _ in range(3))
+    worker.update_many(np.arange(12 * earlier) % 12, rng.exponential(3, 12 * earlier))
+    start, varied = copy.copy(worker), value + rng.normal(size=20)
+    worker.update_many(np.repeat(range(12), 20), np.r_[varied, [value] * 220])
+    merged.merge(worker, since=start)
+    totals, variances = [varied.sum()] + [20 * value] * 11, [varied.var(ddof=1)] + [0] * 11
+    told.update_totals(range(12), [20] * 12, totals, variances)
+    np.testing.assert_allclose(merged.probabilities(), told.probabilities(), atol=1e-6)
+
+
 def test_a_worker_may_change_its_arms_before_a_merge():
     setup = fb.ThompsonSampling, {"model": fb.Gaussian()}
     start = fed(setup, "abc", ROWS[:50].query("arm != 'd'"))

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 
@@ -108,7 +109,7 @@ cdef Report report_of(str name, item):
 cdef subtract(Report now, Report then, double low, double high):
     cdef Places places = then.names.match(None, now.names)
     cdef Py_ssize_t arm
-    cdef double count, total, gap
+    cdef double count, total, gap, slip, doubt
     cdef Row *row
     cdef Row before
     for arm in range(now.names.n):
@@ -119,9 +120,13 @@ cdef subtract(Report now, Report then, double low, double high):
         if count < 0:
             raise ValueError("since must be an earlier state of the other agent")
         # The difference of two large totals may be rounded out of the range.
-        total = min(max(row.total - before.total, count * low), count * high)
+        total, slip = row.total - before.total, DBL_EPSILON * (fabs(row.total) + fabs(before.total))
+        total = min(max(total if fabs(total) > slip else 0.0, count * low), count * high)
         gap = total / max(count, 1.0) - before.total / max(before.count, 1.0)
+        doubt = DBL_EPSILON * (8 + count) * row.spread + 8 * slip * fabs(gap)
         row.spread -= before.spread + gap * gap * before.count * (count / max(row.count, 1.0))
+        if row.spread <= doubt:  # or equal rewards would seem to have a tiny noise
+            row.spread = 0
         row.count, row.total = count, total
 
 
