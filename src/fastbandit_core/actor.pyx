@@ -7,8 +7,9 @@ import numpy as np
 
 from cpython.object cimport Py_TPFLAGS_HEAPTYPE, Py_TYPE, PyObject, PyTypeObject
 
+from fastbandit_core.block cimport Block, address
 from fastbandit_core.rng cimport is_sound, seed_stream
-from fastbandit_core.state cimport Block, address, copy_state, lasting, vet_all
+from fastbandit_core.state cimport copy_state, lasting, vet_all
 
 from fastbandit_core.packing import pack, unpack
 from fastbandit_core.rng import seed_key

@@ -6,8 +6,8 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from fastbandit_core.actor cimport require_built
+from fastbandit_core.block cimport address
 from fastbandit_core.rng cimport is_sound, seed_stream
-from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 

@@ -15,10 +15,10 @@ from libc.string cimport memcmp, memcpy
 
 from fastbandit_core.actor cimport Actor
 from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
+from fastbandit_core.block cimport address
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.rng cimport Rng, next_bits, seed_stream
-from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 from fastbandit_core.rng import seed_key

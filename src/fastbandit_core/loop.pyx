@@ -10,8 +10,9 @@ from libc.string cimport memcpy
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome
+from fastbandit_core.block cimport address, aligned
 from fastbandit_core.environment cimport Environment
-from fastbandit_core.state cimport Snapshot, address, aligned
+from fastbandit_core.state cimport Snapshot
 
 cdef tuple STREAMS = ("rng", "noise")  # large, and not worth restoring: each run reseeds them
 cdef double REPORT_SECONDS = 0.05

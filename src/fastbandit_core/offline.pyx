@@ -6,9 +6,9 @@ from cpython.exc cimport PyErr_CheckSignals
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome
+from fastbandit_core.block cimport aligned
 from fastbandit_core.linear.joint cimport LANES
 from fastbandit_core.linear.scorer cimport Scorer
-from fastbandit_core.state cimport aligned
 
 
 cdef class Player:

@@ -6,8 +6,8 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
+from fastbandit_core.block cimport Block, block_over
 from fastbandit_core.kernels.bits cimport bits
-from fastbandit_core.state cimport Block, block_over
 
 cdef Py_ssize_t STRETCH = 512  # entries between chances to give up on an array
 cdef double SHIFT = 4503599627370496.0  # 2^52: adding it leaves a whole number in the low bits

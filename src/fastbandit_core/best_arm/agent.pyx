@@ -7,12 +7,12 @@ from libc.math cimport INFINITY
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Outcome
 from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
+from fastbandit_core.block cimport address
 from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.finite.places cimport Places
 from fastbandit_core.finite.quadrature cimport chances_best
 from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.rng cimport next_bits
-from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 from fastbandit_core.best_arm import parts

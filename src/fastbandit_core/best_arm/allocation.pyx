@@ -10,8 +10,8 @@ import numpy as np
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs, sqrt
 
+from fastbandit_core.block cimport aligned
 from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.state cimport aligned
 
 cdef double STRIDE = 8  # the most by which an inexact fit may multiply or divide a ratio
 cdef double ROUNDING = 1e-7  # a change below this that has stopped shrinking is noise

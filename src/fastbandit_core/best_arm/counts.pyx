@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, expm1, fabs, log, sqrt
 from fastbandit_core.best_arm.evidence cimport (
     MAX_BETS, Contest, Evidence, Sample, ahead, log_near_one, log_one_plus, walkover,
 )
-from fastbandit_core.state cimport aligned
+from fastbandit_core.block cimport aligned
 
 
 cdef class CountEvidence(Evidence):

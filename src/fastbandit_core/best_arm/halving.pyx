@@ -3,8 +3,8 @@
 from fastbandit_core.agent cimport Outcome
 from fastbandit_core.best_arm.schedule cimport RoundRobin
 from fastbandit_core.best_arm.ties cimport lot
+from fastbandit_core.block cimport aligned
 from fastbandit_core.finite.rule cimport FiniteRule
-from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 

@@ -7,9 +7,9 @@ from libc.stdint cimport uint64_t
 from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.best_arm.mixture cimport LAG
 from fastbandit_core.best_arm.ties cimport chances_least
+from fastbandit_core.block cimport aligned
 from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.kernels.top cimport by_weight
-from fastbandit_core.state cimport aligned
 
 
 cdef class Sampler(BestArmAgent):

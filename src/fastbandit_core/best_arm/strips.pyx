@@ -10,10 +10,10 @@ from libc.math cimport INFINITY, exp, expm1, fabs, log, sqrt
 
 from fastbandit_core.best_arm.evidence cimport log_one_plus
 from fastbandit_core.best_arm.upset cimport Upset
+from fastbandit_core.block cimport aligned
 from fastbandit_core.models.posterior cimport Peak
 from fastbandit_core.models.student cimport StudentPosterior
 from fastbandit_core.rng cimport Rng, below, exponential, uniform
-from fastbandit_core.state cimport aligned
 
 
 cdef enum:

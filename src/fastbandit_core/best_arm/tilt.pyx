@@ -14,6 +14,7 @@ from libc.math cimport INFINITY, M_PI, exp, expm1, log, log1p, sqrt
 from libc.stdint cimport int64_t
 
 from fastbandit_core.best_arm.upset cimport Upset
+from fastbandit_core.block cimport aligned
 from fastbandit_core.models.beta cimport BetaPosterior
 from fastbandit_core.models.gamma cimport GammaPosterior
 from fastbandit_core.models.normal cimport NormalPosterior
@@ -21,7 +22,6 @@ from fastbandit_core.models.posterior cimport Peak, stirling_rest
 from fastbandit_core.rng cimport (
     Rng, Shape, exponential, gamma_shape, log_gamma, log_odds, normal, uniform,
 )
-from fastbandit_core.state cimport aligned
 
 
 cdef struct Plan:

@@ -7,9 +7,9 @@ from libc.math cimport INFINITY, sqrt
 from fastbandit_core.best_arm.crowd cimport gather
 from fastbandit_core.best_arm.standings cimport costless
 from fastbandit_core.best_arm.ties cimport chances_least, least
+from fastbandit_core.block cimport aligned
 from fastbandit_core.finite.quadrature cimport chances_best
 from fastbandit_core.rng cimport below, uniform
-from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 

@@ -8,8 +8,8 @@ from fastbandit_core.best_arm.crowd cimport gather
 from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
 from fastbandit_core.best_arm.top_two cimport T3C
 from fastbandit_core.best_arm.upset cimport Upset
+from fastbandit_core.block cimport address
 from fastbandit_core.finite.places cimport Places
-from fastbandit_core.state cimport address
 
 from fastbandit_core.best_arm import parts
 

@@ -8,11 +8,11 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from fastbandit_core.actor cimport require_built
+from fastbandit_core.block cimport aligned
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.environments.linear cimport draw_unit
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.rng cimport below, normal, uniform
-from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 

@@ -10,8 +10,8 @@ from libc.string cimport memcpy
 
 from fastbandit_core.actor cimport Actor, require_built
 from fastbandit_core.agent cimport to_number
+from fastbandit_core.block cimport Block, aligned
 from fastbandit_core.rng cimport below, normal
-from fastbandit_core.state cimport Block, aligned
 
 from fastbandit_core import checks
 from fastbandit_core.episodic import spaces

@@ -10,13 +10,13 @@ from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport (
     Offer, Outcome, check_probabilities, check_probability, to_number
 )
+from fastbandit_core.block cimport address
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.finite.drift cimport copy_arms
 from fastbandit_core.finite.ranking cimport best_few
 from fastbandit_core.finite.tally cimport Tallies, are_coins, are_within
 from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.rng cimport uniform
-from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 

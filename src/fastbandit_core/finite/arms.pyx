@@ -10,8 +10,8 @@ from cpython.dict cimport PyDict_GetItemWithError
 from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.object cimport PyObject
 
+from fastbandit_core.block cimport address
 from fastbandit_core.finite.places cimport put_in_order
-from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 

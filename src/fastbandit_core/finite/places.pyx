@@ -6,7 +6,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
-from fastbandit_core.state cimport address
+from fastbandit_core.block cimport address
 
 
 cdef class Places:

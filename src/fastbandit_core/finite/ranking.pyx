@@ -4,8 +4,8 @@ import numpy as np
 
 from libc.math cimport INFINITY
 
+from fastbandit_core.block cimport address
 from fastbandit_core.rng cimport uniform
-from fastbandit_core.state cimport address
 
 
 cdef struct Entry:

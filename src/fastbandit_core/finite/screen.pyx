@@ -12,8 +12,8 @@ mass that it can come to have, and thinned to its present one, so that only arms
 
 from libc.math cimport INFINITY, expm1, fabs, log, log1p
 
+from fastbandit_core.block cimport aligned
 from fastbandit_core.rng cimport exponential, uniform
-from fastbandit_core.state cimport aligned
 
 # Costs in nanoseconds, beside the model's draw_cost. Only their ratios matter.
 cdef double ROUND_COST = 8       # of screening at all

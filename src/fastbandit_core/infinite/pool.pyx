@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.string cimport memcpy
 
-from fastbandit_core.state cimport aligned
+from fastbandit_core.block cimport aligned
 
 from fastbandit_core.best_arm.tilt import BetaTilt
 from fastbandit_core.infinite.capped import CappedPosterior

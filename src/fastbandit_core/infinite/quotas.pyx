@@ -9,10 +9,10 @@ from libc.stdint cimport int64_t
 
 from fastbandit_core.best_arm.halving cimport drop_worst
 from fastbandit_core.best_arm.ties cimport least
+from fastbandit_core.block cimport aligned
 from fastbandit_core.infinite.agent cimport ReservoirAgent
 from fastbandit_core.infinite.pool cimport Pool, QuotaPool
 from fastbandit_core.rng cimport below
-from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 from fastbandit_core.infinite.brackets import Brackets

@@ -8,6 +8,7 @@ from libc.string cimport memcpy
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Agent, Outcome
+from fastbandit_core.block cimport address, aligned
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.ballot cimport with_share
@@ -18,7 +19,6 @@ from fastbandit_core.linear.features cimport ANY, SOME, Rows, is_sparse
 from fastbandit_core.linear.joint cimport LANES
 from fastbandit_core.linear.row_ballot cimport RowBallot
 from fastbandit_core.rng cimport Rng, next_bits
-from fastbandit_core.state cimport address, aligned
 
 from fastbandit_core import checks
 

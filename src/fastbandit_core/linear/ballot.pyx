@@ -6,12 +6,12 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport log
 from libc.string cimport memcpy
 
+from fastbandit_core.block cimport address
 from fastbandit_core.finite.ranking cimport best_few
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.kernels.top cimport by_weight, greatest
 from fastbandit_core.linear.batch cimport Batch, begin_reading
 from fastbandit_core.rng cimport exponential, uniform
-from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 

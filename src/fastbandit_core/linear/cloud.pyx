@@ -6,10 +6,10 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
+from fastbandit_core.block cimport aligned
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.linear.scales cimport is_seen, noise_guess, note_reward, unit_gauge
-from fastbandit_core.state cimport aligned
 
 # The gain trusts the particles' covariance and its diagonal equally where a row has this many
 # nonzeros for each particle. With more trust, some runs' clouds collapse.

@@ -3,10 +3,10 @@
 from libc.math cimport sqrt
 from libc.string cimport memset
 
+from fastbandit_core.block cimport aligned
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.joint cimport LANES
 from fastbandit_core.rng cimport fill_normal
-from fastbandit_core.state cimport aligned
 
 cdef Py_ssize_t BANDED = 96  # columns, from which it pays to take rows together
 

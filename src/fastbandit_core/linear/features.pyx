@@ -10,8 +10,8 @@ from cpython.buffer cimport (
 from cpython.float cimport PyFloat_AS_DOUBLE
 from libc.string cimport memcpy
 
+from fastbandit_core.block cimport address
 from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.state cimport address
 
 from fastbandit_core import checks
 from fastbandit_core.linear.columns import (

@@ -6,12 +6,13 @@ from libc.float cimport DBL_EPSILON, DBL_MAX
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
+from fastbandit_core.block cimport address
 from fastbandit_core.kernels.table cimport FOLDED_ROWS, kernels
 from fastbandit_core.linear.evidence cimport Evidence
 from fastbandit_core.linear.factor cimport Factor
 from fastbandit_core.linear.ridge cimport Ridge
 from fastbandit_core.linear.scales cimport add_moments, power_of
-from fastbandit_core.state cimport address, copy_state
+from fastbandit_core.state cimport copy_state
 
 NOT_EARLIER = "since must be an earlier state of the other agent"
 ROUNDING = 1e-11  # as a share of the whole, with room for that of a long batch

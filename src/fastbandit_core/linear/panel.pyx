@@ -10,6 +10,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from fastbandit_core.agent cimport Outcome
+from fastbandit_core.block cimport Block, aligned
 from fastbandit_core.linear.ballot cimport Rule, pick, refuse_overflow, with_share
 from fastbandit_core.linear.base cimport SLOW, branch
 from fastbandit_core.linear.factor cimport padded
@@ -18,7 +19,7 @@ from fastbandit_core.linear.scales cimport (
     DOUBT, add_moments, has_outgrown, noise_guess, note_reward
 )
 from fastbandit_core.rng cimport next_bits, normal
-from fastbandit_core.state cimport Block, aligned, copy_state, gather
+from fastbandit_core.state cimport copy_state, gather
 
 from fastbandit_core import checks
 

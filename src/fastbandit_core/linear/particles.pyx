@@ -4,10 +4,10 @@ from libc.math cimport sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
+from fastbandit_core.block cimport aligned
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.rng cimport below, fill_normal, next_bits
-from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 

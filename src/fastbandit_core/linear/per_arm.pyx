@@ -11,6 +11,7 @@ from libc.stdint cimport int64_t
 
 from fastbandit_core.actor cimport require_built
 from fastbandit_core.agent cimport Offer, Outcome
+from fastbandit_core.block cimport address, aligned
 from fastbandit_core.finite.arms cimport Arms
 from fastbandit_core.finite.places cimport Places
 from fastbandit_core.finite.quadrature cimport chances_best
@@ -25,7 +26,7 @@ from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.scales cimport Moments
 from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.rng cimport Rng
-from fastbandit_core.state cimport address, aligned, copy_state
+from fastbandit_core.state cimport copy_state
 
 from fastbandit_core import checks
 

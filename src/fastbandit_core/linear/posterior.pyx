@@ -4,11 +4,11 @@ import numpy as np
 
 from libc.math cimport copysign
 
+from fastbandit_core.block cimport aligned
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.linear.joint cimport LANES
 from fastbandit_core.linear.scales cimport is_seen, power_of, row_square
-from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 

@@ -5,6 +5,7 @@ import numpy as np
 from libc.math cimport floor, sqrt
 from libc.string cimport memcpy, memset
 
+from fastbandit_core.block cimport address
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.backlog cimport Backlog
 from fastbandit_core.linear.batch cimport Batch
@@ -12,7 +13,6 @@ from fastbandit_core.linear.scales cimport (
     DOUBT, has_outgrown, holdback, is_seen, noise_guess, note_reward, note_rewards, row_square
 )
 from fastbandit_core.rng cimport normal
-from fastbandit_core.state cimport address
 
 MAX_DIM = 10_000
 cdef double GROWTH = 1.5  # of the count, from one refit to the next

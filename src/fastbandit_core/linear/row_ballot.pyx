@@ -4,12 +4,12 @@ import numpy as np
 
 from libc.string cimport memcpy
 
+from fastbandit_core.block cimport address, aligned
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.batch cimport Batch, begin_reading
 from fastbandit_core.linear.joint cimport LANES, JointNormal
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.rng cimport Rng
-from fastbandit_core.state cimport address, aligned
 
 cdef Py_ssize_t MOST_LOADINGS = 2 * 10**7  # past which weights are drawn instead, to save memory
 

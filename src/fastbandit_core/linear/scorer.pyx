@@ -6,13 +6,13 @@ from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
 
 from fastbandit_core.agent cimport Offer
+from fastbandit_core.block cimport aligned
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.ballot cimport Rule, or_any, pick, refuse_overflow, with_share
 from fastbandit_core.linear.base cimport branch
 from fastbandit_core.linear.factor cimport padded
 from fastbandit_core.linear.joint cimport LANES, find_winners
 from fastbandit_core.rng cimport NORMAL, is_sound, normal
-from fastbandit_core.state cimport aligned
 
 
 cdef class Scorer(FeatureAgent):

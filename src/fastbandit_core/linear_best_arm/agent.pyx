@@ -7,11 +7,11 @@ from libc.math cimport NAN, sqrt
 from fastbandit_core.actor cimport Actor, require_built
 from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.best_arm.ties cimport chances_least, least
+from fastbandit_core.block cimport aligned
 from fastbandit_core.finite.places cimport Places
 from fastbandit_core.kernels.top cimport by_weight, greatest
 from fastbandit_core.linear_best_arm.misfit cimport MISFIT, NO_DOUBT, SOME_DOUBT, Doubt, doubt
 from fastbandit_core.rng cimport next_bits
-from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 from fastbandit_core.linear_best_arm.geometry import geometry, read_features

@@ -3,9 +3,9 @@
 from libc.math cimport log, sqrt
 from libc.string cimport memcpy, memset
 
+from fastbandit_core.block cimport aligned
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.factor cimport padded
-from fastbandit_core.state cimport aligned
 
 
 cdef class Design(Part):

@@ -3,11 +3,11 @@
 from libc.math cimport fabs, log, sqrt
 
 from fastbandit_core.best_arm.ties cimport least
+from fastbandit_core.block cimport aligned
 from fastbandit_core.linear_best_arm.agent cimport LinearSearch
 from fastbandit_core.linear_best_arm.design cimport Design
 from fastbandit_core.linear_best_arm.hedge cimport Hedge
 from fastbandit_core.rng cimport Rng
-from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 

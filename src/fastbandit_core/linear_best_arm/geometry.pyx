@@ -7,9 +7,9 @@ import numpy as np
 from libc.math cimport cos, frexp, ldexp, sqrt
 from libc.string cimport memcmp, memcpy
 
+from fastbandit_core.block cimport address, aligned
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear_best_arm.basis cimport Columns
-from fastbandit_core.state cimport address, aligned
 
 from fastbandit_core import checks
 from fastbandit_core.linear.columns import read_table

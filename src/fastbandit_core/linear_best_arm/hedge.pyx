@@ -2,8 +2,8 @@
 
 from libc.math cimport INFINITY, log
 
+from fastbandit_core.block cimport aligned
 from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.state cimport aligned
 
 cdef double FIRST_SLACK = 0.01  # at 0 the rate would be infinite
 cdef double NEGLIGIBLE = -100  # the log of a weight that is taken as 0

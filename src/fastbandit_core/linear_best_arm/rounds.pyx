@@ -6,10 +6,10 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy, memset
 
+from fastbandit_core.block cimport aligned
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.evidence cimport Evidence
 from fastbandit_core.linear_best_arm.design cimport Design
-from fastbandit_core.state cimport aligned
 
 from fastbandit_core.linear_best_arm.geometry import Geometry
 

@@ -4,11 +4,11 @@ from libc.math cimport INFINITY, log
 from libc.string cimport memcpy
 
 from fastbandit_core.best_arm.ties cimport lot
+from fastbandit_core.block cimport aligned
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.joint cimport JointNormal
 from fastbandit_core.linear_best_arm.design cimport STEEP
 from fastbandit_core.rng cimport fill_normal
-from fastbandit_core.state cimport aligned
 
 cdef double FLAT = 1e-14  # in pulls: the prior that stands in until every arm has a reward
 cdef int64_t PERIOD = 4096  # the most rounds between refits, which shed the updates' rounding

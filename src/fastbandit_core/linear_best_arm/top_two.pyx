@@ -6,11 +6,11 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, M_PI, ceil, exp, sqrt
 
+from fastbandit_core.block cimport aligned
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear_best_arm.agent cimport LinearSearch
 from fastbandit_core.linear_best_arm.standings cimport DRAWS
 from fastbandit_core.rng cimport Rng, below, exponential, normal, uniform
-from fastbandit_core.state cimport aligned
 
 from fastbandit_core import checks
 

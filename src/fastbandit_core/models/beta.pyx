@@ -2,10 +2,10 @@
 
 from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
+from fastbandit_core.block cimport address
 from fastbandit_core.kernels.bits cimport bits
 from fastbandit_core.models.posterior cimport NODES, Panel, Peak, special, stirling_rest
 from fastbandit_core.rng cimport Rng, Shape, beta, exponential, log_odds, uniform
-from fastbandit_core.state cimport address
 
 from fastbandit_core.models.priors import per_arm
 

@@ -5,8 +5,8 @@ import numpy as np
 from libc.math cimport sqrt
 from libc.stdint cimport uint64_t
 
+from fastbandit_core.block cimport address
 from fastbandit_core.rng cimport Rng, fill_normal, seed_stream
-from fastbandit_core.state cimport address
 
 cdef Py_ssize_t MANY = 1024  # numbers, from which they come from the vector kernels
 cdef object empty = np.empty, DOUBLE = np.dtype(float), SINGLE = np.dtype(np.float32)

@@ -11,11 +11,11 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs, log
 
 from fastbandit_core.actor cimport require_built
+from fastbandit_core.block cimport address, aligned
 from fastbandit_core.finite.places cimport Places
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.kernels.top cimport greatest
 from fastbandit_core.rng cimport below
-from fastbandit_core.state cimport address, aligned
 
 cdef double CLOSE = 1e-7  # levels this near may differ by rounding alone
 

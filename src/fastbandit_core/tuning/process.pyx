@@ -5,9 +5,9 @@ import numpy as np
 from libc.math cimport exp, log
 from libc.string cimport memset
 
+from fastbandit_core.block cimport aligned
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.factor cimport padded
-from fastbandit_core.state cimport aligned
 
 cdef double LEVEL = 1  # the variance of the unknown mean
 cdef double LOG_LIMIT = 30

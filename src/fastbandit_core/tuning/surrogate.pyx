@@ -11,9 +11,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport M_PI, M_SQRT1_2, erfc, exp, log, sqrt
 from libc.string cimport memcpy
 
+from fastbandit_core.block cimport aligned
 from fastbandit_core.kernels.table cimport kernels
 from fastbandit_core.linear.factor cimport Factor
-from fastbandit_core.state cimport aligned
 from fastbandit_core.tuning.process cimport Process, multiply
 
 cdef double KNOWN = 0.01  # of the noise: a point with less variance left would add nothing
