@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastbandit_core.kernels.table import instruction_set as instruction_set
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 if TYPE_CHECKING:
     from fastbandit.best_arm import *
