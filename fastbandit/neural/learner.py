@@ -196,7 +196,7 @@ class Learner:
         held = min(count, replay.capacity)
         for name, column in replay.columns.items():
             _check_array(name, records[name], (held, *column.shape[1:]), column.dtype)
-        replay.borrow(count, {name: np.ascontiguousarray(records[name]) for name in replay.columns})
+        replay.borrow(count, records)
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:

@@ -1,12 +1,21 @@
 """A bounded store of records to train on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Columns = dict[str, NDArray[Any]]
+
+
+def _settled(column: NDArray[Any]) -> NDArray[Any]:
+    """Copied if it lies in a mapped file or a caller's buffer, either of which may be rewritten."""
+    owner: Any = column
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    ours = owner is None or isinstance(owner, bytes)
+    return np.ascontiguousarray(column) if ours else np.array(column, order="C")
 
 
 class Replay:
@@ -53,9 +62,10 @@ class Replay:
             column.flags.writeable = False
         return lent
 
-    def borrow(self, count: int, records: Columns) -> None:
+    def borrow(self, count: int, records: Mapping[str, NDArray[Any]]) -> None:
         """Take what `lend` gave."""
-        self.count, self.columns, self._shared = count, records, True
+        self.columns = {name: _settled(records[name]) for name in self.columns}
+        self.count, self._shared = count, True
         self._room = len(self)
 
     def checkpoint(self, n: int) -> Callable[[], None]:

@@ -1,6 +1,7 @@
 import pickle
 import threading
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -291,3 +292,21 @@ def test_a_saved_state_shares_records_with_no_one_who_changes_them(capacity):
         latest = np.vstack([X, factor * X[:20]])[-capacity:]
         assert sorted(learner._replay.held()["x"].tolist()) == sorted(latest.tolist())
     assert pickle.dumps(twins[0]) == pickle.dumps(twins[2]) == before
+
+
+def test_a_loaded_agent_outlives_its_buffers():
+    agent, lent = trained(), []
+    head = pickle.dumps(agent, 5, buffer_callback=lent.append)
+    buffers = [bytearray(buffer.raw()) for buffer in lent]
+    twin = pickle.loads(head, buffers=buffers)
+    for buffer in buffers:
+        buffer[:] = bytes(len(buffer))
+    assert_array_equal(twin._replay.held()["x"], X)
+
+
+def test_a_loaded_agent_outlives_its_mapped_file(tmp_path):
+    joblib.dump(trained(), tmp_path / "agent")
+    twin = joblib.load(tmp_path / "agent", mmap_mode="r")
+    with open(tmp_path / "agent", "r+b") as file:
+        file.write(bytes((tmp_path / "agent").stat().st_size))
+    assert_array_equal(twin._replay.held()["x"], X)
