@@ -68,16 +68,20 @@ class Ballot:
 
     def _winners(self, draws: int, rng: np.random.Generator) -> Iterator[Integers | Flags]:
         """For some indices at a time, each one's best row; or if any tie, a mask of the best."""
-        at_once, terms = math.ceil(SCORES_AT_ONCE / len(self.positions)), self.terms
-        if terms is not None:
+        at_once = scored = math.ceil(SCORES_AT_ONCE / len(self.positions))
+        if (terms := self.terms) is not None:
             at_once += -at_once % TOGETHER
+            scored = min(at_once, 2 * scored)  # one piece, unless there are very many rows
             terms = (
                 np.ascontiguousarray(terms) if self._firsts is None else terms.take(self._firsts, 0)
             )
         for done in range(0, draws, at_once):
             indices = self.indices(rng, min(at_once, draws - done))
-            winners = None if terms is None else sole_winners(terms, indices)
-            yield self._best(self.score(indices)) if winners is None else winners
+            if terms is not None and (winners := sole_winners(terms, indices)) is not None:
+                yield winners
+                continue
+            for first in range(0, len(indices), scored):
+                yield self._best(self.score(indices[first : first + scored]))
 
     def _best(self, scores: NDArray[Any]) -> Integers | Flags:
         scores = scores if self._firsts is None else scores.take(self._firsts, 1)

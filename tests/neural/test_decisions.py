@@ -69,7 +69,7 @@ def test_indices_are_uniform_on_their_sphere(at_once):
 def test_wide_rows_tie_only_if_they_are_equal_to_the_end():
     rows, rng = np.zeros((3, 50)), np.random.default_rng(0)
     rows[1, -1] = 1
-    ballot = Ballot(rows, np.arange(3), lambda _: np.array([[3.0, 2, 1]]), lambda *_: None, True)
+    ballot = Ballot(rows, np.arange(3), np.asarray, lambda *_: np.array([[3.0, 2, 1]]), True)
     assert ballot.chances(1, rng).tolist() == [0.5, 0, 0.5]
 
 
@@ -125,3 +125,18 @@ def test_a_diverged_network_says_so(cls):
     for call in agent.select, agent.decide, agent.probabilities:
         with pytest.raises(FloatingPointError, match="diverged"):
             call(X)
+
+
+def test_many_rows_that_tie_are_scored_a_few_indices_at_a_time():
+    n, sizes = 2**16, []
+    terms = np.ones((n, 1), np.float32)
+
+    def score(indices):
+        sizes.append(len(indices))
+        return indices @ terms.T
+
+    rows = np.arange(n, dtype=float)[:, None]
+    ballot = Ballot(rows, np.arange(n), score, lambda rng, k: terms[:k], False, terms)
+    assert_allclose(ballot.chances(70, np.random.default_rng(0)), 1 / n)
+    assert sum(sizes) == 70
+    assert max(sizes) * n <= 2**18
