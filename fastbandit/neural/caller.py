@@ -1,7 +1,7 @@
 """What a caller's own PyTorch program brings with it: tensors, and mixed precision."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -23,12 +23,16 @@ def plain_number(value: Any) -> Any:
 
 def inference(device_type: str) -> AbstractContextManager[Any]:
     """For work on the networks: no gradients, and float32 even under the caller's autocast."""
-    if torch.amp.is_autocast_available(device_type) and torch.is_autocast_enabled(device_type):
-        return _without_autocast(device_type)
-    return torch.inference_mode()
+    mixed = ["cpu"] if torch.is_autocast_enabled("cpu") else []  # ballots are scored there
+    elsewhere = device_type != "cpu" and torch.amp.is_autocast_available(device_type)
+    if elsewhere and torch.is_autocast_enabled(device_type):
+        mixed.append(device_type)
+    return _without_autocast(mixed) if mixed else torch.inference_mode()
 
 
 @contextmanager
-def _without_autocast(device_type: str) -> Iterator[None]:
-    with torch.autocast(device_type, enabled=False), torch.inference_mode():
+def _without_autocast(device_types: list[str]) -> Iterator[None]:
+    with torch.inference_mode(), ExitStack() as stack:
+        for device_type in device_types:
+            stack.enter_context(torch.autocast(device_type, enabled=False))
         yield

@@ -8,6 +8,7 @@ import torch
 from numpy.testing import assert_array_equal
 
 from fastbandit import neural
+from fastbandit.neural.caller import inference
 from tests.neural.test_bandit import X, Y, trained
 from tests.neural.test_cuda import GPU, every_agent, future
 from tests.neural.test_cuda import pytestmark as needs_gpu
@@ -71,3 +72,12 @@ def test_autocast_does_not_reach_the_networks(device, cls):
     with torch.autocast(device):
         assert_array_equal(future(trained_on(cls, device)), expected)
         assert torch.is_autocast_enabled(device)
+
+
+def test_an_agent_on_any_device_scores_in_float32_on_the_cpu(device):
+    rows = torch.ones(2, 2)
+    with torch.autocast("cpu"), torch.autocast(device):
+        for device_type in "cpu", "cuda", "meta":
+            with inference(device_type):
+                assert (rows @ rows).dtype == torch.float32
+        assert (rows @ rows).dtype == torch.bfloat16
