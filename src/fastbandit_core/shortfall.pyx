@@ -9,10 +9,12 @@ cnp.import_array()
 
 def shortfall(means, Py_ssize_t arm):
     """The highest mean less the arm's. NumPy takes longer to start on this than a pull takes."""
-    cdef cnp.ndarray array = cnp.PyArray_FROMANY(
-        means, cnp.NPY_DOUBLE, 0, 0, cnp.NPY_ARRAY_CARRAY_RO | cnp.NPY_ARRAY_FORCECAST
-    )
+    cdef cnp.ndarray array = cnp.PyArray_FROM_OF(means, cnp.NPY_ARRAY_ENSUREARRAY)
     cdef const double *values = <const double *> cnp.PyArray_DATA(array)
-    cdef Py_ssize_t ties, n = cnp.PyArray_SIZE(array), best = kernels.find_top(values, n, &ties)
-    cdef double own = values[arm] if 0 <= arm < n else array.item(arm)
-    return (values[best] if best >= 0 else <double> array.max()) - own
+    cdef Py_ssize_t ties, n = cnp.PyArray_SIZE(array), best = -1
+    cdef bint plain = cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE and cnp.PyArray_ISCARRAY_RO(array)
+    if plain and 0 <= arm < n:
+        best = kernels.find_top(values, n, &ties)
+    if best >= 0:
+        return values[best] - values[arm]
+    return float(array.item(array.argmax()) - array.item(arm))

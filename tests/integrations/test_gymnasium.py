@@ -54,6 +54,12 @@ def test_regret_from_any_kind_of_means(means):
         env.step(len(means))
 
 
+@pytest.mark.parametrize("means", [np.empty(0), ["1", "2"], [None, 1], np.array([1j, 2])])
+def test_means_that_are_not_real_numbers_give_no_regret(means):
+    with pytest.raises((TypeError, ValueError)):
+        ToGymnasium(SimpleNamespace(n_arms=2, pull=float, means=means)).step(0)
+
+
 def test_an_episode_ends_at_the_horizon():
     env = ToGymnasium(fb.BernoulliBandit([0.25, 1]), horizon=3)
     env.reset(seed=0)
