@@ -12,8 +12,10 @@ def scipy_family(name: str) -> Any:
 
 def is_named(law: Any) -> bool:
     """Whether this is a frozen distribution of one of SciPy's own families."""
-    frozen = type(law).__module__.startswith("scipy.stats") and hasattr(law, "kwds")
-    return frozen and type(scipy_family(law.dist.name)) is type(law.dist)
+    if not (type(law).__module__.startswith("scipy.stats") and hasattr(law, "kwds")):
+        return False
+    family, own = scipy_family(law.dist.name), law.dist
+    return type(family) is type(own) and (family.a, family.b) == (own.a, own.b)
 
 
 class Unfrozen:

@@ -269,3 +269,11 @@ def test_distributions_come_back_whole(tmp_path):
         assert params | {"option": law} == expected.params
         for name in list(space)[:-1]:
             assert twin._space.given[name].ppf(0.3) == space[name].ppf(0.3)
+
+
+def test_a_family_made_with_other_ends_is_not_taken_for_scipys(tmp_path):
+    half = type(stats.uniform)(a=0, b=0.5, name="uniform")
+    tuner = fb.Tuner({"x": half(1, 2)}, seed=0)
+    assert pickle.loads(pickle.dumps(tuner)).ask().params == tuner.ask().params
+    with pytest.raises(TypeError, match="use pickle"):
+        fb.save(tuner, tmp_path / "tuner")
