@@ -6,11 +6,13 @@ import copy
 import os
 import time
 import warnings
+from typing import Any
 
 import numpy as np
 
 from fastbandit.saving import load, save
 from fastbandit.tuning.tuner import Tuner, same_trial
+from fastbandit.unfrozen import Unfrozen, is_named
 
 Path = str | os.PathLike[str]
 SMALL = 5000  # trials times parameters: up to this, every trial is followed by a save
@@ -68,9 +70,17 @@ class Checkpoint:
             self._save()
 
 
+def _quantiles(law: Any) -> Any:
+    if isinstance(law, Unfrozen) or is_named(law):  # a save widens float32 arguments
+        args = tuple(np.asarray(x).tolist() for x in law.args)
+        kwds = {name: np.asarray(x).tolist() for name, x in law.kwds.items()}
+        law = Unfrozen(law.dist.name, args, kwds)
+    return law.ppf(np.linspace(0, 1, 9)).tolist()
+
+
 def _outline(tuner: Tuner) -> dict[str, str]:
     """Each parameter's options, or some quantiles: distributions cannot be compared themselves."""
     return {
-        name: repr(law if isinstance(law, list) else law.ppf(np.linspace(0, 1, 9)).tolist())
+        name: repr(law if isinstance(law, list) else _quantiles(law))
         for name, law in tuner._space.given.items()
     }

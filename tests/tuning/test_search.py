@@ -323,3 +323,11 @@ def test_a_repeat_has_the_very_same_parameters():
     tuner.add({"x": 1e-3}, 2.0)
     found = fb.tune(lambda p: 2.0 if p["x"] == 1e-3 else p["x"], tuner, 8)
     assert found.trials[-1].value == 2
+
+
+@pytest.mark.parametrize("family", [stats.uniform, stats.loguniform, stats.norm])
+def test_a_checkpoint_resumes_over_float32_arguments(family, tmp_path):
+    space = {"x": family(np.float32(0.1), np.float32(0.7))}
+    for budget in 3, 5:
+        search = tune(lambda params: params["x"], budget, space=space, checkpoint=tmp_path / "run")
+        assert len(search.trials) == budget
