@@ -1,5 +1,6 @@
 """Wide batches, and refits that are long enough to interrupt."""
 
+import gc
 import pickle
 import signal
 from contextlib import contextmanager
@@ -72,6 +73,7 @@ def interrupted_when(condition):
             raise KeyboardInterrupt
 
     previous = signal.signal(signal.SIGALRM, interrupt)
+    gc.disable()  # Hypothesis has a callback there, in which an interrupt would be swallowed
     signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -79,6 +81,7 @@ def interrupted_when(condition):
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
+        gc.enable()
 
 
 @needs_timer
