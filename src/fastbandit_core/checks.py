@@ -189,12 +189,12 @@ def one_or_many(
 
 
 def per_arm(name: str, value: float | tuple[float, ...], n_arms: int) -> NDArray[np.float64]:
-    """What `one_or_many` returned, as an entry for each arm."""
-    if isinstance(value, tuple) and len(value) != n_arms:
+    """What `one_or_many` returned, as an entry for each arm. A shared number is held once."""
+    if not isinstance(value, tuple):
+        return np.ndarray(n_arms, float, np.array(value, float), 0, (0,))
+    if len(value) != n_arms:
         raise ValueError(f"{name} has {len(value)} entries, but there are {n_arms} arms")
-    array = np.empty(n_arms)
-    array[:] = value
-    return array
+    return np.array(value, float)
 
 
 def arguments(scope: dict[str, Any]) -> dict[str, Any]:

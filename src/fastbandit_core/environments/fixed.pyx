@@ -27,7 +27,7 @@ cdef class BernoulliBandit(FixedMeans):
 
 
 cdef class GaussianBandit(FixedMeans):
-    cdef const double[::1] sigmas
+    cdef const double[:] sigmas
 
     cdef build(self):
         self.take_means(-checks.LARGEST, checks.LARGEST)

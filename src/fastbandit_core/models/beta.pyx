@@ -7,7 +7,7 @@ from fastbandit_core.kernels.bits cimport bits
 from fastbandit_core.models.posterior cimport NODES, Panel, Peak, special, stirling_rest
 from fastbandit_core.rng cimport Rng, Shape, beta, exponential, log_odds, uniform
 
-from fastbandit_core.models.priors import per_arm
+from fastbandit_core import checks
 
 
 cdef inline double stretched(double odds) noexcept nogil:
@@ -58,8 +58,8 @@ cdef class BetaPosterior(Posterior):
         Posterior.__init__(self, n_arms)
         self.low, self.high, self.clip, self.advice = low, high, clip, advice
         self.scale = high - low
-        self.prior_a = per_arm("alpha", prior_a, n_arms)
-        self.prior_b = per_arm("beta", prior_b, n_arms)
+        self.prior_a = checks.per_arm("alpha", prior_a, n_arms)
+        self.prior_b = checks.per_arm("beta", prior_b, n_arms)
         self.a = self.keep_cache("a", n_arms)
         self.b = self.keep_cache("b", n_arms)
         self.shapes = <Shape *> address(self.keep_cache("shapes", n_arms * 2 * sizeof(Shape) // 8))

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 from fastbandit_core.models.posterior cimport Peak, special, stirling_rest
 from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, log_gamma
 
-from fastbandit_core.models.priors import per_arm
+from fastbandit_core import checks
 
 cdef double NEAR = 1e-4  # a relative gap below which the closed forms cancel, and series take over
 
@@ -42,8 +42,8 @@ cdef class GammaPosterior(Posterior):
     def __init__(self, n_arms, prior_shape, prior_rate):
         Posterior.__init__(self, n_arms)
         self.low, self.advice = 0, "Poisson() takes counts; for any real number use Gaussian()"
-        self.prior_shapes = per_arm("shape", prior_shape, n_arms)
-        self.prior_rates = per_arm("rate", prior_rate, n_arms)
+        self.prior_shapes = checks.per_arm("shape", prior_shape, n_arms)
+        self.prior_rates = checks.per_arm("rate", prior_rate, n_arms)
         self.warmup = (min(prior_rate) if isinstance(prior_rate, tuple) else prior_rate) == 0
         self.shapes = self.keep_cache("shapes", n_arms)
         self.rates = self.keep_cache("rates", n_arms)

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, M_PI, erfc, exp, log, sqrt
 from fastbandit_core.models.posterior cimport Peak, special
 from fastbandit_core.rng cimport Rng, exponential, normal, uniform
 
-from fastbandit_core.models.priors import per_arm
+from fastbandit_core import checks
 
 
 cdef inline double centre_at(NormalPosterior law, Py_ssize_t arm, double weight) noexcept nogil:
@@ -23,11 +23,12 @@ cdef class NormalPosterior(Posterior):
     def __init__(self, n_arms, double sigma, prior_mean, prior_variance):
         Posterior.__init__(self, n_arms)
         self.scale, self.warmup, self.draw_cost = sigma, prior_variance is None, 1.5
-        self.prior_means = per_arm("prior_mean", prior_mean, n_arms)
+        self.prior_means = checks.per_arm("prior_mean", prior_mean, n_arms)
         if isinstance(prior_variance, tuple):
-            self.prior_weights = sigma * sigma / per_arm("prior_variance", prior_variance, n_arms)
+            weights = tuple([sigma * sigma / variance for variance in prior_variance])
         else:
-            self.prior_weights = per_arm("", sigma * sigma / (prior_variance or INFINITY), n_arms)
+            weights = sigma * sigma / (prior_variance or INFINITY)
+        self.prior_weights = checks.per_arm("prior_variance", weights, n_arms)
         self.centres = self.keep_cache("centres", n_arms)
         self.deviations = self.keep_cache("deviations", n_arms)
         self.refresh_all()

@@ -11,7 +11,6 @@ from fastbandit_core.models.posterior cimport Peak, special, stirling_rest
 from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, normal, uniform
 
 from fastbandit_core import checks
-from fastbandit_core.models.priors import per_arm
 
 cdef double PRIOR_FREEDOM = 3  # the least whole number that gives the mean a prior variance
 cdef double LEAST_VARIANCE = 1e-280  # so that no posterior's width rounds to 0
@@ -26,8 +25,8 @@ cdef class StudentPosterior(Posterior):
     def __init__(self, n_arms, prior_mean, prior_variance):
         Posterior.__init__(self, n_arms)
         self.learns_noise, self.warmup = True, 4 if prior_variance is None else 0
-        self.prior_means = per_arm("prior_mean", prior_mean, n_arms)
-        self.prior_variances = per_arm("prior_variance", prior_variance or 0, n_arms)
+        self.prior_means = checks.per_arm("prior_mean", prior_mean, n_arms)
+        self.prior_variances = checks.per_arm("prior_variance", prior_variance or 0, n_arms)
         self.centres = self.keep_cache("centres", n_arms)
         self.widths = self.keep_cache("widths", n_arms)
         self.freedoms = self.keep_cache("freedoms", n_arms)
