@@ -5,9 +5,9 @@ from collections import defaultdict
 import pytest
 
 import fastbandit as fb
+from bench import OURS
 from bench.report import duration, print_table, ratio
 
-OURS = "fastbandit"
 # A file's title -> task -> contestant -> (seconds a step, target)
 results = defaultdict(lambda: defaultdict(dict))
 

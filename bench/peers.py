@@ -1,6 +1,7 @@
 """Thompson sampling as people write it by hand, and the other libraries' step loops."""
 
-import numba
+from functools import cache
+
 import numpy as np
 
 
@@ -52,8 +53,14 @@ def step_numpy(means, flips):
         (wins if flip < means[arm] else losses)[arm] += 1
 
 
-@numba.njit
-def numba_bernoulli(rng, means, horizon, runs):
+@cache
+def compiled(loop):
+    import numba
+
+    return numba.njit(loop)
+
+
+def loop_bernoulli(rng, means, horizon, runs):
     regrets, top = np.zeros(runs), means.max()
     for run in range(runs):
         wins, losses = np.ones(len(means)), np.ones(len(means))
@@ -71,8 +78,7 @@ def numba_bernoulli(rng, means, horizon, runs):
     return regrets
 
 
-@numba.njit
-def numba_gaussian(rng, means, horizon, runs):
+def loop_gaussian(rng, means, horizon, runs):
     regrets, top, n_arms = np.zeros(runs), means.max(), len(means)
     for run in range(runs):
         pulls, centres, widths = np.zeros(n_arms), np.zeros(n_arms), np.zeros(n_arms)

@@ -5,12 +5,27 @@ A target below 1 is a ceiling: 0.333x means that our step may cost three of the 
 
 import numpy as np
 import pytest
-from pymab.policies import SuccessiveEliminationPolicy
 
 import fastbandit as fb
-from fastbandit.reproduce._best_arm import DELTA, INSTANCES, MU1
 
 STEPS = 300_000  # in each timing, roughly
+# These are the instances of Shang, de Heide, Kaufmann, Menard and Valko (2020).
+MU1, MU2, DELTA = (0.5, 0.9, 0.4, 0.45, 0.44999), (1, 0.8, 0.75, 0.7), 0.01
+INSTANCES = {
+    f"{type(model).__name__} {name}": (model, bandit(means))
+    for model, bandit in [
+        (fb.Gaussian(1.0), fb.GaussianBandit),
+        (fb.Bernoulli(), fb.BernoulliBandit),
+    ]
+    for name, means in [("mu1", MU1), ("mu2", MU2)]
+}
+# After so many pulls on MU1, the posterior probability that the leader is not best is about 1e-80.
+TAIL_PULLS = [
+    (fb.Gaussian(1.0), 17_000),
+    (fb.Bernoulli(), 3000),
+    (fb.Poisson(), 11_500),
+    (fb.Gaussian(), 18_000),
+]
 
 
 def searches(agent, env):
@@ -56,28 +71,24 @@ def test_ttts_beside_t3c(race, instance, contestant, rule):
 
 
 @pytest.mark.parametrize("contestant", ["fastbandit", "its first 200 steps"])
-@pytest.mark.parametrize(
-    "model", [fb.Gaussian(1.0), fb.Bernoulli(), fb.Poisson(), fb.Gaussian()], ids=repr
-)
-def test_ttts_far_into_the_tail(race, model, contestant):
+@pytest.mark.parametrize(("model", "pulls"), TAIL_PULLS, ids=repr)
+def test_ttts_far_into_the_tail(race, model, pulls, contestant):
     gaussian = isinstance(model, fb.Gaussian)
     env = (fb.GaussianBandit if gaussian else fb.BernoulliBandit)(MU1, seed=0)
     agent = fb.TTTS(5, model, stopping=None, seed=0)
-    while contestant == "fastbandit" and (
-        agent.counts.min() < 4 or agent._log_doubt(1) > np.log(1e-80)
-    ):
-        for _ in range(500):
-            arm = agent.select()
-            agent.update(arm, env.pull(arm))
+    for _ in range(pulls if contestant == "fastbandit" else 0):
+        arm = agent.select()
+        agent.update(arm, env.pull(arm))
     name = f"Gaussian({model.sigma or ''})" if gaussian else type(model).__name__
     arguments = agent, env, 200, 200, 0
     race(f"TTTS at 1e-80: {name}", contestant, fb.simulate, 40_000, lambda: arguments, 1 / 15, 3)
 
 
 def test_samples_beside_successive_elimination(capsys):
+    policies = pytest.importorskip("pymab.policies")
     means, rng, theirs = np.array([0.5, 0.45, 0.43, 0.4, 0.3]), np.random.default_rng(0), []
     for _ in range(10):
-        policy = SuccessiveEliminationPolicy(n_arms=5, delta=0.05)
+        policy = policies.SuccessiveEliminationPolicy(n_arms=5, delta=0.05)
         while np.sum(policy.active) > 1:
             for _ in range(20):
                 arm = policy.select_action(rng=rng)

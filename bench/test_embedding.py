@@ -21,6 +21,7 @@ CASES = {
 @pytest.fixture(scope="module", params=["Cython", "C", "Numba"])
 def caller(request, tmp_path_factory):
     if request.param == "Numba":
+        pytest.importorskip("numba")
         return request.param, callers.numba_callers()
     build = callers.c_callers if request.param == "C" else callers.cython_callers
     return request.param, build(tmp_path_factory.mktemp("build"))

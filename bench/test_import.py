@@ -12,7 +12,18 @@ CODE = {
 }
 
 
-@pytest.mark.parametrize("name", CODE)
-def test_import(race, name):
-    command, target = [sys.executable, "-c", CODE[name]], 1 / 1.5 if name == "NumPy" else None
-    race("start Python and import", name, subprocess.check_call, 1, lambda: (command,), target, 20)
+@pytest.mark.parametrize("contestant", CODE)
+def test_import(race, contestant):
+    command, target = (
+        [sys.executable, "-c", CODE[contestant]],
+        1 / 1.5 if contestant == "NumPy" else None,
+    )
+    race(
+        "start Python and import",
+        contestant,
+        subprocess.check_call,
+        1,
+        lambda: (command,),
+        target,
+        20,
+    )

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastbandit as fb
-from bench.conftest import OURS
+from bench import OURS
 
 OPTIONS, STEPS = 100, 3000
 ARMS, CONTEXT, BATCH = 10, 20, 10_000
@@ -68,30 +68,30 @@ AGENTS = {
 }
 
 
-@pytest.mark.parametrize("who", [OURS, "NumPy square root", "contextualbandits"])
+@pytest.mark.parametrize("contestant", [OURS, "NumPy square root", "contextualbandits"])
 @pytest.mark.parametrize("dim", [10, 50, 200])
 @pytest.mark.parametrize("scales", ["given", "learned"])
 @pytest.mark.parametrize("agent", AGENTS)
-def test_step(race, agent, scales, dim, who):
+def test_step(race, agent, scales, dim, contestant):
     cls, options, targets = AGENTS[agent]
     options = options | (GIVEN if scales == "given" else {})
     task = f"{agent} step, d = {dim}, noise and prior {scales}"
-    if who == OURS:
-        race_steps(race, task, who, lambda dim: cls(dim, **options, seed=0), dim)
-    elif who == "contextualbandits":
-        pytest.importorskip(who)
-        race_steps(race, task, who, Contextualbandits, dim, 2000 // dim, 50)
+    if contestant == OURS:
+        race_steps(race, task, contestant, lambda dim: cls(dim, **options, seed=0), dim)
+    elif contestant == "contextualbandits":
+        pytest.importorskip(contestant)
+        race_steps(race, task, contestant, Contextualbandits, dim, 2000 // dim, 50)
     else:
-        race_steps(race, task, who, SquareRoot, dim, 1000, targets[dim])
+        race_steps(race, task, contestant, SquareRoot, dim, 1000, targets[dim])
 
 
-@pytest.mark.parametrize(("who", "gain"), [(OURS, "particles"), ("our exact gain", "exact")])
+@pytest.mark.parametrize(("contestant", "gain"), [(OURS, "particles"), ("our exact gain", "exact")])
 @pytest.mark.parametrize("dim", [200, 500])
-def test_particle_gain(race, dim, who, gain):
+def test_particle_gain(race, dim, contestant, gain):
     def make(dim):
         return fb.EnsemblePlusPlus(dim, 32, gain, **GIVEN, seed=0)
 
-    race_steps(race, f"Particle gain step, d = {dim}", who, make, dim, target=1)
+    race_steps(race, f"Particle gain step, d = {dim}", contestant, make, dim, target=1)
 
 
 @pytest.mark.parametrize("dim", [1000, 10**6])
@@ -116,8 +116,8 @@ def logged(n):
     return arms, contexts, payoffs[np.arange(n), arms].astype(float), payoffs.astype(float)
 
 
-@pytest.mark.parametrize("who", [OURS, "pymab"])
-def test_per_arm_step(race, who):
+@pytest.mark.parametrize("contestant", [OURS, "pymab"])
+def test_per_arm_step(race, contestant):
     _, contexts, _, payoffs = logged(2000)
     payoffs, rng = payoffs.tolist(), np.random.default_rng(0)
 
@@ -139,16 +139,16 @@ def test_per_arm_step(race, who):
             arm = policy.select_action(context=context, rng=rng)
             policy.update(action=arm, reward=payoff[arm], context=context)
 
-    run, setup = (run_ours, ours) if who == OURS else (run_theirs, theirs)
-    race(f"PerArm step, {ARMS} arms, d = {CONTEXT}", who, run, len(contexts), setup, 20)
+    run, setup = (run_ours, ours) if contestant == OURS else (run_theirs, theirs)
+    race(f"PerArm step, {ARMS} arms, d = {CONTEXT}", contestant, run, len(contexts), setup, 20)
 
 
-def batch_calls(who, rule):
+def batch_calls(contestant, rule):
     """A fresh contestant's `learn(arms, contexts, rewards)` and `choose(contexts)`."""
-    if who == OURS:
+    if contestant == OURS:
         agent = fb.PerArm((fb.LinearTS if rule == "TS" else fb.LinUCB)(CONTEXT, seed=0), ARMS)
         return agent.update_many, agent.select_many
-    if who == "MABWiser":
+    if contestant == "MABWiser":
         mab = pytest.importorskip("mabwiser.mab")
         peer = mab.MAB(list(range(ARMS)), getattr(mab.LearningPolicy, f"Lin{rule}")(alpha=1.0))
         return lambda arms, X, y: peer.partial_fit(arms, y, X), peer.predict
@@ -158,36 +158,43 @@ def batch_calls(who, rule):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("who", [OURS, "MABWiser", "contextualbandits"])
+@pytest.mark.parametrize("contestant", [OURS, "MABWiser", "contextualbandits"])
 @pytest.mark.parametrize(
     ("rule", "call"), list(itertools.product(["TS", "UCB"], ["choose", "learn"]))
 )
-def test_per_arm_batch(race, rule, call, who):
+def test_per_arm_batch(race, rule, call, contestant):
     arms, contexts, rewards, _ = logged(BATCH)
 
     def setup():
-        learn, choose = batch_calls(who, rule)
+        learn, choose = batch_calls(contestant, rule)
         learn(arms, contexts, rewards)
         return (choose, contexts) if call == "choose" else (learn, arms, contexts, rewards)
 
     task = f"PerArm {rule} batch of {BATCH:,}: {call}"
-    race(task, who, lambda method, *args: method(*args), BATCH, setup, 2)
+    race(task, contestant, lambda method, *args: method(*args), BATCH, setup, 2)
 
 
-@pytest.mark.parametrize("who", [OURS, "our row by row"])
+@pytest.mark.parametrize("contestant", [OURS, "our row by row"])
 @pytest.mark.parametrize(("dim", "n"), [(50, 10_000), (500, 3000)])
 @pytest.mark.parametrize("scales", ["given", "learned"])
 @pytest.mark.parametrize("cls", [fb.LinearTS, fb.EnsemblePlusPlus])
-def test_batch(race, cls, scales, dim, n, who):
+def test_batch(race, cls, scales, dim, n, contestant):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(n, dim)), rng.normal(size=n)
 
     def run(agent):
-        if who == OURS:
+        if contestant == OURS:
             agent.update_many(X, y)
         else:
             for x, reward in zip(X, y, strict=True):
                 agent.update(x, reward)
 
     task = f"{cls.__name__} batch of {n:,}, d = {dim}, noise and prior {scales}"
-    race(task, who, run, n, lambda: (cls(dim, **(GIVEN if scales == "given" else {}), seed=0),), 1)
+    race(
+        task,
+        contestant,
+        run,
+        n,
+        lambda: (cls(dim, **(GIVEN if scales == "given" else {}), seed=0),),
+        1,
+    )

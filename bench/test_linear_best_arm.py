@@ -1,13 +1,26 @@
 """Searches over linear arms, beside the same greedy LinearT3C in NumPy."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import fastbandit as fb
-from bench.conftest import OURS
-from fastbandit.reproduce._linear_best_arm import RULES, sphere
+from bench import OURS
 
 STEPS = 2000
+RULES = {
+    name: getattr(fb, name)
+    for name in [
+        "LinearT3C",
+        "LinearTTTS",
+        "LinGapE",
+        "LinGame",
+        "LinGameC",
+        "XYStatic",
+        "GOptimal",
+    ]
+} | {"uniform": fb.FixedDesign, "plain LinearT3C": partial(fb.LinearT3C, greedy=False)}
 
 
 class NumPyT3C:
@@ -49,9 +62,14 @@ class NumPyT3C:
 
 
 def instance(n_arms, dim):
-    """Noisy enough that the search goes on, with its stopping test, through every timed step."""
-    features, theta = sphere(dim, 0, n_arms)
-    return features, features @ theta / 10
+    """Random unit vectors, of which the closest two are the best, and too close to tell apart.
+
+    The search therefore goes on, with its stopping test, through every timed step.
+    """
+    features = np.random.default_rng([0, dim]).normal(size=(n_arms, dim))
+    features /= np.linalg.norm(features, axis=1, keepdims=True)
+    best, second = divmod(np.triu(features @ features.T + 1, 1).argmax(), n_arms)
+    return features, features @ (0.099 * features[best] + 0.001 * features[second])
 
 
 def warmed(rule, features, means):

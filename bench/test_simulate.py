@@ -32,24 +32,24 @@ INSTANCES = {
 DRAWS = 10**7  # at least, in each timing
 
 
-@pytest.mark.parametrize("library", ["fastbandit", "Numba"])
+@pytest.mark.parametrize("contestant", ["fastbandit", "Numba"])
 @pytest.mark.parametrize("instance", INSTANCES)
-def test_one_thread(race, instance, library):
+def test_one_thread(race, instance, contestant):
     means, horizon, target = INSTANCES[instance]
     runs, gaussian = -(-DRAWS // (horizon * max(len(means), 10))), "Gaussian" in instance
-    if library == "fastbandit":
+    if contestant == "fastbandit":
         agent = fb.ThompsonSampling(len(means), fb.Gaussian(1) if gaussian else fb.Bernoulli())
         env = (fb.GaussianBandit if gaussian else fb.BernoulliBandit)(means)
         run, arguments = fb.simulate, (agent, env, horizon, runs, 0)
     else:
-        run = peers.numba_gaussian if gaussian else peers.numba_bernoulli
+        run = peers.compiled(peers.loop_gaussian if gaussian else peers.loop_bernoulli)
         arguments = np.random.default_rng(0), means, horizon, runs
         run(*arguments[:2], 1, 1)  # compile
-    race(f"simulate: {instance}", library, run, horizon * runs, lambda: arguments, target, 3)
+    race(f"simulate: {instance}", contestant, run, horizon * runs, lambda: arguments, target, 3)
 
 
-@pytest.mark.parametrize(("name", "n_jobs"), [("fastbandit", 2), ("one thread", 1)])
-def test_two_threads(race, name, n_jobs):
+@pytest.mark.parametrize(("contestant", "n_jobs"), [("fastbandit", 2), ("one thread", 1)])
+def test_two_threads(race, contestant, n_jobs):
     arguments = (
         fb.ThompsonSampling(10),
         fb.BernoulliBandit(peers.ladder(10)),
@@ -58,4 +58,4 @@ def test_two_threads(race, name, n_jobs):
         0,
         n_jobs,
     )
-    race("simulate: two threads", name, fb.simulate, 2 * 10**7, lambda: arguments, 1.8, 3)
+    race("simulate: two threads", contestant, fb.simulate, 2 * 10**7, lambda: arguments, 1.8, 3)

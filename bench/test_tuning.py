@@ -7,7 +7,7 @@ import optuna
 import pytest
 
 import fastbandit as fb
-from bench.conftest import OURS
+from bench import OURS
 from bench.tuning_suite import functions
 from bench.tuning_suite.contestants import optuna_distribution
 
