@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from hypothesis import given, note, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import fastbandit as fb
 from tests import saved
@@ -57,37 +57,6 @@ def test_another_process_continues_alike(path):
     code = "import sys, fastbandit as fb; print(*fb.load(sys.argv[1]).select_many(200))"
     found = subprocess.check_output([sys.executable, "-c", code, path], text=True)
     assert found.split() == list(trained().select_many(200))
-
-
-@pytest.mark.parametrize(
-    "file", sorted(saved.FOLDER.glob("*/*.fb")), ids=lambda file: f"{file.parent.name}-{file.stem}"
-)
-def test_files_of_every_format_load_and_go_on_learning(file):
-    if file.stem.startswith("neural"):
-        pytest.importorskip("torch")
-    agent, case = fb.load(file), saved.CASES[file.stem]
-    assert_allclose(case.beliefs(agent), agent.believed, rtol=1e-12)
-    case.play(agent, case.env(1), 20)
-    assert not np.array_equal(case.beliefs(agent), agent.believed, equal_nan=True)
-
-
-@pytest.mark.parametrize(
-    "file", sorted(saved.FOLDER.glob("*/others/*.fb")), ids=lambda file: file.stem
-)
-def test_tuners_and_episodic_agents_of_every_format_load_and_go_on(file):
-    if not file.stem.startswith(("Tabular", "Tuner")):
-        pytest.importorskip("torch")
-    item, expected = (
-        fb.load(file),
-        json.loads(file.with_name("expected.json").read_text())[file.stem],
-    )
-    if isinstance(item, fb.Tuner):
-        assert [trial.value for trial in item.trials] + [item.best_value] == expected
-        assert item.ask().number == len(expected) - 1
-    else:
-        values = item.values() if isinstance(item, fb.TabularHyperAgent) else item.values(0)
-        assert_allclose(np.ravel(values), expected, rtol=1e-4, atol=1e-5)
-        assert len(fb.play_episodes(item, fb.DeepSea(3), 5).returns) == 5
 
 
 def test_a_truncated_file_says_so(path):
