@@ -10,6 +10,7 @@ from bench.report import duration, print_table, ratio
 
 # A file's title -> task -> contestant -> (seconds a step, target)
 results = defaultdict(lambda: defaultdict(dict))
+sweep_rows = []  # Each maps the names of the sweep's columns to its cells.
 
 
 @pytest.fixture
@@ -28,6 +29,11 @@ def race(benchmark, request):
         results[title][task][contestant] = benchmark.stats["min"] / steps, target
 
     return race
+
+
+@pytest.fixture
+def sweep_table():
+    return sweep_rows
 
 
 def pytest_configure(config):
@@ -50,3 +56,6 @@ def pytest_terminal_summary(terminalreporter):
             ]
             rows.append((task, duration(ours), "; ".join(leads)))
         print_table(terminalreporter, title, ("Task", OURS, "Speed against"), rows)
+    if sweep_rows:
+        rows = [list(row.values()) for row in sweep_rows]
+        print_table(terminalreporter, "Absolute times", list(sweep_rows[0]), rows)
