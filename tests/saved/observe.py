@@ -46,6 +46,10 @@ def public(item, *names):
     return {name: getattr(item, name) for name in names if hasattr(item, name)}
 
 
+def attributes(item):
+    return {name: value for name, value in vars(item).items() if not name.startswith("_")}
+
+
 def settings(item):
     """The arguments in the repr, by name, so that a release is free to add more."""
 
@@ -54,20 +58,21 @@ def settings(item):
             return {"class": ast.unparse(node.func)} | {k.arg: read(k.value) for k in node.keywords}
         return ast.unparse(node)
 
-    return read(ast.parse(repr(item), mode="eval").body)
+    shown = re.sub(r"<[^<>]*>", "...", repr(item))  # Long values are shown only in outline.
+    return read(ast.parse(shown, mode="eval").body)
 
 
 class Observer:
     """`feed(step)` gives one fixed reward, and `look()` is called after each of `stages` many."""
 
     stages = (0, 7, 90, 700)
+    may_draw = True  # False if nothing that `look` returns can depend on the random stream.
 
     def __init__(self, item):
         self.item = item
 
     def identity(self):
-        attributes = {k: v for k, v in vars(self.item).items() if not k.startswith("_")}
-        return {"settings": settings(self.item), "attributes": attributes}
+        return {"settings": settings(self.item), "attributes": attributes(self.item)}
 
 
 class Finite(Observer):
@@ -96,7 +101,16 @@ class Finite(Observer):
 
     def look(self):
         seen = public(self.item, "counts", "means", "updates")
+        if hasattr(self.item, "outlier"):  # The range of all rewards sets the noise of equal ones.
+            for reward in (self.item.outlier, -self.item.outlier):
+                agent = copy.deepcopy(self.item)
+                agent.update(self.arms[0], reward)
+                seen[f"sampling with {reward}"] = integrated(agent.probabilities())
         return seen | {"sampling": integrated(self.item.probabilities())}
+
+
+def is_flagged(table):
+    return "do not trust" in " ".join(table.notes).lower()
 
 
 class Search(Finite):
@@ -105,20 +119,33 @@ class Search(Finite):
     def look(self):
         agent = self.item
         table = agent.summary(control=self.arms[-1])
-        notes = " ".join(table.notes)
         columns = ("estimate", "low", "high", "lift_low", "lift_high")
         seen = public(agent, "counts", "means") | {
             "sampling": self.probabilities(agent.probabilities()),
             "probability_best": self.probabilities(agent.probability_best()),
             "done": agent.done,
             "recommend": repr(agent.recommend()),
-            "flagged": "do not trust" in notes.lower(),
+            "flagged": is_flagged(table),
             **{name: table[name] for name in columns if name in table},
         }
         # Only this note shows the stopping statistic, as a whole percentage of its threshold.
-        if evidence := re.search(r"(\d+)% of what the threshold", notes):
+        if evidence := re.search(r"(\d+)% of what the threshold", " ".join(table.notes)):
             seen["evidence"] = Near(int(evidence[1]), 1)
+        if isinstance(agent, fb.LinGame | fb.LinGameC):  # Their learners show only in a batch.
+            batch = copy.deepcopy(agent).select_many(100)
+            seen["sampling schedule"] = Near([list(batch).count(arm) for arm in self.arms], 2)
+        if hasattr(agent, "repeated") and agent.counts.sum() < 300:
+            seen["repeats until flagged"] = Near(self.repeats_until_flagged(), 1)
         return seen
+
+    def repeats_until_flagged(self):
+        """The attribute `repeated` is a reward that the agent has often had, but not too often."""
+        agent = copy.deepcopy(self.item)
+        for count in range(100):
+            if is_flagged(agent.summary()):
+                return count
+            agent.update(self.arms[0], agent.repeated)
+        return None
 
 
 class LinearSearch(Search):
@@ -132,21 +159,32 @@ class LinearSearch(Search):
 
 
 class Reservoir(Observer):
-    stages = (0, 7, 400)
+    stages, has_fed = (0, 7, 400), False
 
     def feed(self, step):
+        self.has_fed = True
         arm = step * 7 % max(len(self.item.counts), 1)
         self.item.update(arm, int(UNIFORM[step, 0] < (arm % 10 + 0.5) / 10))
 
     def look(self):
         agent = self.item
         seen = public(agent, "counts", "means", "done")
-        if agent.counts.any():  # Equal arms tie at random, so the winner's number is not kept.
-            best = agent.recommend()
+        if agent.counts.any() and not self.unlike_arms_tie():
+            best = agent.recommend()  # Equal arms tie at random, so its number is not kept.
             seen["recommend"] = [agent.counts[best], agent.means[best]]
         if not isinstance(agent, fb.DTTTS):
             seen["sampling schedule"] = self.schedule()
         return seen
+
+    def unlike_arms_tie(self):
+        """Whether the winner may be a random choice among arms with different rewards."""
+        agent, best = self.item, self.item.recommend()
+        rule, counts = settings(agent).get("rule"), agent.counts
+        if rule == "'best_observed'":
+            return self.has_fed  # Several arms then have a reward of 1.
+        scores = (counts * agent.means + 1) / (counts + 2)
+        tied = np.isclose(scores, scores[best])
+        return rule == "'posterior_mean'" and (counts[tied] != counts[best]).any()
 
     def schedule(self):
         """How many arms a copy has opened as it goes on, and how many pulls they end with."""
@@ -252,7 +290,7 @@ class Episodic(Observer):
 
 
 class Environment(Observer):
-    stages = (0, 3, 11)
+    stages, may_draw = (0, 3, 11), False
 
     def feed(self, step):
         env = self.item
@@ -267,18 +305,34 @@ class Environment(Observer):
         return public(env, "n_arms", "means", "features", "theta", "classes", "matrix", "layers")
 
 
+class PoolEnvironment(Environment):
+    """It draws each round's options from a small pool, which enough rounds show in full."""
+
+    stages = (0,)
+
+    def look(self):
+        env, rows = copy.deepcopy(self.item), set()
+        for _ in range(200):
+            env.pull(0)
+            means = env.means.reshape(len(np.atleast_2d(env.features)), -1)
+            rows.update(map(tuple, np.c_[np.atleast_2d(env.features), means].round(9)))
+        seen = copy.deepcopy(super().look()) | {"pool": Near(sorted(rows), 1e-6)}
+        if isinstance(env, fb.ClassificationBandit):  # The order of this pass is already drawn.
+            seen["next row"] = [self.item.pull(0), self.item.features]
+        return seen
+
+
 class DeepSea(Observer):
-    stages = (0, 1, 11)
-    last = None
+    stages, may_draw = (0, 1, 11), False
 
     def feed(self, step):
-        *self.last, _ = self.item.step(int(UNIFORM[step, 0] < 0.5))
-        if self.last[2]:
+        if self.item.step(int(UNIFORM[step, 0] < 0.5))[2]:
             self.item.reset()
 
     def look(self):
         seen = public(self.item, "mapping", "episodes", "bad_episodes", "treasures")
-        return seen | {"last step": self.last}
+        steps = [copy.deepcopy(self.item).step(action)[:3] for action in (0, 1)]
+        return seen | {"next steps": steps}
 
 
 def trial_rows(trials):
@@ -288,13 +342,13 @@ def trial_rows(trials):
 class Tuner(Observer):
     """Every kept tuner has the parameters rate, depth and kind."""
 
-    stages = (0, 4)
+    stages, may_draw = (0, 4), False
 
     def identity(self):
         tuner = self.item
         return {
             "settings": dict(re.findall(r"(\w+)=([^,:]+)", repr(tuner))),
-            "attributes": {k: v for k, v in vars(tuner).items() if not k.startswith("_")},
+            "attributes": attributes(tuner),
             "trials": trial_rows(tuner.trials),
             "space": {
                 name: [self.allows(name, value) for value in values]
@@ -349,23 +403,27 @@ class TuneResult(Tuner):
         return super().identity() | {"result": result, "ended": trial_rows(self.result.trials)}
 
 
-class OptunaStudy(Observer):
-    """A study holds our sampler, which shows itself only by what it suggests."""
+class OptunaSampler(Observer):
+    """A sampler keeps only its seed and options, so it should suggest what a new one does."""
 
-    stages = (0, 2)
+    stages, may_draw = (0,), False
 
     def identity(self):
-        sampler = self.item.sampler
-        return {"sampler": type(sampler).__name__, "attributes": public(sampler, "owner")}
-
-    def feed(self, step):
-        trial = self.item.ask()
-        trial.suggest_float("x", -5, 5)
-        self.item.tell(trial, UNIFORM[step, 0])
+        return {"attributes": attributes(self.item)}
 
     def look(self):
-        trials = self.item.trials
-        return {"results": [[t.value, abs(t.params["x"]) <= 5] for t in trials]}
+        new = type(self.item)(0, method="dttts")
+        return {"same as new": self.suggestions(self.item) == self.suggestions(new)}
+
+    @staticmethod
+    def suggestions(sampler):
+        import optuna
+
+        study = optuna.create_study(sampler=sampler)
+        for step in range(12):
+            trial = study.ask()
+            study.tell(trial, trial.suggest_float("x", -5, 5) + NORMAL[step, 0])
+        return [trial.params for trial in study.trials]
 
 
 def observer(item):
@@ -374,11 +432,12 @@ def observer(item):
         (fb.Search, TuneResult),
         (fb.DeepSea, DeepSea),
         (fb.PerArm, PerArm),
+        (fb.ClassificationBandit | fb.NetworkBandit | fb.QuadraticBandit, PoolEnvironment),
     ]:
         if isinstance(item, kind):
             return cls(item)
     for attribute, cls in [
-        ("study_name", OptunaStudy),
+        ("sample_relative", OptunaSampler),
         ("pull", Environment),
         ("new_episode", Episodic),
         ("to", NeuralBandit),
@@ -399,7 +458,7 @@ def observe(item):
     for stage in watcher.stages:
         with warnings.catch_warnings():
             # A search warns when its assumptions fail, which "flagged" records.
-            warnings.filterwarnings("ignore", "No verdict|.*linear", UserWarning)
+            warnings.filterwarnings("ignore", category=UserWarning)
             for step in range(fed, stage):
                 watcher.feed(step)
             found, fed = copy.deepcopy(watcher.look()), stage

@@ -11,6 +11,7 @@ from tests.saved.observe import Near, observe, observer
 
 RELATIVE = 1e-8  # Another order of arithmetic, or another instruction set, stays well inside this.
 RESEEDS = 16
+TRAINED = ("prediction", "factor", "values", "uncertainty")  # These are what networks show.
 VERDICTS = ("done", "recommend", "evidence")
 
 
@@ -89,16 +90,18 @@ def new_record(file):
     """Observe a file, leaving out what depends on its random stream or on when a search checks."""
     seen, twins = observe(load(file)), []
     record = plain(seen)
-    for seed in range(RESEEDS):
-        if hasattr(twin := load(file), "reseed"):
-            twin.reseed(seed)
-            twins.append(observe(twin))
+    for seed in range(RESEEDS if observer(load(file)).may_draw else 0):
+        twin = load(file)
+        twin.reseed(seed)
+        twins.append(observe(twin))
     for key in {key for twin in twins for key in differences(twin, record)}:
+        if key.endswith("after 0") and not key.startswith(("recommend", "sampling")):
+            continue  # Reseeding redraws an untrained agent's particles, but loading must not.
         del record[key]
-        if key.startswith(("prediction", "values", "uncertainty")):
-            # Training draws noise. A new run is eight deviations off with a chance under 1e-6.
+        if isinstance(seen[key], Near) and key.startswith(TRAINED):
+            # Training draws noise, so allow eight standard deviations of the reseeded runs.
             runs = np.array([plain(twin[key]) for twin in twins])
-            within = 8 * runs.std(axis=0, ddof=1).max() + getattr(seen[key], "within", 0)
+            within = 8 * runs.std(axis=0, ddof=1).max() + seen[key].within
             record[key] = plain({"about": runs.mean(axis=0).round(6), "within": within})
     if stop := _stopping_round(load(file)):
         for stage in observer(load(file)).stages[1:]:
