@@ -9,7 +9,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CORE = Path("src/fastbandit_core")
-KERNELS = CORE / "kernels"
+KERNELS = CORE / "numerics/kernels"
 INCLUDE = CORE / "include"
 CHECKED = os.environ.get("FASTBANDIT_CHECKED") == "1"  # a slow build that checks every index
 GENERATED = "build/checked" if CHECKED else "build/cython"
@@ -44,16 +44,19 @@ def extension(source: Path) -> Extension:
     )
 
 
-setup(
-    ext_modules=cythonize(
-        [
-            Extension(SHARED, [f"{GENERATED}/_shared.c"], extra_compile_args=FLAGS),
-            *map(extension, sorted(CORE.rglob("*.pyx"))),
-        ],
-        include_path=["src"],
-        build_dir=GENERATED,
-        compiler_directives=DIRECTIVES,
-        shared_utility_qualified_name=SHARED,
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+# Cython's worker processes import this file again on macOS and Windows.
+if __name__ == "__main__":
+    setup(
+        ext_modules=cythonize(
+            [
+                Extension(SHARED, [f"{GENERATED}/_shared.c"], extra_compile_args=FLAGS),
+                *map(extension, sorted(CORE.rglob("*.pyx"))),
+            ],
+            include_path=["src"],
+            build_dir=GENERATED,
+            nthreads=os.cpu_count(),
+            compiler_directives=DIRECTIVES,
+            shared_utility_qualified_name=SHARED,
+        ),
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )

@@ -4,9 +4,8 @@ from importlib import import_module as _import
 from importlib.util import find_spec as _find
 from typing import TYPE_CHECKING, Any
 
-from fastbandit_core.kernels.table import instruction_set as instruction_set
-
-__version__ = "0.4.0"
+from fastbandit_core import __version__ as __version__
+from fastbandit_core.numerics.kernels.table import instruction_set as instruction_set
 
 if TYPE_CHECKING:
     from fastbandit.best_arm import *

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.models.beta import BetaPosterior
 from fastbandit_core.models.gamma import GammaPosterior
 from fastbandit_core.models.normal import NormalPosterior

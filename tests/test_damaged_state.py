@@ -11,28 +11,30 @@ import numpy as np
 import pytest
 
 import fastbandit as fb
-from fastbandit_core.actor import Actor
-from fastbandit_core.packing import pack
+from fastbandit_core.base.component import Component
 from tests.families import all_cases
+from tests.support import saved_arrays
 
-CASES = [case for case in all_cases() if isinstance(case.agent(0), Actor)]
+CASES = [case for case in all_cases() if isinstance(case.agent(0), Component)]
 REALS = [np.nan, np.inf, -np.inf, 0, -1, 1, 0.5, 3, 1e-300, 1e18, -1e18, 1e300, -1e300]
 COUNTS = [0, 1, 2, 3, 4, 64, 10**6, 2**31, 2**62, -1, -2, -(2**62)]
 
 
 def damaged(item, rng):
     """The item's saved form with one entry of one array changed, or all of them."""
-    arrays = item._arrays
+    saved = item.__getstate__()
+    arrays = saved_arrays(item, saved)
     name = rng.choice([name for name, array in arrays.items() if array.size])
     entries = arrays[name].reshape(-1)
     place = slice(None) if rng.random() < 0.3 else rng.randrange(entries.size)
-    if name.endswith(("rng", "noise", "sampler")) and rng.random() < 0.7:
+    if name.endswith("_stock") and rng.random() < 0.7:
         entries = entries.view(float)  # most of a random stream is variates in stock
     elif entries.itemsize == 8 and rng.random() < 0.15:
         entries = entries.view(np.int64)  # some arrays of reals hold structs
     value = rng.choice(REALS if entries.dtype.kind == "f" else COUNTS)
     entries[place] = np.array(value).astype(entries.dtype)
-    saved = {**item.__getstate__(), "state": pack(arrays)}
+    if name in saved["data"] and rng.random() < 0.5:
+        saved["resume"] = None
     return saved, f"{name}[{place}] = {value} as {entries.dtype}"
 
 
@@ -85,7 +87,7 @@ def test_it_neither_crashes_nor_hangs(case):
 
 def test_a_refused_state_leaves_nothing_usable():
     saved, agent = fb.UCB(3).__getstate__(), fb.UCB.__new__(fb.UCB)
-    saved["state"]["bytes"] = bytes(len(saved["state"]["bytes"]))
+    saved["data"]["rng"][:] = 0
     with pytest.raises(ValueError, match="damaged"):
         agent.__setstate__(saved)
     with pytest.raises(RuntimeError, match="not set up"):

@@ -80,7 +80,7 @@ def test_a_mask_is_not_taken_for_labels():
 
 
 def test_an_endless_iterator_is_refused(monkeypatch):
-    monkeypatch.setattr("fastbandit_core.checks.MAX_ARMS", 100)
+    monkeypatch.setattr("fastbandit_core.base.checks.MAX_ARMS", 100)
     agent = fb.Uniform(2)
     refused(agent, lambda: agent.select(repeat(0)), ValueError, "available is an iterator")
     refused(agent, lambda: agent.update_many([0], repeat(0)), ValueError, "rewards is an iterator")

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import fastbandit as fb
-from fastbandit_core.actor import Actor
+from fastbandit_core.base.component import Component
 from tests.families import all_cases
 
 ERRORS = ValueError, TypeError, RuntimeError  # the last for a call out of turn
@@ -125,7 +125,7 @@ def test_a_subclass_that_skips_init_gives_errors(cls):
         with suppress(*ERRORS, AttributeError):
             if inspect.isroutine(member := getattr(item, name)):
                 call_oddly(rng, member)
-                assert not isinstance(item, Actor), name
+                assert not isinstance(item, Component), name
 
 
 def test_every_public_function_is_tried():

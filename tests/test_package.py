@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fastbandit as fb
@@ -70,11 +71,10 @@ def test_reproduce(name, tmp_path, capsys):
     ("damage", "match"),
     [
         (lambda saved: saved.update(format=99), "newer fastbandit"),
-        (lambda saved: saved["state"]["names"].__setitem__(0, "other"), "rng is missing"),
-        (lambda saved: saved["state"]["types"].__setitem__(0, "f8"), "rng has the wrong type"),
-        (lambda saved: saved["state"]["counts"].__setitem__(0, 10**4), "past its end"),
-        (lambda saved: saved["state"]["counts"].__setitem__(0, -1), "past its end"),
-        (lambda saved: saved["settings"].update(arms=4), "wrong size"),
+        (lambda saved: saved["data"].pop("rng"), "rng is missing"),
+        (lambda saved: saved["data"].update(rng=np.ones((4, 8))), "rng has the wrong type"),
+        (lambda saved: saved["resume"].update(bytes=np.zeros(8, np.uint8)), "resume holds"),
+        (lambda saved: saved["settings"].update(arms=4), "wrong shape"),
     ],
 )
 def test_saved_state_that_does_not_fit_is_refused(damage, match):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Literal
 from fastbandit.best_arm.summary import summarize
 from fastbandit.finite import FiniteAgent
 from fastbandit.models import Bernoulli, Model
+from fastbandit_core.base.checks import arguments
 from fastbandit_core.best_arm import agent
-from fastbandit_core.checks import arguments
 
 if TYPE_CHECKING:
     from collections.abc import Hashable

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastbandit.models import Bernoulli, Bounded, Gaussian, Model
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.best_arm import allocation, parts
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def optimal_allocation(
         1 if checks.option("direction", direction, ("maximize", "minimize")) == "maximize" else -1
     )
     # The evidence only weighs the means that it is given, so one arm's posterior will do.
-    evidence = parts.evidence(model, model._for_arms(np.zeros(1, np.intp))._posterior(1))
+    evidence = parts.likelihood(model, model._for_arms(np.zeros(1, np.intp))._posterior(1))
     shift = epsilon / (high - low) if span else epsilon
     solver = allocation.Allocation(evidence, len(means), sign, shift)
     weights, rate = solver.for_means(means, _variances(model, means, sigma), share)

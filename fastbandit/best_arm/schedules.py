@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from fastbandit.best_arm.base import BestArmAgent, Direction, FixedConfidence
 from fastbandit.models import Gaussian, Model
+from fastbandit_core.base.checks import arguments
 from fastbandit_core.best_arm import halving, schedule
-from fastbandit_core.checks import arguments
 
 if TYPE_CHECKING:
     from fastbandit._typing import Arms, Seed

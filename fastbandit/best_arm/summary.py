@@ -9,9 +9,9 @@ import numpy as np
 
 from fastbandit.models import Bounded
 from fastbandit.table import Table
-from fastbandit_core import checks
-from fastbandit_core.best_arm.forecast import growth
-from fastbandit_core.best_arm.intervals import intervals
+from fastbandit_core.base import checks
+from fastbandit_core.stopping.forecast import growth
+from fastbandit_core.stopping.intervals import intervals
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Hashable, Sequence

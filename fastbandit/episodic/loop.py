@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from fastbandit import plots
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.rng import seed_key
 
 if TYPE_CHECKING:

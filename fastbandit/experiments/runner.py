@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastbandit.experiments.progress import Progress
-from fastbandit_core import checks, loop
 from fastbandit_core.agent import Agent
+from fastbandit_core.base import checks
 from fastbandit_core.environment import Environment
-from fastbandit_core.foreign import ForeignAgent, ForeignEnvironment
+from fastbandit_core.runners import loop
+from fastbandit_core.runners.adapters import AgentAdapter, EnvironmentAdapter
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -42,14 +43,14 @@ def compiled_agent(agent: Any) -> Agent:
     if isinstance(agent, Agent) and not agent._overridden:
         twin: Agent = copy.copy(agent)
         return twin
-    return ForeignAgent(0, agent=copy.deepcopy(agent))
+    return AgentAdapter(0, agent=copy.deepcopy(agent))
 
 
 def compiled_environment(env: Any) -> Environment:
     if isinstance(env, Environment) and not env._overridden:
         twin: Environment = copy.copy(env)
         return twin
-    return ForeignEnvironment(0, env=copy.deepcopy(env))
+    return EnvironmentAdapter(0, env=copy.deepcopy(env))
 
 
 def _chunks(runs: int, horizon: int, workers: int) -> list[range]:

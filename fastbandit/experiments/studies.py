@@ -15,7 +15,7 @@ import numpy as np
 
 from fastbandit.experiments.results import Comparison, Identification, Simulation
 from fastbandit.experiments.runner import Plan, compiled_agent, compiled_environment, run_all
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.rng import seed_key
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from fastbandit.best_arm import SequentialHalving
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.infinite import quotas, top_two
 from fastbandit_core.infinite.brackets import Brackets
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastbandit.extras import require
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.shortfall import shortfall
 
 require("gymnasium", "gymnasium")

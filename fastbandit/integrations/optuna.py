@@ -16,7 +16,7 @@ from fastbandit.tuning.axes import Axis, Interval, Options, Steps, Uneven
 from fastbandit.tuning.history import Proposal
 from fastbandit.tuning.space import Space
 from fastbandit.tuning.tuner import METHODS, outcome
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.rng import seed_key
 
 require("optuna", "optuna")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastbandit.extras import require
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 require("river", "river")
 from river.bandit import base  # noqa: E402

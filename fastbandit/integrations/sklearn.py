@@ -16,7 +16,7 @@ from fastbandit.tuning import Trial, Tuner
 from fastbandit.tuning.conditions import Condition
 from fastbandit.tuning.space import Space
 from fastbandit.tuning.tuner import MethodName
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 require("sklearn", "sklearn")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 import numpy as np
 
 from fastbandit.linear.base import LinearAgent
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.linear import ensemble
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from fastbandit.finite import FiniteAgent
 from fastbandit.linear_best_arm.summary import summarize
 from fastbandit.models import Gaussian
 from fastbandit.table import Table
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.linear_best_arm import agent
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import numpy as np
 
 from fastbandit.best_arm.planning import Allocation
 from fastbandit.linear_best_arm.minimax import Solution, solve, whitener
-from fastbandit_core import checks
-from fastbandit_core.linear.columns import read_weights
+from fastbandit_core.base import checks
+from fastbandit_core.base.columns import read_weights
 from fastbandit_core.linear_best_arm.geometry import geometry, read_features
 from fastbandit_core.linear_best_arm.stopping import mixture_constant
 

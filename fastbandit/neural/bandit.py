@@ -22,12 +22,12 @@ from fastbandit.neural.learner import (
 from fastbandit.neural.optimiser import Adam
 from fastbandit.neural.replay import Columns, Replay
 from fastbandit.neural.trunk import Trunk
-from fastbandit_core import checks
-from fastbandit_core.checks import arguments
-from fastbandit_core.finite.arms import Arms
+from fastbandit_core.base import checks
+from fastbandit_core.base.arms import Arms
+from fastbandit_core.base.checks import arguments
+from fastbandit_core.base.feature_reader import ANY_ROWS, SOME_ROWS, FeatureReader
 from fastbandit_core.neural import sphere
 from fastbandit_core.neural.scaler import Scaler
-from fastbandit_core.reading import ANY_ROWS, SOME_ROWS, FeatureReader
 
 if TYPE_CHECKING:
     from fastbandit._typing import Floats, Integers, Seed

@@ -11,7 +11,7 @@ from torch import Tensor
 from fastbandit.neural.head import UNDRAWN, IndexHead
 from fastbandit.neural.learner import Check, share
 from fastbandit.neural.q_learning import QLearner, double_targets
-from fastbandit_core.checks import arguments
+from fastbandit_core.base.checks import arguments
 
 if TYPE_CHECKING:
     from fastbandit._typing import Seed

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from fastbandit._typing import Floats
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 Shape = tuple[int, ...]
 

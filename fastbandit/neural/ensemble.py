@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from fastbandit.neural import draws
 from fastbandit.neural.bandit import NeuralBandit
 from fastbandit.neural.head import UNDRAWN, IndexHead
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.neural import sphere
 
 if TYPE_CHECKING:

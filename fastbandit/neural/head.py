@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fastbandit.neural import draws
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.neural import sphere
 from fastbandit_core.rng import seed_key
 

@@ -15,8 +15,8 @@ from fastbandit.neural.head import UNDRAWN, IndexHead
 from fastbandit.neural.learner import Check, magnitude, modest_count
 from fastbandit.neural.q_learning import QLearner, double_targets
 from fastbandit.neural.trunk import Start
-from fastbandit_core import checks
-from fastbandit_core.checks import arguments
+from fastbandit_core.base import checks
+from fastbandit_core.base.checks import arguments
 from fastbandit_core.neural import sphere
 
 if TYPE_CHECKING:

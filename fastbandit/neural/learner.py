@@ -17,8 +17,8 @@ from torch import Tensor
 from fastbandit.neural.caller import inference
 from fastbandit.neural.optimiser import Adam
 from fastbandit.neural.replay import Columns, Replay
-from fastbandit_core import checks
-from fastbandit_core.foreign import first_run_seed
+from fastbandit_core.base import checks
+from fastbandit_core.runners.adapters import first_run_seed
 
 if TYPE_CHECKING:
     from fastbandit._typing import Seed

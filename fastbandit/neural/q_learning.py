@@ -19,7 +19,7 @@ from fastbandit.neural.learner import LARGEST_RAW, Check, Learner, modest_count,
 from fastbandit.neural.optimiser import Adam, flatten
 from fastbandit.neural.replay import Replay
 from fastbandit.neural.trunk import Start, Trunk
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.episodic import spaces
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fastbandit.neural import draws
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 Start = Literal["uniform", "xavier", "truncated"]
 

@@ -10,9 +10,9 @@ import numpy as np
 from fastbandit.experiments.runner import compiled_agent
 from fastbandit.offline import logs, models
 from fastbandit.table import Table
-from fastbandit_core import checks
-from fastbandit_core.offline import Player, moments
+from fastbandit_core.base import checks
 from fastbandit_core.rng import seed_key
+from fastbandit_core.runners.offline import Player, moments
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

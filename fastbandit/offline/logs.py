@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastbandit.linear import PerArm
-from fastbandit_core import checks
-from fastbandit_core.finite.arms import Arms
-from fastbandit_core.offline import fold_totals
+from fastbandit_core.base import checks
+from fastbandit_core.base.arms import Arms
+from fastbandit_core.runners.offline import fold_totals
 
 if TYPE_CHECKING:
     from fastbandit._typing import Floats, Integers

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from fastbandit.finite import FiniteAgent
 from fastbandit.models import Bernoulli, Model
-from fastbandit_core.checks import arguments
+from fastbandit_core.base.checks import arguments
 from fastbandit_core.regret import thompson
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from fastbandit.finite import FiniteAgent
 from fastbandit.models import Bernoulli, Model
-from fastbandit_core.checks import arguments
+from fastbandit_core.base.checks import arguments
 from fastbandit_core.regret import ucb
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-import fastbandit
+from fastbandit_core import __version__
+from fastbandit_core.base.saving import FORMAT
 
-FORMAT = 4  # of the container; each object in it has its own
 MANIFEST, ARRAYS = "fastbandit.json", "arrays"
 NUMERIC = "biuf"
 BUFFER = 1 << 16  # zipfile goes back and forth, which is free inside the buffer
@@ -24,7 +24,7 @@ ZIP_START = b"PK\x03\x04"
 def write(path: str | os.PathLike[str], description: Any, arrays: list[NDArray[Any]]) -> None:
     manifest = {
         "format": FORMAT,
-        "written by": fastbandit.__version__,
+        "written by": __version__,
         "item": description,
         "arrays": [(array.dtype.str, array.shape) for array in arrays],
     }

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from fastbandit.saving.archive import NUMERIC
 from fastbandit.unfrozen import Unfrozen, is_named, scipy_family
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 Arrays = list[NDArray[Any]]
 PACKAGES = ("fastbandit", "fastbandit.neural")

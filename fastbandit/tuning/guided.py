@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fastbandit.tuning.method import Method
 from fastbandit.tuning.scales import fit_scales, warp
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.tuning.moves import Mover
 from fastbandit_core.tuning.surrogate import Surrogate
 

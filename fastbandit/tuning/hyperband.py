@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fastbandit.tuning.history import History, Proposal
 from fastbandit.tuning.method import Method
 from fastbandit.tuning.space import Space
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.infinite.brackets import Brackets
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastbandit.tuning.history import History, Trial
 from fastbandit.tuning.space import Space
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 if TYPE_CHECKING:
     from fastbandit._typing import Floats

@@ -16,7 +16,7 @@ from fastbandit.tuning.checkpoint import Checkpoint, Path
 from fastbandit.tuning.history import Trial
 from fastbandit.tuning.tuner import Direction, MethodName, Tuner
 from fastbandit.tuning.workers import Objective, Report, Workers
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 if TYPE_CHECKING:
     from fastbandit._typing import Seed

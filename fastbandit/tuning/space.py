@@ -12,7 +12,7 @@ from fastbandit.tuning.axes import Axis, Continuous, Discrete, Interval, Options
 from fastbandit.tuning.conditions import Condition, unused
 from fastbandit.tuning.history import Params
 from fastbandit.unfrozen import Unfrozen, is_named
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 if TYPE_CHECKING:
     from fastbandit._typing import Floats

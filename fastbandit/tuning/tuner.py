@@ -16,7 +16,7 @@ from fastbandit.tuning.history import History, Proposal, Trial
 from fastbandit.tuning.hyperband import Halvings
 from fastbandit.tuning.method import Method
 from fastbandit.tuning.space import Space
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.infinite.brackets import Brackets
 from fastbandit_core.rng import seed_key
 

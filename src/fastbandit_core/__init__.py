@@ -1,1 +1,3 @@
-"""The compiled core of fastbandit. Users import `fastbandit`."""
+"""The compiled core of fastbandit."""
+
+__version__ = "0.5.0"

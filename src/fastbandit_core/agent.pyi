@@ -1,5 +1,5 @@
-from fastbandit_core.actor import Actor
+from fastbandit_core.base.component import Component
 
-class Agent(Actor):
+class Agent(Component):
     @property
     def _can_stop(self) -> bool: ...

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cdef frozenset NUMPY_REALS = frozenset(np.dtype(code).type for code in "?bhilqBHILQefd")
 
@@ -29,7 +29,7 @@ cdef check_probabilities(probabilities, Py_ssize_t n):
     return array
 
 
-cdef class Agent(Actor):
+cdef class Agent(Component):
     def __cinit__(self):
         self.sign = 1
 

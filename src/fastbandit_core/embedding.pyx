@@ -7,11 +7,11 @@ from cpython.exc cimport PyErr_Clear
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport fabs
 
-from fastbandit_core.actor cimport require_built
+from fastbandit_core.base.component cimport require_built
 from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.linear.agent cimport LinearAgent
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cdef double LARGEST = checks.LARGEST
 

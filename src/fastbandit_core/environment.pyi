@@ -3,9 +3,9 @@ from typing import SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbandit_core.actor import Actor
+from fastbandit_core.base.component import Component
 
-class Environment(Actor):
+class Environment(Component):
     @property
     def n_arms(self) -> int: ...
     @property

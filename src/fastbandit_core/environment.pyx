@@ -5,16 +5,16 @@ import numpy as np
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from fastbandit_core.actor cimport require_built
-from fastbandit_core.block cimport address
-from fastbandit_core.rng cimport is_sound, seed_stream
+from fastbandit_core.base.component cimport require_built
+from fastbandit_core.base.arrays cimport address
+from fastbandit_core.rng cimport seed_stream
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
-cdef class Environment(Actor):
+cdef class Environment(Component):
     def __cinit__(self):
-        self.role = 1
+        self.stream_offset = 1
 
     cdef lay_out(self, Py_ssize_t n_options):
         self.offer.n_options = checks.count("the number of arms", n_options, 1, checks.MAX_ARMS)
@@ -23,16 +23,12 @@ cdef class Environment(Actor):
         self.keep_real("lowest", &self.lowest)
         self.keep_rng("noise", &self.noise)
 
-    cdef int vet(self) except -1:
-        Actor.vet(self)
-        return self.require("noise", is_sound(&self.noise))
-
     cdef reserve(self, Py_ssize_t n_options):
         pass
 
     cdef int start(self, const uint64_t *key, uint64_t run) except -1 nogil:
         seed_stream(&self.noise, key, ~run)
-        return Actor.start(self, key, run)
+        return Component.start(self, key, run)
 
     cdef void rank(self) noexcept nogil:
         cdef Py_ssize_t arm, n = self.offer.n_options

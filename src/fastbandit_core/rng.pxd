@@ -5,39 +5,39 @@ from libc.math cimport exp, log, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
-from fastbandit_core.kernels.table cimport BLOCK, GammaTrials, Generators
+from fastbandit_core.numerics.kernels.table cimport BLOCK, GammaTrials, Generators
 
 
 cdef enum:
-    UNIFORM, EXPONENTIAL, NORMAL, GAMMA, N_LAWS
+    UNIFORM, EXPONENTIAL, NORMAL, GAMMA, N_STOCKS
 
 
 cdef struct Rng:
     Generators generators
-    int64_t left[N_LAWS]  # how much of each stock is unused
+    int64_t left[N_STOCKS]  # This many variates of each stock are unused.
     double stocks[GAMMA][BLOCK]
     GammaTrials trials
 
 
 # A gamma shape, as the constants that Marsaglia and Tsang's method needs.
 cdef struct Shape:
-    double offset  # their d
-    double step    # their c
-    double boost   # 1 / shape where shape < 1, else 0
+    double offset  # This is their d.
+    double step    # This is their c.
+    double boost   # This is 1 / shape if shape < 1, and otherwise 0.
 
 
 cdef void seed_stream(Rng *rng, const uint64_t *key, uint64_t stream) noexcept nogil
-cdef bint is_sound(const Rng *rng) noexcept nogil  # whether one read from a file is safe to use
-cdef void restock(Rng *rng, int law) noexcept nogil
+cdef bint is_sound(const Rng *rng) noexcept nogil  # This is true if a loaded one is safe to use.
+cdef void restock(Rng *rng, int kind) noexcept nogil
 cdef double gamma_after_squeeze(Rng *rng, const Shape *shape) noexcept nogil
 
 
-cdef inline int64_t take(Rng *rng, int law) noexcept nogil:
-    """The place of the next unused item in a stock."""
-    if rng.left[law] == 0:
-        restock(rng, law)
-    rng.left[law] -= 1
-    return rng.left[law]
+cdef inline int64_t take(Rng *rng, int kind) noexcept nogil:
+    """The position of the next unused item in a stock."""
+    if rng.left[kind] == 0:
+        restock(rng, kind)
+    rng.left[kind] -= 1
+    return rng.left[kind]
 
 
 cdef inline double uniform(Rng *rng) noexcept nogil:
@@ -83,7 +83,7 @@ cdef inline Shape gamma_shape(double shape) noexcept nogil:
     cdef Shape result
     result.boost = 1 / shape if shape < 1 else 0
     result.offset = shape + (2.0 / 3 if shape < 1 else -1.0 / 3)
-    result.step = sqrt(result.offset) * (1 / (3 * result.offset))  # the slow two side by side
+    result.step = sqrt(result.offset) * (1 / (3 * result.offset))  # The slow two can overlap.
     return result
 
 

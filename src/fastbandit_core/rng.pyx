@@ -6,23 +6,23 @@ import numpy as np
 
 from libc.math cimport fabs
 
-from fastbandit_core.kernels.table cimport STREAMS, kernels
+from fastbandit_core.numerics.kernels.table cimport STREAMS, kernels
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
 
 
-cdef void restock(Rng *rng, int law) noexcept nogil:
-    if law == UNIFORM:
-        kernels.uniforms(&rng.generators, rng.stocks[law])
-    elif law == NORMAL:
-        kernels.normals(&rng.generators, rng.stocks[law])
-    elif law == GAMMA:
+cdef void restock(Rng *rng, int kind) noexcept nogil:
+    if kind == UNIFORM:
+        kernels.uniforms(&rng.generators, rng.stocks[kind])
+    elif kind == NORMAL:
+        kernels.normals(&rng.generators, rng.stocks[kind])
+    elif kind == GAMMA:
         kernels.gamma_trials(&rng.generators, &rng.trials)
     else:
-        kernels.exponentials(&rng.generators, rng.stocks[law])
-    rng.left[law] = BLOCK
+        kernels.exponentials(&rng.generators, rng.stocks[kind])
+    rng.left[kind] = BLOCK
 
 
 cdef double gamma_after_squeeze(Rng *rng, const Shape *shape) noexcept nogil:
@@ -49,16 +49,16 @@ cdef void seed_stream(Rng *rng, const uint64_t *key, uint64_t stream) noexcept n
         word = scramble(word + GOLDEN)
         for lane in range(STREAMS):
             rng.generators.words[i][lane] = scramble((key[i] ^ word) + lane * GOLDEN)
-    for i in range(N_LAWS):
+    for i in range(N_STOCKS):
         rng.left[i] = 0
 
 
 cdef bint is_sound(const Rng *rng) noexcept nogil:
-    cdef int i, law
+    cdef int i, kind
     cdef const Generators *streams = &rng.generators
     cdef bint sound = True
-    for law in range(N_LAWS):
-        sound &= 0 <= rng.left[law] <= BLOCK
+    for kind in range(N_STOCKS):
+        sound &= 0 <= rng.left[kind] <= BLOCK
     for i in range(STREAMS):  # a generator that is all zeros stays so
         sound &= 0 != (
             streams.words[0][i] | streams.words[1][i] | streams.words[2][i] | streams.words[3][i]
@@ -86,9 +86,9 @@ def seed_key(seed):
     return seed.generate_state(4, np.uint64)
 
 
-def sample(str law, Py_ssize_t n, seed, double a=1, double b=1):
+def sample(str kind, Py_ssize_t n, seed, double a=1, double b=1):
     """Draw n values from one sampler, so that each can be tested by itself."""
-    cdef Py_ssize_t i, which = ["normal", "exponential", "gamma", "beta", "log_odds"].index(law)
+    cdef Py_ssize_t i, which = ["normal", "exponential", "gamma", "beta", "log_odds"].index(kind)
     cdef Shape first = gamma_shape(checks.positive("a", a))
     cdef Shape second = gamma_shape(checks.positive("b", b))
     cdef const uint64_t[::1] key = seed_key(seed)

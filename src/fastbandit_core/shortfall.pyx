@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.math cimport NAN
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cnp.import_array()
 

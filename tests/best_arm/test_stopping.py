@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 import fastbandit as fb
-from fastbandit_core.best_arm.stopping import calibration
+from fastbandit_core.stopping.rule import calibration
 from tests.best_arm.support import MODELS, RULES, UNIT, Revenue, coins, draws, fed, spaced
 from tests.stats import LEVEL
 

@@ -37,7 +37,7 @@ def test_a_batch_of_coins_has_numpys_sums_whatever_its_last_reward(rows, last):
     groups, held = [rewards[arms == arm] for arm in range(3)], agent._arrays
     assert_array_equal(agent.counts, [*map(len, groups), 0])
     assert_allclose(agent.means[:3], [group.mean() for group in groups], rtol=1e-15)
-    assert_allclose(held["posterior.spreads"][:3], [len(g) * g.var() for g in groups], rtol=1e-11)
+    assert_allclose(held["posterior.m2"][:3], [len(g) * g.var() for g in groups], rtol=1e-11)
 
 
 def test_coins_outside_the_range_are_refused_or_clipped():

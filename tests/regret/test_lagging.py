@@ -11,7 +11,7 @@ import fastbandit as fb
 from tests.regret.reference import chances_best
 from tests.regret.test_thompson import MODELS, N_ARMS, RANKS, bell, coin, tally, with_threshold
 from tests.stats import assert_frequencies
-from tests.support import edited
+from tests.support import edited, without_caches
 
 DISCOUNT, LAG = 0.999, 99  # all arms are aged after each so many rewards
 CASES = {name: case for name, case in MODELS.items() if not name.startswith("student")} | {
@@ -72,8 +72,8 @@ def test_winners_match_scipy(name, quantile):
 def test_no_cold_arm_has_outgrown_its_rate(name, quantile):
     agent, posteriors = at_its_stalest(name, quantile)
     held = agent._arrays
-    cold = held["screen.hot.order"][held["screen.hot.size"][0] :]
-    tails = np.array([posteriors[arm].sf(held["screen.threshold"][0]) for arm in cold])
+    cold = held["screen.hot.order"][held["screen.hot.size"] :]
+    tails = np.array([posteriors[arm].sf(held["screen.threshold"]) for arm in cold])
     assert len(cold) and (-np.expm1(-held["screen.rates.sums"][N_ARMS + cold]) >= tails).all()
 
 
@@ -106,5 +106,6 @@ def test_a_saved_agent_goes_on_alike(name):
 
 def test_saved_rates_that_are_too_low_are_not_believed():
     agent, posteriors = at_its_stalest("bernoulli", 0.5)
-    halved = edited(agent, "screen.rates.sums", ..., agent._arrays["screen.rates.sums"] / 2)
-    assert_winners(halved.select_many(200_000), posteriors)
+    with pytest.raises(ValueError, match="damaged"):
+        edited(agent, "screen.rates.sums", ..., agent._arrays["screen.rates.sums"] / 2)
+    assert_winners(without_caches(agent).select_many(200_000), posteriors)

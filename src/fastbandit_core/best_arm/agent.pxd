@@ -1,17 +1,17 @@
-from fastbandit_core.best_arm.evidence cimport Evidence
-from fastbandit_core.best_arm.misfit cimport Misfit
-from fastbandit_core.best_arm.mixture cimport Mixture
+from fastbandit_core.stopping.likelihood cimport Likelihood
+from fastbandit_core.stopping.assumptions cimport AssumptionCheck
+from fastbandit_core.stopping.mixture cimport MixtureMartingale
 from fastbandit_core.best_arm.search cimport ArmSearch
-from fastbandit_core.best_arm.standings cimport ArmStandings
+from fastbandit_core.stopping.glr cimport ArmGLR
 
 
 # Joins a model's evidence, a stopping rule and the recommendation. Sampler adds the choices.
 # `stopping` is None if there is no rule, or only one arm.
 cdef class BestArmAgent(ArmSearch):
-    cdef Evidence evidence
-    cdef Mixture mixture
-    cdef ArmStandings standings
-    cdef Misfit misfit         # None if the rule covers every reward that the model takes
+    cdef Likelihood likelihood
+    cdef MixtureMartingale mixture
+    cdef ArmGLR standings
+    cdef AssumptionCheck misfit         # None if the rule covers every reward that the model takes
     cdef Py_ssize_t changed    # since `conclude`: an arm, or NONE or MANY
 
     # Reads "arms", "model", "delta", "epsilon", "stopping" and "direction".

@@ -4,17 +4,17 @@ import numpy as np
 
 from libc.math cimport INFINITY
 
-from fastbandit_core.actor cimport require_built
+from fastbandit_core.base.component cimport require_built
 from fastbandit_core.agent cimport Outcome
 from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
-from fastbandit_core.block cimport address
+from fastbandit_core.base.arrays cimport address
 from fastbandit_core.finite.agent cimport FiniteAgent
-from fastbandit_core.finite.places cimport Places
-from fastbandit_core.finite.quadrature cimport chances_best
+from fastbandit_core.base.arm_indices cimport ArmIndices
+from fastbandit_core.finite.quadrature cimport probabilities_best
 from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.rng cimport next_bits
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.best_arm import parts
 
 cdef Py_ssize_t NONE = -2, MANY = -1
@@ -22,7 +22,7 @@ cdef Py_ssize_t NONE = -2, MANY = -1
 
 cdef Posterior refreshed(Posterior posterior):
     """A rule that reads only the means leaves the rest until it is asked for."""
-    if posterior.idle:
+    if posterior.statistics_only:
         posterior.refresh_all()
     return posterior
 
@@ -32,27 +32,27 @@ cdef class BestArmAgent(ArmSearch):
         self.build_arms(0, means_only)
         settings, model = self.settings, self.settings["model"]
         self.build_goal()
-        self.posterior = self.adopt("posterior", parts.belief(model, self.posterior))
-        self.evidence = parts.evidence(model, self.posterior)
-        span = min((self.evidence.greatest - self.evidence.least) * self.evidence.unit, 1e100)
+        self.posterior = self.keep_part("posterior", parts.belief(model, self.posterior))
+        self.likelihood = parts.likelihood(model, self.posterior)
+        span = min((self.likelihood.greatest - self.likelihood.least) * self.likelihood.unit, 1e100)
         self.tolerance = checks.real("epsilon", settings["epsilon"], 0, span, "[)")
         settings["epsilon"] = self.tolerance
-        self.mixture = Mixture(self.evidence, self.sign)
-        self.standings = ArmStandings(self.evidence, self.sign, self.tolerance)
-        self.adopt("standings", self.standings)
+        self.mixture = MixtureMartingale(self.likelihood, self.sign)
+        self.standings = ArmGLR(self.likelihood, self.sign, self.tolerance)
+        self.keep_part("standings", self.standings)
 
         rule, watch = parts.stopping(settings["stopping"], model, self.posterior, self.mixture)
         self.can_stop = rule is not None
         self.done = self.can_stop and self.n_arms == 1
         if self.can_stop and self.n_arms > 1:
-            self.stopping = self.adopt("stopping", rule(self.standings, settings["delta"]))
+            self.stopping = self.keep_part("stopping", rule(self.standings, settings["delta"]))
             if watch is not None:
-                self.misfit = self.adopt("misfit", watch(self.posterior))
+                self.misfit = self.keep_part("misfit", watch(self.posterior))
         self.changed, self.separable, self.additive = NONE, True, True
 
-    cdef int vet(self) except -1:
+    cdef int validate_state(self) except -1:
         cdef Py_ssize_t arm
-        ArmSearch.vet(self)
+        ArmSearch.validate_state(self)
         for arm in range(self.n_arms):  # a posterior with too few rewards cannot be drawn from
             if self.posterior.weights[arm] != self.pulls[arm]:
                 self.require("pulls", False)
@@ -75,7 +75,7 @@ cdef class BestArmAgent(ArmSearch):
             self.misfit.judge(arm, self.pulls[arm])
         return 0
 
-    cdef take_by_totals(self, Places arms, const double *rewards, bint coins):
+    cdef take_by_totals(self, ArmIndices arms, const double *rewards, bint coins):
         if self.misfit is not None:
             self.misfit.see(arms.at, rewards, arms.n)
         ArmSearch.take_by_totals(self, arms, rewards, coins)
@@ -94,7 +94,7 @@ cdef class BestArmAgent(ArmSearch):
         return ArmSearch.reassess(self)
 
     cdef int conclude(self) except -1 nogil:
-        cdef Py_ssize_t changed = MANY if self.posterior.shifted else self.changed
+        cdef Py_ssize_t changed = MANY if self.posterior.all_stale else self.changed
         ArmSearch.conclude(self)
         self.changed, self.standings.rounds = NONE, self.rounds
         self.standings.update(changed)
@@ -144,7 +144,7 @@ cdef class BestArmAgent(ArmSearch):
             return self.chances_of_being_best()
 
     cdef chances_of_being_best(self):
-        cdef Places known = Places.__new__(Places, self.n_arms)
+        cdef ArmIndices known = ArmIndices.__new__(ArmIndices, self.n_arms)
         cdef Py_ssize_t i, arm, n = 0
         for arm in range(self.n_arms):
             known.at[n] = arm
@@ -152,7 +152,7 @@ cdef class BestArmAgent(ArmSearch):
         chances = np.empty(self.n_arms)
         cdef double *out = <double *> address(chances)
         if n > 0:
-            chances_best(refreshed(self.posterior), known.at, n, self.sign, out)
+            probabilities_best(refreshed(self.posterior), known.at, n, self.sign, out)
         # Under a flat prior, an arm with too few rewards is far above or far below the others.
         cdef double left = 0.5 ** (self.n_arms - n) if n > 0 else 0
         i = n - 1
@@ -186,7 +186,7 @@ cdef class BestArmAgent(ArmSearch):
             bar = f"Not done: arm {checks.show(self.label(least))} has no rewards yet."
         elif statistic >= threshold and self.misfit is not None and self.misfit.doubts():
             bar = "Not done: it takes more rewards to check that their noise is within sigma."
-        return nearest, self.standings.costs[nearest], statistic, threshold, bar
+        return nearest, self.standings.values[nearest], statistic, threshold, bar
 
     def _objection(self):
         """Why the rewards bar a verdict, or None."""

@@ -10,41 +10,41 @@ import numpy as np
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs, sqrt
 
-from fastbandit_core.block cimport aligned
-from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
 
 cdef double STRIDE = 8  # the most by which an inexact fit may multiply or divide a ratio
 cdef double ROUNDING = 1e-7  # a change below this that has stopped shrinking is noise
 
 
-cdef class Allocation(Part):
-    def __cinit__(self, Evidence evidence not None, Py_ssize_t n_arms, double sign, double shift):
-        self.evidence, self.sign, self.shift = evidence, sign, shift
+cdef class Allocation(Stateful):
+    def __cinit__(self, Likelihood likelihood not None, Py_ssize_t n_arms, double sign, double shift):
+        self.likelihood, self.sign, self.shift = likelihood, sign, shift
         self.weights = self.keep("weights", n_arms, float, 1.0 / n_arms)
-        self.samples = aligned((n_arms, sizeof(Sample) // sizeof(double)))
+        self.samples = aligned((n_arms, sizeof(SampleMoments) // sizeof(double)))
         self.ratios, self.owns, self.others = aligned((3, n_arms))
         self.inverses, self.terms = aligned((2, n_arms))
-        self.plain = evidence.normal and evidence.greatest == INFINITY
+        self.plain = likelihood.normal and likelihood.greatest == INFINITY
 
-    cdef Contest duel(self, Py_ssize_t best, Py_ssize_t rival) noexcept nogil:
-        cdef Sample *own = <Sample *> &self.samples[best, 0]
-        cdef Sample *other = <Sample *> &self.samples[rival, 0]
+    cdef PairwiseGLR compare(self, Py_ssize_t best, Py_ssize_t rival) noexcept nogil:
+        cdef SampleMoments *own = <SampleMoments *> &self.samples[best, 0]
+        cdef SampleMoments *other = <SampleMoments *> &self.samples[rival, 0]
         own.weight, other.weight = 1, self.ratios[rival]
         if self.sign > 0:
-            return self.evidence.weigh(own, other, self.shift)
-        cdef Contest contest = self.evidence.weigh(other, own, self.shift)
+            return self.likelihood.glr_of_moments(own, other, self.shift)
+        cdef PairwiseGLR contest = self.likelihood.glr_of_moments(other, own, self.shift)
         contest.share = 1 - contest.share
         return contest
 
     cdef void fit(self, Py_ssize_t best) noexcept nogil:
         """Take the inverse of each rival's cost to be owns + others / ratio."""
         cdef Py_ssize_t arm, n = self.weights.shape[0]
-        cdef const Sample *samples = <Sample *> &self.samples[0, 0]
+        cdef const SampleMoments *samples = <SampleMoments *> &self.samples[0, 0]
         cdef double *owns = &self.owns[0]
         cdef double *others = &self.others[0]
         cdef double gap, inverse, sign = self.sign, shift = self.shift
-        cdef Sample own = samples[best]
-        cdef Contest contest
+        cdef SampleMoments own = samples[best]
+        cdef PairwiseGLR contest
         if self.plain:
             for arm in range(n):
                 gap = sign * (own.mean - samples[arm].mean) + shift
@@ -54,8 +54,8 @@ cdef class Allocation(Part):
         else:
             for arm in range(n):
                 if arm != best:
-                    contest = Allocation.duel(self, best, arm)
-                    inverse = 1 / max(contest.cost, 1e-300)
+                    contest = Allocation.compare(self, best, arm)
+                    inverse = 1 / max(contest.value, 1e-300)
                     owns[arm] = max(contest.share, 1e-16) * inverse
                     others[arm] = max(1 - contest.share, 1e-16) * inverse * self.ratios[arm]
         owns[best] = others[best] = 0
@@ -69,7 +69,7 @@ cdef class Allocation(Part):
         cdef double *inverses = &self.inverses[0]
         cdef double *terms = &self.terms[0]
         cdef double room = 0, change = 0, odds = beta / (1 - beta), total, slope, step
-        cdef double stride = 1e100 if self.evidence.normal else STRIDE, least = 1 / stride
+        cdef double stride = 1e100 if self.likelihood.normal else STRIDE, least = 1 / stride
         self.fit(best)
         cdef double top = owns[max(kernels.find_top(owns, n, &ties), 0)]
         # Every inverse cost is to be top + room. No rival's term in the sum below may pass 1.
@@ -99,7 +99,7 @@ cdef class Allocation(Part):
         return change
 
     cdef double solve(self, double beta, double precision) except -1 nogil:
-        cdef Sample *samples = <Sample *> &self.samples[0, 0]
+        cdef SampleMoments *samples = <SampleMoments *> &self.samples[0, 0]
         cdef double *ratios = &self.ratios[0]
         cdef double *weights = &self.weights[0]
         cdef Py_ssize_t arm, best = 0, second = -1, n = self.weights.shape[0]
@@ -118,7 +118,7 @@ cdef class Allocation(Part):
             return INFINITY
         if top - runner_up + self.shift > 0:
             # An exact fit needs repeating only to mend the rounding of very uneven shares.
-            for _ in range(1 if self.evidence.normal and precision > 1e-6 else 200):
+            for _ in range(1 if self.likelihood.normal and precision > 1e-6 else 200):
                 change = self.refit(best, beta, precision)
                 if not change > precision or last < change < ROUNDING:
                     break
@@ -126,7 +126,7 @@ cdef class Allocation(Part):
                 if precision < 1e-6:  # a user's call, not an agent's step
                     with gil:
                         PyErr_CheckSignals()
-            rate = self.duel(best, second).cost
+            rate = self.compare(best, second).value
         else:
             for arm in range(n):
                 ratios[arm] = samples[arm].mean == samples[best].mean
@@ -142,11 +142,11 @@ cdef class Allocation(Part):
     ):
         """The weights and the rate, for means and variances in the rewards' units."""
         cdef Py_ssize_t arm
-        cdef double origin = self.evidence.origin, unit = self.evidence.unit
+        cdef double origin = self.likelihood.origin, unit = self.likelihood.unit
         if not means.shape[0] == variances.shape[0] == self.weights.shape[0]:
             raise ValueError("there must be a mean and a variance for each arm")
         for arm in range(means.shape[0]):
-            (<Sample *> &self.samples[arm, 0])[0] = Sample(
+            (<SampleMoments *> &self.samples[arm, 0])[0] = SampleMoments(
                 1, (means[arm] - origin) / unit, variances[arm] / (unit * unit)
             )
         rate = self.solve(beta, 1e-10)

@@ -1,13 +1,13 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
-from fastbandit_core.finite.subset cimport Subset
-from fastbandit_core.state cimport Part
+from fastbandit_core.numerics.subset cimport Subset
+from fastbandit_core.base.state cimport Stateful
 
 
 # The rounds of Sequential Halving: who is left, and how many pulls each is due.
 @cython.final
-cdef class Halving(Part):
+cdef class Halving(Stateful):
     cdef Subset alive
     cdef int64_t rounds_left
     cdef int64_t budget_left   # after this round

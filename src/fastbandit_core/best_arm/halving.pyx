@@ -2,16 +2,16 @@
 
 from fastbandit_core.agent cimport Outcome
 from fastbandit_core.best_arm.schedule cimport RoundRobin
-from fastbandit_core.best_arm.ties cimport lot
-from fastbandit_core.block cimport aligned
+from fastbandit_core.numerics.argmax cimport tie_key
+from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.finite.rule cimport FiniteRule
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef struct Rank:
     double merit
-    uint64_t lot
+    uint64_t tie_key
     int64_t arm
 
 
@@ -20,13 +20,13 @@ cdef void split(Rank *ranks, Py_ssize_t size, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i, front, first = 0, last = size - 1
     cdef Rank pivot, rank
     while first < n <= last:
-        i = first + ranks[last].lot % (last - first + 1)
+        i = first + ranks[last].tie_key % (last - first + 1)
         pivot, ranks[i], front = ranks[i], ranks[last], first
         for i in range(first, last):  # no branch, as it could not be predicted
             rank, ranks[i] = ranks[i], ranks[front]
             ranks[front] = rank
             front += (
-                (rank.merit < pivot.merit) | ((rank.merit == pivot.merit) & (rank.lot < pivot.lot))
+                (rank.merit < pivot.merit) | ((rank.merit == pivot.merit) & (rank.tie_key < pivot.tie_key))
             )
         ranks[last] = ranks[front]
         ranks[front] = pivot
@@ -40,13 +40,13 @@ cdef void drop_worst(
     cdef Py_ssize_t i, arm
     for i in range(alive.size):
         arm = alive.order[i]
-        ranks[i] = Rank(sign * means[arm], lot(salt, arm), arm)
+        ranks[i] = Rank(sign * means[arm], tie_key(salt, arm), arm)
     split(ranks, alive.size, n)
     for i in range(n):
         alive.put(ranks[i].arm, False)
 
 
-cdef class Halving(Part):
+cdef class Halving(Stateful):
     def __cinit__(self, n_arms, budget):
         self.rounds_left = (n_arms - 1).bit_length()
         if budget < n_arms * self.rounds_left:
@@ -54,16 +54,16 @@ cdef class Halving(Part):
                 f"budget must be at least {n_arms * self.rounds_left}, so that each of {n_arms} "
                 f"arms gets a pull in the first of {self.rounds_left} rounds; got {budget}"
             )
-        self.alive, self.budget_left = self.adopt("alive", Subset(n_arms)), budget
+        self.alive, self.budget_left = self.keep_part("alive", Subset(n_arms)), budget
         self.keep_count("rounds_left", &self.rounds_left)
         self.keep_count("budget_left", &self.budget_left)
         self.keep_count("quota", &self.quota)
         self.ranks = aligned((n_arms, sizeof(Rank) // sizeof(double)))
         self.open_round()
 
-    cdef int vet(self) except -1:
-        self.within("budget_left", 0, 1e18)
-        self.within("quota", 0, 1e18)
+    cdef int validate_state(self) except -1:
+        self.require_range("budget_left", 0, 1e18)
+        self.require_range("quota", 0, 1e18)
         rounds = (<object> self.alive.size - 1).bit_length()
         return self.require("rounds_left", self.alive.size > 0 and self.rounds_left == rounds)
 
@@ -93,15 +93,15 @@ cdef class SequentialHalving(RoundRobin):
         for name in ("delta", "epsilon", "stopping"):
             del self.settings[name]
         self.budget = self.settings["budget"] = checks.count("budget", self.settings["budget"], 0)
-        self.halving = self.adopt("halving", Halving(self.n_arms, self.settings["budget"]))
+        self.halving = self.keep_part("halving", Halving(self.n_arms, self.settings["budget"]))
         self.can_stop, self.done, self.short = True, self.n_arms == 1, self.n_arms
         self.keep_count("short", &self.short)
         self.separable = False
-        self.posterior.idle = True
+        self.posterior.statistics_only = True
 
-    cdef int vet(self) except -1:
-        RoundRobin.vet(self)
-        self.within("short", 0, self.n_arms)
+    cdef int validate_state(self) except -1:
+        RoundRobin.validate_state(self)
+        self.require_range("short", 0, self.n_arms)
         return self.require("done", self.done != 0 or self.halving.rounds_left > 0)
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:

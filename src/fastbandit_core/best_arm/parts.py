@@ -4,22 +4,23 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from fastbandit_core import checks
-from fastbandit_core.best_arm import misfit, tilt
-from fastbandit_core.best_arm.bounded import BoundedEvidence, BoundedPosterior
-from fastbandit_core.best_arm.counts import CountEvidence
-from fastbandit_core.best_arm.evidence import Evidence
-from fastbandit_core.best_arm.mixture import Mixture
-from fastbandit_core.best_arm.mixture_rule import MixtureRule
-from fastbandit_core.best_arm.stopping import Bayes, BernoulliTheorem, Chernoff, GaussianTheorem
+from fastbandit_core.base import checks
+from fastbandit_core.best_arm import tilt
+from fastbandit_core.best_arm.challenger_sampler import ChallengerSampler
 from fastbandit_core.best_arm.strips import Strips
-from fastbandit_core.best_arm.student import StudentEvidence
-from fastbandit_core.best_arm.upset import Upset
 from fastbandit_core.models.beta import BetaPosterior
 from fastbandit_core.models.gamma import GammaPosterior
 from fastbandit_core.models.normal import NormalPosterior
 from fastbandit_core.models.posterior import Posterior
 from fastbandit_core.models.student import StudentPosterior
+from fastbandit_core.stopping import assumptions
+from fastbandit_core.stopping.bounded import BoundedLikelihood, BoundedPosterior
+from fastbandit_core.stopping.counts import CountLikelihood
+from fastbandit_core.stopping.likelihood import Likelihood
+from fastbandit_core.stopping.mixture import MixtureMartingale
+from fastbandit_core.stopping.mixture_rule import MixtureRule
+from fastbandit_core.stopping.rule import Bayes, BernoulliTheorem, Chernoff, GaussianTheorem
+from fastbandit_core.stopping.student import StudentLikelihood
 
 Maker = Callable[..., Any] | None
 
@@ -36,20 +37,20 @@ def belief(model: Any, posterior: Posterior) -> Posterior:
     return posterior
 
 
-def evidence(model: Any, posterior: Posterior) -> Evidence:
+def likelihood(model: Any, posterior: Posterior) -> Likelihood:
     if _is_coin(model, posterior) or isinstance(posterior, GammaPosterior):
-        return CountEvidence(posterior, _is_coin(model, posterior))
+        return CountLikelihood(posterior, _is_coin(model, posterior))
     if isinstance(posterior, BetaPosterior):
-        return BoundedEvidence(posterior)
+        return BoundedLikelihood(posterior)
     if isinstance(posterior, StudentPosterior):
-        return StudentEvidence(posterior)
+        return StudentLikelihood(posterior)
     if isinstance(posterior, NormalPosterior):
-        return Evidence(posterior)
+        return Likelihood(posterior)
     raise TypeError(f"best-arm identification does not support {checks.show(model)}")
 
 
-def upset(posterior: Posterior, sign: float) -> Upset:
-    kinds: dict[type, type[Upset]] = {
+def upset(posterior: Posterior, sign: float) -> ChallengerSampler:
+    kinds: dict[type, type[ChallengerSampler]] = {
         NormalPosterior: tilt.Tilt,
         BetaPosterior: tilt.BetaTilt,
         BoundedPosterior: tilt.BetaTilt,
@@ -59,13 +60,15 @@ def upset(posterior: Posterior, sign: float) -> Upset:
     return kinds[type(posterior)](posterior, sign)
 
 
-def stopping(name: Any, model: Any, posterior: Posterior, mixture: Mixture) -> tuple[Maker, Maker]:
+def stopping(
+    name: Any, model: Any, posterior: Posterior, mixture: MixtureMartingale
+) -> tuple[Maker, Maker]:
     """Makers of the rule, from standings and delta, and of a watch on the posterior for misfits."""
     checks.option("stopping", name, ("mixture", "theorem", "heuristic", "bayes", None))
     watches: dict[type, Maker] = {
-        NormalPosterior: misfit.Noise,
-        StudentPosterior: misfit.Repeats,
-        GammaPosterior: misfit.Overdispersion,
+        NormalPosterior: assumptions.Noise,
+        StudentPosterior: assumptions.Repeats,
+        GammaPosterior: assumptions.Overdispersion,
     }
     watch = watches.get(type(posterior))
     if name is None:
@@ -77,7 +80,7 @@ def stopping(name: Any, model: Any, posterior: Posterior, mixture: Mixture) -> t
     if name == "theorem" and isinstance(posterior, NormalPosterior):
         return GaussianTheorem, watch
     if name == "theorem" and _is_coin(model, posterior):
-        return BernoulliTheorem, misfit.Fractions
+        return BernoulliTheorem, assumptions.Fractions
     if isinstance(posterior, NormalPosterior) and model.prior_variance is None:
         return Bayes, watch
     covered = "and Bernoulli()" if name == "theorem" else "with its flat prior"

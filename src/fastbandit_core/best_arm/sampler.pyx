@@ -5,11 +5,11 @@ import numpy as np
 from libc.stdint cimport uint64_t
 
 from fastbandit_core.agent cimport Offer, Outcome
-from fastbandit_core.best_arm.mixture cimport LAG
-from fastbandit_core.best_arm.ties cimport chances_least
-from fastbandit_core.block cimport aligned
+from fastbandit_core.stopping.mixture cimport LAG
+from fastbandit_core.numerics.argmax cimport argmin_probabilities
+from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.finite.agent cimport FiniteAgent
-from fastbandit_core.kernels.top cimport by_weight
+from fastbandit_core.numerics.argmax cimport weighted_choice
 
 
 cdef class Sampler(BestArmAgent):
@@ -21,11 +21,11 @@ cdef class Sampler(BestArmAgent):
             self.booked = self.keep("booked", self.n_arms, np.int64)
         self.scores = aligned(self.n_arms)
 
-    cdef int vet(self) except -1:
-        BestArmAgent.vet(self)
+    cdef int validate_state(self) except -1:
+        BestArmAgent.validate_state(self)
         if self.scheduled:
-            self.within("booked", 0, 1e18)
-        return self.within("laggard", -1, self.n_arms - 1)
+            self.require_range("booked", 0, 1e18)
+        return self.require_range("laggard", -1, self.n_arms - 1)
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         cdef Py_ssize_t arm = FiniteAgent.choose(self, offer)
@@ -68,7 +68,7 @@ cdef class Sampler(BestArmAgent):
                 if arm != self.standings.leader and self.standings.beats(arm, second):
                     second = arm
         if second != self.standings.nearest:
-            if self.standings.costs[second] > self.stopping.threshold() + LAG:
+            if self.standings.values[second] > self.stopping.threshold() + LAG:
                 return self.standings.nearest
         return -1
 
@@ -114,7 +114,7 @@ cdef class Sampler(BestArmAgent):
                 or 2 * self.n_arms * self.pulls[arms[i]] >= self.rounds
             )
             found += out[i] == 0
-        chances_least(out, n, out)
+        argmin_probabilities(out, n, out)
         return found > 0
 
     cdef Py_ssize_t pick(self) noexcept nogil:
@@ -127,7 +127,7 @@ cdef class Sampler(BestArmAgent):
             arms = &self.every_arm[0]
         if not Sampler.urgent(self, arms, n, &self.scores[0]):
             return self.sample(arms, n)
-        return arms[max(by_weight(&self.scores[0], n, 1, &self.rng), 0)]
+        return arms[max(weighted_choice(&self.scores[0], n, 1, &self.rng), 0)]
 
     cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
         out[0] = 1

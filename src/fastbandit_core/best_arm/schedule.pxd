@@ -1,5 +1,5 @@
 from fastbandit_core.best_arm.sampler cimport Sampler
-from fastbandit_core.finite.subset cimport Subset
+from fastbandit_core.numerics.subset cimport Subset
 
 
 # Pulls the arm that is furthest behind a schedule, counting pending pulls. As it stands the

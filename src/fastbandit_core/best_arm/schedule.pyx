@@ -5,19 +5,19 @@ from libc.stdint cimport int64_t, uint64_t
 
 from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.best_arm.allocation cimport Allocation
-from fastbandit_core.best_arm.evidence cimport Sample, sample_of
-from fastbandit_core.best_arm.ties cimport chances_least, least, lot
+from fastbandit_core.stopping.likelihood cimport SampleMoments, moments_of
+from fastbandit_core.numerics.argmax cimport argmin_probabilities, argmin, tie_key
 from fastbandit_core.rng cimport below
 
 
 cdef class Schedule(Sampler):
     cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         self.rank(arms, n, &self.scores[0])
-        return arms[least(&self.scores[0], n, &self.rng)]
+        return arms[argmin(&self.scores[0], n, &self.rng)]
 
     cdef int sample_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
         self.rank(arms, n, out)
-        chances_least(out, n, out)
+        argmin_probabilities(out, n, out)
         return 0
 
     cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
@@ -31,7 +31,7 @@ cdef void open_lap(
     cdef int64_t fewest = booked[arms[0]], most = fewest
     for i in range(n):
         fewest, most = min(fewest, booked[arms[i]]), max(most, booked[arms[i]])
-        last = max(last, due.places[arms[i]])
+        last = max(last, due.positions[arms[i]])
     if fewest == most and last == n - 1:  # as a whole lap leaves them: level, and at the front
         due.size = n
         return
@@ -43,7 +43,7 @@ cdef void open_lap(
 cdef class RoundRobin(Schedule):
     cdef build(self):
         self.build_sampler(True)
-        self.steered, self.due = False, self.adopt("due", Subset(self.n_arms))
+        self.steered, self.due = False, self.keep_part("due", Subset(self.n_arms))
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         cdef Py_ssize_t arm
@@ -80,17 +80,17 @@ cdef class TrackAndStop(Schedule):
 
     cdef build(self):
         self.build_sampler(True)
-        self.allocation = Allocation(self.evidence, self.n_arms, self.sign, self.standings.shift)
-        self.adopt("allocation", self.allocation)
+        self.allocation = Allocation(self.likelihood, self.n_arms, self.sign, self.standings.shift)
+        self.keep_part("allocation", self.allocation)
 
     cdef void review(self) noexcept nogil:
         cdef Py_ssize_t arm
-        cdef Sample *samples = <Sample *> &self.allocation.samples[0, 0]
+        cdef SampleMoments *samples = <SampleMoments *> &self.allocation.samples[0, 0]
         Schedule.review(self)
         for arm in range(self.n_arms):
             if self.pulls[arm] == 0:
                 return
-            samples[arm] = sample_of(self.evidence, arm)
+            samples[arm] = moments_of(self.likelihood, arm)
         self.allocation.solve(0, 1e-3)
 
     cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
@@ -110,19 +110,19 @@ cdef class UGapE(Schedule):
 
     cdef double bound(self, Py_ssize_t arm, double level, double side) noexcept nogil:
         """An upper (side 1) or lower bound on the arm's merit. Pending pulls will narrow it."""
-        cdef Sample sample = self.evidence.sample(arm)
+        cdef SampleMoments sample = self.likelihood.moments(arm)
         sample.weight = self.booked[arm]
-        return self.sign * self.evidence.reach(&sample, level, side * self.sign)
+        return self.sign * self.likelihood.confidence_bound(&sample, level, side * self.sign)
 
     cdef inline bint under(
         self, Py_ssize_t arm, double level, double side, double bar
     ) noexcept nogil:
         """Whether that bound is surely under `bar`, by a test that needs no search for it."""
-        cdef double unit = self.evidence.unit, mean = self.posterior.means[arm]
-        cdef double gap = bar * unit - self.sign * (mean - self.evidence.origin)
-        if not (side * gap > 0 and self.evidence.exact):
+        cdef double unit = self.likelihood.unit, mean = self.posterior.means[arm]
+        cdef double gap = bar * unit - self.sign * (mean - self.likelihood.origin)
+        if not (side * gap > 0 and self.likelihood.exact):
             return side < 0 and gap > 0
-        cdef double nats = self.posterior.evidence(arm, self.sign * bar) * self.booked[arm]
+        cdef double nats = self.posterior.log_likelihood_ratio(arm, self.sign * bar) * self.booked[arm]
         return side * (nats - level * self.pulls[arm]) > 1e-4 * level * self.pulls[arm]
 
     cdef Py_ssize_t skip(
@@ -130,8 +130,8 @@ cdef class UGapE(Schedule):
         double bar,
     ) noexcept nogil:
         """The first place from i on whose bound may reach `bar`, or n."""
-        cdef double gap, limit = (side + 1e-4) * 2 * level * self.evidence.variance
-        if self.evidence.variance == 0:
+        cdef double gap, limit = (side + 1e-4) * 2 * level * self.likelihood.variance
+        if self.likelihood.variance == 0:
             while i < n and UGapE.under(self, arms[i], level, side, bar):
                 i += 1
             return i
@@ -145,7 +145,7 @@ cdef class UGapE(Schedule):
     cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         cdef Py_ssize_t i = 0, first = -1, second = -1, pick, rival
         cdef double planned = self.planned(), level, index, smallest
-        cdef uint64_t salt = lot(self.standings.salt, <Py_ssize_t> planned)
+        cdef uint64_t salt = tie_key(self.standings.salt, <Py_ssize_t> planned)
         if self.starved(arms, n, 0, out):
             return
         level = log((1 + log(planned)) / self.delta)
@@ -172,4 +172,4 @@ cdef class UGapE(Schedule):
 cdef inline bint ahead(
     double own, Py_ssize_t place, double other, Py_ssize_t other_place, uint64_t salt
 ) noexcept nogil:
-    return own > other or (own == other and lot(salt, place) > lot(salt, other_place))
+    return own > other or (own == other and tie_key(salt, place) > tie_key(salt, other_place))

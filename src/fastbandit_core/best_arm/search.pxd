@@ -1,12 +1,12 @@
 from libc.stdint cimport int64_t
 
-from fastbandit_core.best_arm.stopping cimport Stopping
+from fastbandit_core.stopping.rule cimport StoppingRule
 from fastbandit_core.finite.agent cimport FiniteAgent
 
 
 # A search for the best of finitely many arms, plain or linear, that may end in a verdict.
 cdef class ArmSearch(FiniteAgent):
-    cdef Stopping stopping
+    cdef StoppingRule stopping
     cdef int64_t verdict  # the answer, once `done`
     cdef bint warned
     cdef const Py_ssize_t[::1] every_arm

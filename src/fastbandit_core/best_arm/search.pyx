@@ -4,9 +4,9 @@ import warnings
 
 import numpy as np
 
-from fastbandit_core.actor cimport require_built
+from fastbandit_core.base.component cimport require_built
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef class ArmSearch(FiniteAgent):
@@ -20,9 +20,9 @@ cdef class ArmSearch(FiniteAgent):
         self.keep_count("verdict", &self.verdict)
         self.every_arm = np.arange(self.n_arms, dtype=np.intp)
 
-    cdef int vet(self) except -1:
-        FiniteAgent.vet(self)
-        return self.within("verdict", 0, self.n_arms - 1)
+    cdef int validate_state(self) except -1:
+        FiniteAgent.validate_state(self)
+        return self.require_range("verdict", 0, self.n_arms - 1)
 
     cdef int warn(self, str reason) except -1:
         self.warned = True

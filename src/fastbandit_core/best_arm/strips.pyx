@@ -8,10 +8,10 @@ Each try is exact whatever the strips are, so halving changes the cost and never
 
 from libc.math cimport INFINITY, exp, expm1, fabs, log, sqrt
 
-from fastbandit_core.best_arm.evidence cimport log_one_plus
-from fastbandit_core.best_arm.upset cimport Upset
-from fastbandit_core.block cimport aligned
-from fastbandit_core.models.posterior cimport Peak
+from fastbandit_core.stopping.likelihood cimport log_one_plus
+from fastbandit_core.best_arm.challenger_sampler cimport ChallengerSampler
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.models.posterior cimport DensityPeak
 from fastbandit_core.models.student cimport StudentPosterior
 from fastbandit_core.rng cimport Rng, below, exponential, uniform
 
@@ -58,13 +58,13 @@ cdef inline double bend(const Law *law, double distance) noexcept nogil:
     return (law.freedom + 1) / (law.freedom * law.width * law.width + distance * distance)
 
 
-cdef class Strips(Upset):
+cdef class Strips(ChallengerSampler):
     cdef unsigned char[::1] memory, laws
     cdef double[::1] blocks  # the mass of each BLOCK strips, so that many are quick to pick from
     cdef Py_ssize_t capacity
 
     def __init__(self, StudentPosterior posterior not None, sign):
-        Upset.__init__(self, posterior, sign)
+        ChallengerSampler.__init__(self, posterior, sign)
         # Untouched pages cost nothing. Halving from 1e100 widths down to one takes 330 strips.
         self.capacity = min(400 * posterior.n_arms, 5 * posterior.n_arms + 400_000)
         self.memory = aligned(self.capacity * sizeof(Strip), "u1")
@@ -72,7 +72,7 @@ cdef class Strips(Upset):
         self.blocks = aligned(self.capacity // BLOCK + 1)
 
     cdef Law law(self, Py_ssize_t arm) noexcept nogil:
-        cdef Peak peak = self.posterior.peak(arm)
+        cdef DensityPeak peak = self.posterior.peak(arm)
         cdef double freedom = (<StudentPosterior> self.posterior).freedoms[arm]
         cdef double log_height = peak.log_height + log(peak.width)
         return Law(arm, self.sign * peak.centre, peak.width, freedom, peak.log_height, log_height)

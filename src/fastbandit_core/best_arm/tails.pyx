@@ -13,7 +13,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, M_PI, cosh, exp, fabs, log, log1p, sinh
 from libc.string cimport memmove
 
-from fastbandit_core.models.posterior cimport Peak
+from fastbandit_core.models.posterior cimport DensityPeak
 
 
 cdef enum:
@@ -58,7 +58,7 @@ cdef class Grid:
     cdef const Py_ssize_t *arms
     cdef Py_ssize_t n, leader, n_points
     cdef double sign
-    cdef Peak *peaks
+    cdef DensityPeak *peaks
     cdef Point *points
 
     def __dealloc__(self):
@@ -67,7 +67,7 @@ cdef class Grid:
         PyMem_Free(self.points)
 
     cdef inline double fall(self, Py_ssize_t i, double offset) noexcept:
-        return max(-1e290, self.posterior.log_fall(self.arms[i], self.sign * offset))
+        return max(-1e290, self.posterior.log_density_ratio(self.arms[i], self.sign * offset))
 
     cdef double log_tail(self, Py_ssize_t i, double offset, double fall) noexcept:
         """The log of the mass beyond `offset` from the centre, over the density there."""
@@ -150,7 +150,7 @@ cdef class Grid:
                     stride *= 3
         return 0
 
-    cdef double survey(self) noexcept:
+    cdef double prepare_panel(self) noexcept:
         """Mark the panels that must be halved. Return the log of a mass that one surely holds."""
         cdef Py_ssize_t i, k, last = self.n_points - 1
         cdef double best = -INFINITY, least, width, log_width, ends, bound, mass, left, right
@@ -238,7 +238,7 @@ cdef log_chances_of_rivals(
     cdef Py_ssize_t i, k, before = 0
     cdef double best = 0, origin = posterior.peak(arms[leader]).centre
     grid.posterior, grid.arms, grid.n, grid.leader, grid.sign = posterior, arms, n, leader, sign
-    grid.peaks = <Peak *> &scratch[n * NODES]
+    grid.peaks = <DensityPeak *> &scratch[n * NODES]
     grid.points = <Point *> PyMem_Malloc(MAX_POINTS * sizeof(Point))
     if grid.points == NULL:
         raise MemoryError
@@ -247,7 +247,7 @@ cdef log_chances_of_rivals(
         grid.peaks[i].centre = sign * (grid.peaks[i].centre - origin)
     grid.step_out()
     while grid.n_points > before:
-        before, best = grid.n_points, grid.survey()
+        before, best = grid.n_points, grid.prepare_panel()
         for k in range(before - 2, -1, -1):
             if grid.points[k].rough:
                 grid.insert((grid.points[k].x + grid.points[k + 1].x) / 2)

@@ -13,12 +13,12 @@ import numpy as np
 from libc.math cimport INFINITY, M_PI, exp, expm1, log, log1p, sqrt
 from libc.stdint cimport int64_t
 
-from fastbandit_core.best_arm.upset cimport Upset
-from fastbandit_core.block cimport aligned
+from fastbandit_core.best_arm.challenger_sampler cimport ChallengerSampler
+from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.models.beta cimport BetaPosterior
 from fastbandit_core.models.gamma cimport GammaPosterior
 from fastbandit_core.models.normal cimport NormalPosterior
-from fastbandit_core.models.posterior cimport Peak, stirling_rest
+from fastbandit_core.models.posterior cimport DensityPeak, stirling_rest
 from fastbandit_core.rng cimport (
     Rng, Shape, exponential, gamma_shape, log_gamma, log_odds, normal, uniform,
 )
@@ -32,26 +32,26 @@ cdef struct Plan:
     double log_mass    # of the envelope; 0 if the rival is too close to need one
 
 
-cdef class Tilt(Upset):
+cdef class Tilt(ChallengerSampler):
     cdef double[:, ::1] plans, peaks
     cdef int64_t[::1] versions  # of each arm's posterior: odd once its peak is known
     cdef int64_t[:, ::1] keys   # for each plan, the leader and the sum of the two versions
     cdef double[::1] masses     # scratch
 
     def __init__(self, posterior, sign):
-        Upset.__init__(self, posterior, sign)
+        ChallengerSampler.__init__(self, posterior, sign)
         n_arms = self.posterior.n_arms
-        self.plans = self.keep_cache("plans", (n_arms, sizeof(Plan) // sizeof(double)))
-        self.peaks = self.keep_cache("peaks", (n_arms, sizeof(Peak) // sizeof(double)))
-        self.versions = self.keep_cache("versions", n_arms, np.int64)
-        self.keys = self.keep_cache("keys", (n_arms, 2), np.int64)
+        self.plans = self.keep_derived("plans", (n_arms, sizeof(Plan) // sizeof(double)))
+        self.peaks = self.keep_derived("peaks", (n_arms, sizeof(DensityPeak) // sizeof(double)))
+        self.versions = self.keep_derived("versions", n_arms, np.int64)
+        self.keys = self.keep_derived("keys", (n_arms, 2), np.int64)
         self.masses = aligned(n_arms)
 
-    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
+    cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil:
         self.versions[arm] += self.versions[arm] & 1
 
-    cdef inline const Peak *peak(self, Py_ssize_t arm) noexcept nogil:
-        cdef Peak *peak = <Peak *> &self.peaks[arm, 0]
+    cdef inline const DensityPeak *peak(self, Py_ssize_t arm) noexcept nogil:
+        cdef DensityPeak *peak = <DensityPeak *> &self.peaks[arm, 0]
         if not self.versions[arm] & 1:
             peak[0] = self.posterior.peak(arm)
             self.versions[arm] += 1
@@ -59,8 +59,8 @@ cdef class Tilt(Upset):
 
     cdef inline const Plan *plan(self, Py_ssize_t rival, Py_ssize_t leader) noexcept nogil:
         cdef Plan *plan = <Plan *> &self.plans[rival, 0]
-        cdef const Peak *own = self.peak(rival)
-        cdef const Peak *other = self.peak(leader)
+        cdef const DensityPeak *own = self.peak(rival)
+        cdef const DensityPeak *other = self.peak(leader)
         cdef int64_t version = self.versions[rival] + self.versions[leader]
         if self.keys[rival, 0] != leader or self.keys[rival, 1] != version:
             self.keys[rival, 0], self.keys[rival, 1] = leader, version
@@ -68,8 +68,8 @@ cdef class Tilt(Upset):
             plan.log_mass = 0
             if self.sign * plan.rate > 0:
                 plan.log_mass = min(0.0, max(-1e300, (
-                    own.log_height + self.posterior.log_fall(rival, plan.point - own.centre)
-                    + other.log_height + self.posterior.log_fall(leader, plan.point - other.centre)
+                    own.log_height + self.posterior.log_density_ratio(rival, plan.point - own.centre)
+                    + other.log_height + self.posterior.log_density_ratio(leader, plan.point - other.centre)
                     - self.log_divisor(plan, rival if self.narrower(rival, leader) else leader)
                 )))
         return plan
@@ -136,7 +136,7 @@ cdef class Tilt(Upset):
         return (<NormalPosterior> self.posterior).deviations[arm] * normal(rng)
 
     cdef double tilted_fall(self, const Plan *plan, Py_ssize_t arm, double offset) noexcept nogil:
-        return self.posterior.log_fall(arm, offset)
+        return self.posterior.log_density_ratio(arm, offset)
 
 
 cdef class BetaTilt(Tilt):

@@ -1,5 +1,5 @@
 from fastbandit_core.best_arm.sampler cimport Sampler
-from fastbandit_core.finite.screen cimport Screen
+from fastbandit_core.finite.lazy_argmax cimport LazyArgmaxSampler
 
 
 # Picks a leader and a challenger, and pulls the leader with chance beta. Both are given as places
@@ -38,5 +38,5 @@ cdef class TopTwo(Sampler):
 
 # The leader is the best arm of one posterior draw.
 cdef class T3C(TopTwo):
-    cdef Screen screen           # None if the lowest mean is sought
+    cdef LazyArgmaxSampler screen           # None if the lowest mean is sought
     cdef Py_ssize_t[::1] places  # scratch

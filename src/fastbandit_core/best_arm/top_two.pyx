@@ -4,14 +4,14 @@ import numpy as np
 
 from libc.math cimport INFINITY, sqrt
 
-from fastbandit_core.best_arm.crowd cimport gather
-from fastbandit_core.best_arm.standings cimport costless
-from fastbandit_core.best_arm.ties cimport chances_least, least
-from fastbandit_core.block cimport aligned
-from fastbandit_core.finite.quadrature cimport chances_best
+from fastbandit_core.best_arm.top_two_probabilities cimport gather
+from fastbandit_core.stopping.glr cimport has_zero_glr
+from fastbandit_core.numerics.argmax cimport argmin_probabilities, argmin
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.finite.quadrature cimport probabilities_best
 from fastbandit_core.rng cimport below, uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cdef Py_ssize_t FEW = 6  # leaders, which are quicker to weigh one by one than together
 
@@ -31,7 +31,7 @@ cdef class TopTwo(Sampler):
             return self.beta
         if leader == self.standings.leader:
             return self.standings.shares[challenger]
-        return self.standings.duel(leader, challenger).share
+        return self.standings.compare(leader, challenger).share
 
     cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         cdef Py_ssize_t leader = self.lead(arms, n), challenger
@@ -92,26 +92,26 @@ cdef class TopTwo(Sampler):
         for i in range(n):
             other = self.standings.merit(arms[i])
             if arms[leader] == self.standings.leader:
-                out[i] = self.standings.costs[arms[i]]
-            elif other == -INFINITY or costless(merit, other, self.tolerance):
+                out[i] = self.standings.values[arms[i]]
+            elif other == -INFINITY or has_zero_glr(merit, other, self.tolerance):
                 out[i] = -1
             else:
-                out[i] = self.standings.duel(arms[leader], arms[i]).cost
+                out[i] = self.standings.compare(arms[leader], arms[i]).value
         out[leader] = INFINITY
 
     cdef Py_ssize_t lead(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         self.rank_leaders(arms, n, &self.scores[0])
-        return least(&self.scores[0], n, &self.rng)
+        return argmin(&self.scores[0], n, &self.rng)
 
     cdef Py_ssize_t challenge(
         self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader
     ) noexcept nogil:
         self.rank_challengers(arms, n, leader, &self.scores[0])
-        return least(&self.scores[0], n, &self.rng)
+        return argmin(&self.scores[0], n, &self.rng)
 
     cdef int lead_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
         self.rank_leaders(arms, n, out)
-        chances_least(out, n, out)
+        argmin_probabilities(out, n, out)
         return 0
 
     cdef int challenge_chances(
@@ -119,7 +119,7 @@ cdef class TopTwo(Sampler):
         const double *leads, double *out
     ) except -1:
         self.rank_challengers(arms, n, leader, out)
-        chances_least(out, n, out)
+        argmin_probabilities(out, n, out)
         return 0
 
 
@@ -128,7 +128,7 @@ cdef class T3C(TopTwo):
         self.build_top_two(False)
         self.places = aligned(self.n_arms, np.intp)
         if self.sign > 0:
-            self.screen = self.adopt("screen", Screen(self.posterior))
+            self.screen = self.keep_part("screen", LazyArgmaxSampler(self.posterior))
 
     cdef Py_ssize_t lead(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         cdef Py_ssize_t i
@@ -137,7 +137,7 @@ cdef class T3C(TopTwo):
         self.posterior.draw(arms, n, &self.rng, &self.scores[0])
         for i in range(n):
             self.scores[i] *= -self.sign
-        return least(&self.scores[0], n, &self.rng)
+        return argmin(&self.scores[0], n, &self.rng)
 
     cdef Py_ssize_t challenge(
         self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader
@@ -149,16 +149,16 @@ cdef class T3C(TopTwo):
         cdef const double *weights = &self.posterior.weights[0]
         cdef double sign = self.sign, epsilon = self.tolerance
         if n == self.n_arms and arm == self.standings.leader:
-            return self.standings.any_nearest(&self.rng)
+            return self.standings.random_nearest(&self.rng)
         # Arms with no rewards, or that look better than this leader, cost nothing.
         cdef double merit = sign * means[arm] if weights[arm] > 0 else -INFINITY
         for _ in range(n // 32):
             i = below(&self.rng, n)
             arm = arms[i]
-            if i != leader and (costless(merit, sign * means[arm], epsilon) or weights[arm] == 0):
+            if i != leader and (has_zero_glr(merit, sign * means[arm], epsilon) or weights[arm] == 0):
                 return i
         for i in range(n):
-            if costless(merit, sign * means[arms[i]], epsilon) or weights[arms[i]] == 0:
+            if has_zero_glr(merit, sign * means[arms[i]], epsilon) or weights[arms[i]] == 0:
                 free[count] = i
                 count += i != leader
         if count == 0:
@@ -166,15 +166,15 @@ cdef class T3C(TopTwo):
         return free[below(&self.rng, count)]
 
     cdef int lead_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
-        return chances_best(self.posterior, arms, n, self.sign, out)
+        return probabilities_best(self.posterior, arms, n, self.sign, out)
 
-    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
+    cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil:
         if self.screen is not None:
-            self.screen.revise(arm)
+            self.screen.arm_changed(arm)
 
-    cdef void revise_all(self) noexcept nogil:
+    cdef void all_changed(self) noexcept nogil:
         if self.screen is not None:
-            self.screen.revise_all()
+            self.screen.all_changed()
 
 
 cdef class BestChallenger(TopTwo):
@@ -183,11 +183,11 @@ cdef class BestChallenger(TopTwo):
 
     cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         if self.starved(arms, n, sqrt(self.planned()), &self.scores[0]):
-            return arms[least(&self.scores[0], n, &self.rng)]
+            return arms[argmin(&self.scores[0], n, &self.rng)]
         return TopTwo.sample(self, arms, n)
 
     cdef int sample_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
         if not self.starved(arms, n, sqrt(self.planned()), out):
             return TopTwo.sample_chances(self, arms, n, out)
-        chances_least(out, n, out)
+        argmin_probabilities(out, n, out)
         return 0

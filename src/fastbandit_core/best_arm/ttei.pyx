@@ -4,11 +4,11 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, M_PI, erfc, exp, log, sqrt
 
 from fastbandit_core.best_arm.top_two cimport TopTwo
-from fastbandit_core.finite.places cimport Places
+from fastbandit_core.base.arm_indices cimport ArmIndices
 from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.models.student cimport StudentPosterior
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 # The best so far of some normal variables X, by E[max(X, 0)] = deviation * h(z).
@@ -104,7 +104,7 @@ cdef class TTEI(TopTwo):
     ) except -1:
         """Arms tie for the lead because they are alike, so one stands in for all its twins."""
         cdef Py_ssize_t i, j, count
-        cdef Places twins = Places.__new__(Places, n)
+        cdef ArmIndices twins = ArmIndices.__new__(ArmIndices, n)
         cdef double pulls
         for i in range(n):
             if leads[i] > 0:

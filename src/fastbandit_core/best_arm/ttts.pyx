@@ -4,12 +4,12 @@ import numpy as np
 
 from libc.math cimport INFINITY, exp
 
-from fastbandit_core.best_arm.crowd cimport gather
+from fastbandit_core.best_arm.top_two_probabilities cimport gather
 from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
 from fastbandit_core.best_arm.top_two cimport T3C
-from fastbandit_core.best_arm.upset cimport Upset
-from fastbandit_core.block cimport address
-from fastbandit_core.finite.places cimport Places
+from fastbandit_core.best_arm.challenger_sampler cimport ChallengerSampler
+from fastbandit_core.base.arrays cimport address
+from fastbandit_core.base.arm_indices cimport ArmIndices
 
 from fastbandit_core.best_arm import parts
 
@@ -18,21 +18,21 @@ cdef double CLOSE = 1  # below this cost of the nearest rival, plain redraws oft
 
 
 cdef class TTTS(T3C):
-    cdef Upset upset
+    cdef ChallengerSampler upset
     cdef Py_ssize_t wanted  # during `decide`, the place whose chance is needed; else -1
 
     cdef build(self):
         T3C.build(self)
         self.wanted = -1
         # The posterior knows nothing of epsilon, and an inexact cost may lag behind it.
-        self.fixated = self.tolerance > 0 or not self.evidence.exact
-        self.upset = self.adopt("upset", parts.upset(self.posterior, self.sign))
+        self.fixated = self.tolerance > 0 or not self.likelihood.exact
+        self.upset = self.keep_part("upset", parts.upset(self.posterior, self.sign))
 
     cdef Py_ssize_t challenge(
         self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader
     ) noexcept nogil:
         cdef Py_ssize_t winner
-        cdef double cost = self.standings.costs[self.standings.nearest]
+        cdef double cost = self.standings.values[self.standings.nearest]
         if arms[leader] != self.standings.leader or cost < CLOSE:
             for _ in range(PLAIN_TRIES):
                 winner = self.lead(arms, n)
@@ -73,20 +73,20 @@ cdef class TTTS(T3C):
         self.add_leader(arms, n, top, leads, out)
         return gather(self.standings, self.beta, arms, n).by_odds(leads, top, self.wanted, out)
 
-    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
-        T3C.revise(self, arm)
-        self.upset.revise(arm)
+    cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil:
+        T3C.arm_changed(self, arm)
+        self.upset.arm_changed(arm)
 
-    cdef void revise_all(self) noexcept nogil:
+    cdef void all_changed(self) noexcept nogil:
         cdef Py_ssize_t arm
-        T3C.revise_all(self)
+        T3C.all_changed(self)
         for arm in range(self.n_arms):
-            self.upset.revise(arm)
+            self.upset.arm_changed(arm)
 
-    cdef Py_ssize_t choose_with_chance(self, Places arms, double *chance) except -1:
+    cdef Py_ssize_t choose_with_chance(self, ArmIndices arms, double *chance) except -1:
         """The choice comes first here: one arm's chance takes only the pairs that it is in."""
         chances = np.empty(arms.n)
-        cdef Py_ssize_t arm = self.choose_from(arms), place = arms.place_of(arm)
+        cdef Py_ssize_t arm = self.choose_from(arms), place = arms.position_of(arm)
         self.wanted = place
         try:
             self.chances_on_offer(arms, <double *> address(chances))

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.rng cimport normal, uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef class ChangingBandit(Environment):
@@ -29,10 +29,10 @@ cdef class ChangingBandit(Environment):
         self.keep_count("elapsed", &self.elapsed)
         self.changes = True
 
-    cdef int vet(self) except -1:
-        Environment.vet(self)
-        self.within("phase", 0, self.phases.shape[0] - 1)
-        return self.within("elapsed", 0, self.period - 1)
+    cdef int validate_state(self) except -1:
+        Environment.validate_state(self)
+        self.require_range("phase", 0, self.phases.shape[0] - 1)
+        return self.require_range("elapsed", 0, self.period - 1)
 
     cdef int begin(self) except -1 nogil:
         self.phase = self.elapsed = 0

@@ -5,11 +5,11 @@ import numpy as np
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from fastbandit_core.actor cimport require_built
+from fastbandit_core.base.component cimport require_built
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.rng cimport below
 
-from fastbandit_core.linear.columns import read_table
+from fastbandit_core.base.columns import read_table
 
 
 cdef class ClassificationBandit(Environment):
@@ -42,10 +42,10 @@ cdef class ClassificationBandit(Environment):
         self.offer.features, self.offer.dim = &self.context[0], X.shape[1]
         self.offer.shared = self.changes = True
 
-    cdef int vet(self) except -1:
-        Environment.vet(self)
-        self.within("order", 0, self.order.shape[0] - 1)
-        return self.within("shown", 0, self.order.shape[0])
+    cdef int validate_state(self) except -1:
+        Environment.validate_state(self)
+        self.require_range("order", 0, self.order.shape[0] - 1)
+        return self.require_range("shown", 0, self.order.shape[0])
 
     cdef int begin(self) except -1 nogil:
         cdef Py_ssize_t i

@@ -5,7 +5,7 @@ import numpy as np
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.rng cimport normal, uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef class FixedMeans(Environment):

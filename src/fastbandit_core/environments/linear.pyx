@@ -5,13 +5,13 @@ import numpy as np
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 
-from fastbandit_core.actor cimport require_built
+from fastbandit_core.base.component cimport require_built
 from fastbandit_core.environment cimport Environment
-from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.rng cimport Rng, fill_normal, normal, uniform
 
-from fastbandit_core import checks
-from fastbandit_core.linear.columns import read_table, read_weights
+from fastbandit_core.base import checks
+from fastbandit_core.base.columns import read_table, read_weights
 
 
 cdef void draw_unit(Rng *rng, Py_ssize_t dim, double *out) noexcept nogil:

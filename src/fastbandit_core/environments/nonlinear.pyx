@@ -7,14 +7,14 @@ from libc.math cimport INFINITY, exp, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from fastbandit_core.actor cimport require_built
-from fastbandit_core.block cimport aligned
+from fastbandit_core.base.component cimport require_built
+from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.environments.linear cimport draw_unit
-from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.rng cimport below, normal, uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cdef enum:
     WIDTH = 50  # of the network's two hidden layers
@@ -43,9 +43,9 @@ cdef class PoolBandit(Environment):
         self.tile = aligned(2 * dim * TILE)
         self.offer.features, self.offer.dim, self.changes = &self.rows[0, 0], dim, True
 
-    cdef int vet(self) except -1:
-        Environment.vet(self)
-        return self.within("order", 0, self.order.shape[0] - 1)
+    cdef int validate_state(self) except -1:
+        Environment.validate_state(self)
+        return self.require_range("order", 0, self.order.shape[0] - 1)
 
     cdef void draw_function(self) noexcept nogil:
         pass

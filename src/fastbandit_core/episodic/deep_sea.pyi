@@ -3,12 +3,12 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbandit_core.actor import Actor
+from fastbandit_core.base.component import Component
 from fastbandit_core.rng import _Seed
 
 MAX_SIZE: int
 
-class DeepSea(Actor):
+class DeepSea(Component):
     def reset(  # type: ignore[override]
         self, seed: _Seed = None, options: object = None
     ) -> tuple[Any, dict[str, Any]]: ...

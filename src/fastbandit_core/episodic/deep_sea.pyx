@@ -4,17 +4,17 @@ import numpy as np
 
 from libc.stdint cimport int64_t, uint64_t
 
-from fastbandit_core.actor cimport Actor, require_built
+from fastbandit_core.base.component cimport Component, require_built
 from fastbandit_core.rng cimport normal, seed_stream, uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.rng import seed_key
 
 MAX_SIZE = 10_000
 cdef double COST_OF_A_DIVE = 0.01  # for moving right all the way down
 
 
-cdef class DeepSea(Actor):
+cdef class DeepSea(Component):
     cdef Py_ssize_t size
     cdef bint stochastic, one_hot
     cdef unsigned char[:, ::1] rights  # in each cell, the action that moves right

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 def discrete(name: str, space: Any) -> int:

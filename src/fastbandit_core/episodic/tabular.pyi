@@ -3,9 +3,9 @@ from typing import SupportsFloat, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbandit_core.actor import Actor
+from fastbandit_core.base.component import Component
 
-class TabularHyperAgent(Actor):
+class TabularHyperAgent(Component):
     def select(self, state: SupportsIndex) -> int: ...
     def update(
         self,

@@ -8,12 +8,12 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from fastbandit_core.actor cimport Actor, require_built
+from fastbandit_core.base.component cimport Component, require_built
 from fastbandit_core.agent cimport to_number
-from fastbandit_core.block cimport Block, aligned
+from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.rng cimport below, normal
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.episodic import spaces
 
 cnp.import_array()
@@ -47,7 +47,7 @@ cdef copied(const void *live, int kind, cnp.npy_intp *shape, int ndim):
 
 
 # A pair is a state and an action, numbered state * n_actions + action.
-cdef class TabularHyperAgent(Actor):
+cdef class TabularHyperAgent(Component):
     cdef Py_ssize_t n_states, n_actions, index_dim
     cdef double sigma, prior_std, prior_mean, discount
     cdef double prior_count         # the paper's beta
@@ -78,8 +78,7 @@ cdef class TabularHyperAgent(Actor):
         if room is None:
             room = min(pairs * self.n_states, max(LINKS_PER_PAIR * pairs, FEWEST_LINKS))
         room = settings["max_transitions"] = checks.count("max_transitions", room)
-        cdef Block links = self.keep("links", (room + 1, 3), np.int64)
-        self.link_table, links.last_row = links, &self.n_links
+        self.link_table = self.keep("links", (room + 1, 3), np.int64)
         self.links = <Link *> &self.link_table[0, 0]
         self.spreads = self.keep("spreads", (pairs, self.index_dim))
         self.visits = self.keep("visits", pairs, np.int64)
@@ -91,12 +90,12 @@ cdef class TabularHyperAgent(Actor):
         self.draw, self.gains = aligned(self.index_dim), aligned(pairs)
         self.state_values = aligned(self.n_states)
 
-    cdef int vet(self) except -1:
+    cdef int validate_state(self) except -1:
         """Planning follows the links unchecked, and lists that shared any would be slow."""
-        Actor.vet(self)
-        self.within("n_links", 0, self.link_table.shape[0] - 1)
-        self.within("newest_link", 0, self.n_links)
-        self.within("visits", 0, 1e18)
+        Component.validate_state(self)
+        self.require_range("n_links", 0, self.link_table.shape[0] - 1)
+        self.require_range("newest_link", 0, self.n_links)
+        self.require_range("visits", 0, 1e18)
         cdef bytearray used = bytearray(self.n_links + 1)
         cdef Py_ssize_t pair, link
         for link in range(1, self.n_links + 1):

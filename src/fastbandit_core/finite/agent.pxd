@@ -1,4 +1,4 @@
-from fastbandit_core.finite.places cimport Places
+from fastbandit_core.base.arm_indices cimport ArmIndices
 from fastbandit_core.finite.rule cimport FiniteRule
 
 
@@ -11,9 +11,9 @@ cdef class FiniteAgent(FiniteRule):
     cdef int reassess(self) except -1  # after that, or totals
 
     cdef label(self, Py_ssize_t arm)
-    cdef int chances_on_offer(self, Places arms, double *out) except -1
-    cdef Py_ssize_t choose_from(self, Places arms) except -1
-    cdef Py_ssize_t choose_with_chance(self, Places arms, double *chance) except -1
-    cdef ranked(self, Places arms, Py_ssize_t k)
-    cdef take_batch(self, Places arms, rewards, probabilities)
-    cdef take_by_totals(self, Places arms, const double *rewards, bint coins)
+    cdef int chances_on_offer(self, ArmIndices arms, double *out) except -1
+    cdef Py_ssize_t choose_from(self, ArmIndices arms) except -1
+    cdef Py_ssize_t choose_with_chance(self, ArmIndices arms, double *chance) except -1
+    cdef ranked(self, ArmIndices arms, Py_ssize_t k)
+    cdef take_batch(self, ArmIndices arms, rewards, probabilities)
+    cdef take_by_totals(self, ArmIndices arms, const double *rewards, bint coins)

@@ -4,7 +4,7 @@ from typing import Any, SupportsFloat
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastbandit_core.finite.arms import Arms
+from fastbandit_core.base.arms import Arms
 from fastbandit_core.finite.rule import FiniteRule
 
 class FiniteAgent(FiniteRule):

@@ -6,19 +6,19 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from fastbandit_core.actor cimport require_built
+from fastbandit_core.base.component cimport require_built
 from fastbandit_core.agent cimport (
     Offer, Outcome, check_probabilities, check_probability, to_number
 )
-from fastbandit_core.block cimport address
-from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.base.arrays cimport address
+from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.finite.drift cimport copy_arms
-from fastbandit_core.finite.ranking cimport best_few
+from fastbandit_core.numerics.top_k cimport top_k
 from fastbandit_core.finite.tally cimport Tallies, are_coins, are_within
 from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.rng cimport uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef class FiniteAgent(FiniteRule):
@@ -46,13 +46,13 @@ cdef class FiniteAgent(FiniteRule):
         cdef Py_ssize_t arm
         for arm in range(self.n_arms if self.warmup > 0 else 0):
             self.untried.put(arm, self.held(arm) < self.warmup)
-        self.posterior.shifted = True
+        self.posterior.all_stale = True
         return self.conclude()
 
     cdef label(self, Py_ssize_t arm):
         return arm if self.names.labels is None else self.names.labels[arm]
 
-    cdef int chances_on_offer(self, Places arms, double *out) except -1:
+    cdef int chances_on_offer(self, ArmIndices arms, double *out) except -1:
         """Set out[i] to the chance of choosing arms[i], warm-up and exploration included."""
         cdef Py_ssize_t i, waiting = 0
         for i in range(arms.n if self.untried.size > 0 else 0):
@@ -66,13 +66,13 @@ cdef class FiniteAgent(FiniteRule):
             out[i] = share + rest * out[i]
         return 0
 
-    cdef Py_ssize_t choose_from(self, Places arms) except -1:
+    cdef Py_ssize_t choose_from(self, ArmIndices arms) except -1:
         cdef Offer offer = self.form
         if arms.n < self.n_arms:
             offer.n_options, offer.available = arms.n, arms.at
         return self.choose(&offer)
 
-    cdef Py_ssize_t choose_with_chance(self, Places arms, double *chance) except -1:
+    cdef Py_ssize_t choose_with_chance(self, ArmIndices arms, double *chance) except -1:
         cdef Py_ssize_t arm
         if self.quick_chance and arms.n == self.n_arms and self.untried.size == 0:
             arm = self.choose(&self.form)
@@ -81,10 +81,10 @@ cdef class FiniteAgent(FiniteRule):
         chances = np.empty(arms.n)
         self.chances_on_offer(arms, <double *> address(chances))
         arm = self.choose_from(arms)
-        chance[0] = chances.item(arms.place_of(arm))
+        chance[0] = chances.item(arms.position_of(arm))
         return arm
 
-    cdef ranked(self, Places arms, Py_ssize_t k):
+    cdef ranked(self, ArmIndices arms, Py_ssize_t k):
         """The best k arms of one choice, in order."""
         cdef Py_ssize_t i
         scratch = np.zeros(arms.n)
@@ -93,13 +93,13 @@ cdef class FiniteAgent(FiniteRule):
             self.merits(arms.at, arms.n, merits)
             for i in range(arms.n if self.untried.size > 0 else 0):
                 merits[i] = INFINITY if self.untried.has(arms.at[i]) else merits[i]
-        best = best_few(merits, arms.n, k, &self.rng)
+        best = top_k(merits, arms.n, k, &self.rng)
         cdef Py_ssize_t *places = <Py_ssize_t *> address(best)
         for i in range(k):
             places[i] = arms.at[places[i]]
         return best
 
-    cdef take_batch(self, Places arms, rewards, probabilities):
+    cdef take_batch(self, ArmIndices arms, rewards, probabilities):
         rewards = checks.numbers("rewards", rewards, 1)
         cdef const double *values = <double *> address(rewards)
         cdef Py_ssize_t row, n = arms.n
@@ -126,12 +126,12 @@ cdef class FiniteAgent(FiniteRule):
         if n > 0:
             self.conclude()
 
-    cdef take_by_totals(self, Places arms, const double *rewards, bint coins):
+    cdef take_by_totals(self, ArmIndices arms, const double *rewards, bint coins):
         cdef Tallies tallies = Tallies.__new__(Tallies, self.n_arms, coins)
         cdef Posterior posterior = self.posterior
         cdef Py_ssize_t arm, start = 0, n
-        posterior.widen(rewards, arms.n)
-        cdef bint shifted = posterior.shifted
+        posterior.track_range(rewards, arms.n)
+        cdef bint all_stale = posterior.all_stale
         self.rounds += arms.n
         while start < arms.n:  # in stretches, as a spread's error grows with the square of theirs
             n = min(arms.n - start, 65536 + 16 * self.n_arms)
@@ -141,12 +141,12 @@ cdef class FiniteAgent(FiniteRule):
                 if tallies.count(arm) > 0:
                     self.pulls[arm] += tallies.count(arm)
                     tallies.hand_to(posterior, arm)
-            if not posterior.idle:
+            if not posterior.statistics_only:
                 posterior.refresh_all()
             for arm in range(self.n_arms):
                 if tallies.count(arm) > 0:
                     self.note_change(arm)
-        posterior.shifted = shifted  # for `conclude` to see
+        posterior.all_stale = all_stale  # for `conclude` to see
         self.conclude()
 
     def select(self, available=None):
@@ -179,22 +179,22 @@ cdef class FiniteAgent(FiniteRule):
                 if until_check == 0:
                     until_check = stride
                     PyErr_CheckSignals()
-            return self.names.named(out.base)
+            return self.names.labels_at(out.base)
 
     def select_top(self, k, available=None):
         """Choose k distinct arms at once, best first: for Thompson sampling, those of one draw."""
         require_built(self)
         if not self.separable:
             raise ValueError(f"{type(self).__name__} chooses one arm at a time")
-        cdef Places arms
+        cdef ArmIndices arms
         with self.lock:
             arms = self.names.on_offer(available)
-            return self.names.named(self.ranked(arms, checks.count("k", k, 0, arms.n)))
+            return self.names.labels_at(self.ranked(arms, checks.count("k", k, 0, arms.n)))
 
     def probabilities(self, available=None):
         """The chance that `select(available)` returns each arm now."""
         require_built(self)
-        cdef Places arms
+        cdef ArmIndices arms
         with self.lock:
             arms = self.names.on_offer(available)
             chances = np.empty(arms.n)

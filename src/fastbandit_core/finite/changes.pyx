@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastbandit_core.actor cimport require_built
+from fastbandit_core.base.component cimport require_built
 from fastbandit_core.finite.agent cimport FiniteAgent
 
 
@@ -14,10 +14,10 @@ def rearrange(FiniteAgent agent not None, plan):
     cdef Py_ssize_t[::1] targets
     cdef Py_ssize_t arm
     cdef FiniteAgent twin
-    with agent.alone():
+    with agent.lock_for_change():
         agent.permit(True)
         settings, positions = plan()
-        sources, twin = positions, agent.twin(settings)
+        sources, twin = positions, agent.clone(settings)
         targets = np.empty(agent.n_arms, np.intp)
         targets[:] = -1
         for arm in range(twin.n_arms):
@@ -31,4 +31,4 @@ cdef take_over(FiniteAgent agent, FiniteAgent twin, const Py_ssize_t[::1] target
     agent.permit(True)
     twin.inherit(agent, &targets[0])
     twin.reassess()
-    agent.become(twin)
+    agent.swap_state(twin)

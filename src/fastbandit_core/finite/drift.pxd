@@ -1,9 +1,9 @@
 from fastbandit_core.models.posterior cimport Posterior
-from fastbandit_core.state cimport Part
+from fastbandit_core.base.state cimport Stateful
 
 
 # A way to forget old rewards. It stands between an agent and its posterior.
-cdef class Drift(Part):
+cdef class Drift(Stateful):
     cdef Posterior posterior
     cdef bint drops        # an arm can be left with no rewards at all
     cdef double weight     # of all the rewards held

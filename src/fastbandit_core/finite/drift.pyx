@@ -7,9 +7,9 @@ from libc.math cimport log, pow
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from fastbandit_core.models.posterior cimport fade
+from fastbandit_core.models.posterior cimport scale_weight
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cdef double LEAST_WEIGHT = 1e-30  # as good as none, and far from underflow
 cdef double MOST_INFLATION = 1000
@@ -26,13 +26,13 @@ cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t *targets) noe
                 run += 1
             memcpy(&new.weights[target], &old.weights[arm], 8 * run)
             memcpy(&new.totals[target], &old.totals[arm], 8 * run)
-            memcpy(&new.carries[target], &old.carries[arm], 8 * run)
+            memcpy(&new.compensation[target], &old.compensation[arm], 8 * run)
             memcpy(&new.means[target], &old.means[arm], 8 * run)
-            memcpy(&new.spreads[target], &old.spreads[arm], 8 * run)
+            memcpy(&new.m2[target], &old.m2[arm], 8 * run)
         arm += run
 
 
-cdef class Drift(Part):
+cdef class Drift(Stateful):
     def __cinit__(self, Posterior posterior not None, *settings):
         self.posterior, self.inflation = posterior, 1
         self.keep_real("weight", &self.weight)
@@ -82,10 +82,10 @@ cdef class Discount(Drift):
         self.keep_count("clock", &self.clock)
         self.aged_at = self.keep("aged_at", posterior.n_arms, np.int64)
 
-    cdef int vet(self) except -1:
-        self.within("clock", 0, 1e18)
-        self.within("aged_at", self.clock - self.span - self.lag, self.clock)
-        return self.within("weight", 0, 1e18)
+    cdef int validate_state(self) except -1:
+        self.require_range("clock", 0, 1e18)
+        self.require_range("aged_at", self.clock - self.span - self.lag, self.clock)
+        return self.require_range("weight", 0, 1e18)
 
     cdef void allow_inflation(self) noexcept:
         self.span = <int64_t> (log(MOST_INFLATION) / -log(self.discount))
@@ -119,7 +119,7 @@ cdef class Discount(Drift):
             factor = self.fall(self.start - self.aged_at[arm])
             if factor * held < LEAST_WEIGHT:
                 factor = LEAST_WEIGHT / held
-            fade(self.posterior, arm, factor)
+            scale_weight(self.posterior, arm, factor)
         self.aged_at[arm] = self.start
 
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil:
@@ -146,7 +146,7 @@ cdef class Discount(Drift):
         for arm in range(self.posterior.n_arms):
             self.age(arm)
         self.behind = False
-        self.posterior.shifted |= not self.posterior.idle
+        self.posterior.all_stale |= not self.posterior.statistics_only
         return True
 
     cdef void inherit(self, Drift old, const Py_ssize_t *targets) noexcept nogil:
@@ -156,7 +156,7 @@ cdef class Discount(Drift):
         for arm in range(old.posterior.n_arms):
             if targets[arm] >= 0:
                 steps = (<Discount> old).clock - (<Discount> old).aged_at[arm]
-                fade(self.posterior, targets[arm], self.fall(steps))
+                scale_weight(self.posterior, targets[arm], self.fall(steps))
                 self.weight += self.posterior.weights[targets[arm]]
 
 
@@ -179,14 +179,14 @@ cdef class Window(Drift):
         self.latest = self.keep("latest", posterior.n_arms, np.intp)
         self.widest = self.keep("widest", posterior.n_arms)
 
-    cdef int vet(self) except -1:
+    cdef int validate_state(self) except -1:
         cdef Py_ssize_t length = self.arms.shape[0]
         for name in ("slot", "earlier", "latest"):
-            self.within(name, 0, length - 1)
-        self.within("weight", 0, length)
-        self.within("arms", 0, self.posterior.n_arms - 1)
-        self.within("rewards", -checks.LARGEST, checks.LARGEST)
-        return self.posterior.within("weights", 0, length)
+            self.require_range(name, 0, length - 1)
+        self.require_range("weight", 0, length)
+        self.require_range("arms", 0, self.posterior.n_arms - 1)
+        self.require_range("rewards", -checks.LARGEST, checks.LARGEST)
+        return self.posterior.require_range("weights", 0, length)
 
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil:
         cdef Py_ssize_t slot = self.slot, dropped = self.arms[slot]
@@ -195,13 +195,13 @@ cdef class Window(Drift):
         self.earlier[slot], self.latest[arm] = self.latest[arm], slot
         self.slot = slot + 1 if slot + 1 < self.arms.shape[0] else 0
         self.posterior.add(arm, reward, 1)
-        self.widest[arm] = max(self.widest[arm], self.posterior.spreads[arm])
+        self.widest[arm] = max(self.widest[arm], self.posterior.m2[arm])
         if self.weight < self.arms.shape[0]:
             self.weight += 1
             return -1
         self.posterior.add(dropped, old, -1)
         # Once an outlier has left, its rounding error could swamp what remains.
-        if self.posterior.spreads[dropped] < 1e-6 * self.widest[dropped]:
+        if self.posterior.m2[dropped] < 1e-6 * self.widest[dropped]:
             self.recount(dropped)
         return dropped
 
@@ -214,11 +214,11 @@ cdef class Window(Drift):
 
     cdef void recount(self, Py_ssize_t arm) noexcept nogil:
         cdef Py_ssize_t slot = self.latest[arm], held = <Py_ssize_t> self.posterior.weights[arm]
-        self.posterior.forget(arm)
+        self.posterior.clear(arm)
         for _ in range(held):
             self.posterior.add(arm, self.rewards[slot], 1)
             slot = self.earlier[slot]
-        self.widest[arm] = self.posterior.spreads[arm]
+        self.widest[arm] = self.posterior.m2[arm]
 
 
 cdef Drift make_drift(Posterior posterior, dict settings, Py_ssize_t warmup):

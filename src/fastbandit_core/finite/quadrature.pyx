@@ -15,8 +15,8 @@ from libc.math cimport INFINITY, exp, fabs, pow
 from libc.stdint cimport uint64_t
 from libc.string cimport memcmp, memcpy
 
-from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.models.posterior cimport NODES, Panel, Peak
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.models.posterior cimport NODES, QuadraturePanel, DensityPeak
 
 
 cdef enum:  # the columns of `rule`, after those that integrate up to each node
@@ -63,7 +63,7 @@ cdef inline void multiply(double *product, double *factor, Py_ssize_t times) noe
             factor[k] *= factor[k]
 
 
-cdef inline uint64_t digest(const Peak *peak) noexcept:
+cdef inline uint64_t digest(const DensityPeak *peak) noexcept:
     cdef uint64_t words[3]
     memcpy(words, peak, sizeof(words))
     return (words[0] + 3 * words[1] + 5 * words[2]) * 0x9E3779B97F4A7C15ULL >> 32
@@ -72,7 +72,7 @@ cdef inline uint64_t digest(const Peak *peak) noexcept:
 # One posterior, and the arms that have it.
 cdef struct Law:
     Py_ssize_t arm, copies
-    Peak peak
+    DensityPeak peak
     double depth    # of the centre: its distance below the origin
     double start    # no mass to speak of lies at a lesser depth
     double below    # the mass still to come
@@ -98,7 +98,7 @@ cdef class Sweep:
     cdef int gather(self, const Py_ssize_t *arms, Py_ssize_t n, double *places) except -1:
         """Find the distinct laws, and the place of each arm's."""
         cdef Py_ssize_t i, slot, size = 4
-        cdef Peak peak
+        cdef DensityPeak peak
         cdef Law *law
         while size < 2 * n:
             size *= 2
@@ -110,7 +110,7 @@ cdef class Sweep:
             peak = self.posterior.peak(arms[i])
             slot = digest(&peak) & (size - 1)
             while self.table[slot] and memcmp(
-                &self.laws[self.table[slot] - 1].peak, &peak, sizeof(Peak)
+                &self.laws[self.table[slot] - 1].peak, &peak, sizeof(DensityPeak)
             ):
                 slot = (slot + 1) & (size - 1)
             if self.table[slot] == 0:
@@ -126,7 +126,7 @@ cdef class Sweep:
         """Place every law, and return the depth at which to start."""
         cdef Py_ssize_t i
         cdef double start = INFINITY, reach, fall
-        cdef Peak origin = self.laws[0].peak, peak
+        cdef DensityPeak origin = self.laws[0].peak, peak
         cdef Law *law
         # Depths are finest near their origin, so that goes to the arm with the highest floor.
         # Any arm that is too narrow to be resolved from there lies below the floor, and has lost.
@@ -140,7 +140,7 @@ cdef class Sweep:
             law.depth = self.sign * (origin.centre - law.peak.centre)
             reach = 7.8 * law.peak.width  # enough for a normal
             while 0 < reach < 1e300:
-                fall = self.posterior.log_fall(law.arm, self.sign * reach)
+                fall = self.posterior.log_density_ratio(law.arm, self.sign * reach)
                 # A tiny shape gives a low density that falls very slowly, so both are tested.
                 if not (fall > -5 or reach * exp(law.peak.log_height + fall) > 10 * NEGLIGIBLE):
                     break
@@ -170,18 +170,18 @@ cdef class Sweep:
         cdef double winning[NODES]
         cdef double sums[COLUMNS]
         cdef double rough = 0, rest
-        cdef Panel panel
+        cdef QuadraturePanel panel
         cdef Law *law
         for k in range(NODES):
             self.product[k], winning[k], panel.steps[k] = 1, 0, -self.sign * width * nodes[k]
-        self.posterior.survey(self.origin - self.sign * depth, &panel)
+        self.posterior.prepare_panel(self.origin - self.sign * depth, &panel)
         self.after = 1
         for i in range(self.n):
             law = &self.laws[i]
             law.inside = 0
             if law.start >= depth + width:
                 continue
-            self.posterior.log_falls(law.arm, self.sign * (law.depth - depth), &panel, values)
+            self.posterior.log_density_ratios(law.arm, self.sign * (law.depth - depth), &panel, values)
             for k in range(NODES):
                 values[k] += law.peak.log_height
             kernels.exps(values, NODES)
@@ -213,7 +213,7 @@ cdef class Sweep:
                 law.below, law.chance = law.below - law.inside, law.chance + chance
 
 
-cdef int chances_best(
+cdef int probabilities_best(
     Posterior posterior, const Py_ssize_t *arms, Py_ssize_t n, double sign, double *out
 ) except -1:
     if nodes[0] == 0:

@@ -1,9 +1,9 @@
 from libc.stdint cimport int64_t
 
 from fastbandit_core.agent cimport Agent, Offer
-from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.finite.drift cimport Drift
-from fastbandit_core.finite.subset cimport Subset
+from fastbandit_core.numerics.subset cimport Subset
 from fastbandit_core.models.posterior cimport Posterior
 
 
@@ -43,7 +43,7 @@ cdef class FiniteRule(Agent):
     # One of those chances among all arms, for a rule that sets `quick_chance`.
     cdef double chance_of(self, Py_ssize_t arm) noexcept nogil
     # The statistics of one arm, or of any number, have changed: bring caches up to date.
-    cdef void revise(self, Py_ssize_t arm) noexcept nogil
-    cdef void revise_all(self) noexcept nogil
+    cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil
+    cdef void all_changed(self) noexcept nogil
     # Random scores whose order is one choice of the best few. By default, posterior draws.
     cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil

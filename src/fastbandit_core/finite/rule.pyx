@@ -8,7 +8,7 @@ from fastbandit_core.agent cimport Outcome
 from fastbandit_core.finite.drift cimport make_drift
 from fastbandit_core.rng cimport below, uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef class FiniteRule(Agent):
@@ -22,11 +22,11 @@ cdef class FiniteRule(Agent):
                 f"model must be a reward model such as Bernoulli(), got {checks.show(model)}"
             )
         self.posterior = <Posterior?> model._posterior(self.n_arms)
-        self.adopt("posterior", self.posterior)
+        self.keep_part("posterior", self.posterior)
         self.pulls = self.keep("pulls", self.n_arms, np.int64)
         self.keep_count("rounds", &self.rounds)
         self.warmup = warmup if means_only else max(warmup, self.posterior.warmup)
-        self.untried = self.adopt("untried", Subset(self.n_arms))
+        self.untried = self.keep_part("untried", Subset(self.n_arms))
         if self.warmup == 0:
             self.untried.size = 0
         if "min_share" in self.settings:
@@ -34,17 +34,17 @@ cdef class FiniteRule(Agent):
             self.settings["min_share"], self.explore = share, share * self.n_arms
         self.drift = make_drift(self.posterior, self.settings, self.warmup)
         if self.drift is not None:
-            self.adopt("drift", self.drift)
+            self.keep_part("drift", self.drift)
             if means_only:
                 self.drift.allow_inflation()
 
     cdef void keep_only_statistics(self) noexcept:
         self.separable, self.additive = True, self.drift is None
 
-    cdef int vet(self) except -1:
-        Agent.vet(self)
-        self.within("pulls", 0, 1e18)
-        return self.within("rounds", 0, 1e18)
+    cdef int validate_state(self) except -1:
+        Agent.validate_state(self)
+        self.require_range("pulls", 0, 1e18)
+        return self.require_range("rounds", 0, 1e18)
 
     cdef accept(self, const Offer *offer):
         if offer.n_options != self.n_arms:
@@ -88,7 +88,7 @@ cdef class FiniteRule(Agent):
             self.posterior.add(arm, reward, 1)
             if self.pulls[arm] == self.warmup:
                 self.untried.put(arm, False)
-            self.revise(arm)
+            self.arm_changed(arm)
             return 0
         other = self.drift.add(arm, reward)
         self.note_change(arm)
@@ -99,7 +99,7 @@ cdef class FiniteRule(Agent):
     cdef void note_change(self, Py_ssize_t arm) noexcept nogil:
         if self.warmup > 0:
             self.untried.put(arm, self.held(arm) < self.warmup)
-        self.revise(arm)
+        self.arm_changed(arm)
 
     cdef double held(self, Py_ssize_t arm) noexcept nogil:
         cdef bint drops = self.drift is not None and self.drift.drops
@@ -107,11 +107,11 @@ cdef class FiniteRule(Agent):
 
     cdef int conclude(self) except -1 nogil:
         cdef bint all_changed = self.drift is not None and self.drift.catch_up()
-        if self.posterior.shifted:
+        if self.posterior.all_stale:
             self.posterior.refresh_all()
             all_changed = True
         if all_changed:
-            self.revise_all()
+            self.all_changed()
         return 0
 
     cdef Py_ssize_t answer(self) except -1 nogil:
@@ -153,10 +153,10 @@ cdef class FiniteRule(Agent):
     cdef double chance_of(self, Py_ssize_t arm) noexcept nogil:
         return 1.0 / self.n_arms
 
-    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
+    cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil:
         pass
 
-    cdef void revise_all(self) noexcept nogil:
+    cdef void all_changed(self) noexcept nogil:
         pass
 
     cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:

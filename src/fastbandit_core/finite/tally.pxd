@@ -3,7 +3,7 @@ from libc.math cimport fma
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from fastbandit_core.models.posterior cimport Posterior, absorb, lost
+from fastbandit_core.models.posterior cimport Posterior, add_totals, rounding_error
 
 
 # One arm's rewards in a batch. Their sum is total + carry. Squares are of the gaps from the first,
@@ -44,8 +44,8 @@ cdef class Tallies:
             gaps = fma(-count, first_of(&self.of[arm]), self.of[arm].total) + self.of[arm].carry
             spread = max(self.of[arm].squares - gaps * (gaps / count), 0.0)
             total = self.of[arm].total + self.of[arm].carry
-            posterior.carries[arm] += lost(self.of[arm].total, self.of[arm].carry)
-        absorb(posterior, arm, count, total, spread)
+            posterior.compensation[arm] += rounding_error(self.of[arm].total, self.of[arm].carry)
+        add_totals(posterior, arm, count, total, spread)
 
 
 cdef bint are_coins(const double *rewards, Py_ssize_t n) noexcept nogil  # each is 0 or 1

@@ -3,7 +3,7 @@
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.string cimport memset
 
-from fastbandit_core.kernels.bits cimport bits
+from fastbandit_core.numerics.kernels.bits cimport bits
 
 
 cdef bint are_coins(const double *rewards, Py_ssize_t n) noexcept nogil:
@@ -52,6 +52,6 @@ cdef class Tallies:
             tally.first |= bits(reward) * (tally.count == 0)
             gap = reward - first_of(tally)
             tally.count += 1
-            tally.carry += lost(tally.total, reward)
+            tally.carry += rounding_error(tally.total, reward)
             tally.total += reward
             tally.squares += gap * gap

@@ -6,13 +6,13 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 
-from fastbandit_core.actor cimport require_built
+from fastbandit_core.base.component cimport require_built
 from fastbandit_core.finite.agent cimport FiniteAgent
-from fastbandit_core.finite.arms cimport Arms
-from fastbandit_core.finite.places cimport Places
-from fastbandit_core.models.posterior cimport Posterior, absorb
+from fastbandit_core.base.arms cimport Arms
+from fastbandit_core.base.arm_indices cimport ArmIndices
+from fastbandit_core.models.posterior cimport Posterior, add_totals
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cdef int64_t MAX_PULLS = 10**15  # below this a double counts exactly
 cdef double LARGEST = checks.LARGEST
@@ -59,7 +59,7 @@ def update(FiniteAgent agent not None, arms, counts, totals, variances):
     require_built(agent)
     cdef const double[::1] sizes, sums, squares
     cdef double low = agent.posterior.low, high = agent.posterior.high, widest = -1
-    cdef Places places
+    cdef ArmIndices places
     cdef Report report
     cdef Py_ssize_t i
     cdef Row *row
@@ -101,13 +101,13 @@ cdef Report report_of(str name, item):
         report.names, held = agent.names, agent.posterior
         for arm in range(agent.n_arms):
             report.rows[arm] = Row(
-                agent.pulls[arm], held.totals[arm] + held.carries[arm], held.spreads[arm]
+                agent.pulls[arm], held.totals[arm] + held.compensation[arm], held.m2[arm]
             )
     return report
 
 
 cdef subtract(Report now, Report then, double low, double high):
-    cdef Places places = then.names.match(None, now.names)
+    cdef ArmIndices places = then.names.match(None, now.names)
     cdef Py_ssize_t arm
     cdef double count, total, gap, slip, doubt
     cdef Row *row
@@ -147,7 +147,7 @@ def merge(FiniteAgent agent not None, other, since):
         take(agent, agent.names.match("the other's arms", report.names), report)
 
 
-cdef take(FiniteAgent agent, Places arms, Report report):
+cdef take(FiniteAgent agent, ArmIndices arms, Report report):
     cdef Posterior posterior = agent.posterior
     cdef double low = posterior.low, high = posterior.high, pulls = 0, slack
     cdef double[2] span
@@ -172,8 +172,8 @@ cdef take(FiniteAgent agent, Places arms, Report report):
             if posterior.learns_noise:
                 span[0] = row.total / row.count - sqrt(row.spread / row.count)
                 span[1] = row.total / row.count + sqrt(row.spread / row.count)
-                posterior.widen(span, 2)
-            absorb(posterior, arms.at[i], row.count, row.total, row.spread)
+                posterior.track_range(span, 2)
+            add_totals(posterior, arms.at[i], row.count, row.total, row.spread)
             agent.pulls[arms.at[i]] += <int64_t> row.count
     agent.rounds += <int64_t> pulls
     agent.reassess()

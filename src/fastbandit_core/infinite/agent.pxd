@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t, uint64_t
 
 from fastbandit_core.agent cimport Agent
-from fastbandit_core.best_arm.ties cimport lot
+from fastbandit_core.numerics.argmax cimport tie_key
 from fastbandit_core.infinite.pool cimport Pool
 
 
@@ -12,7 +12,7 @@ cdef struct Lead:
 
 
 cdef inline void compare(Lead *lead, Py_ssize_t arm, double merit, uint64_t salt) noexcept nogil:
-    if merit > lead.merit or (merit == lead.merit and lot(salt, arm) > lot(salt, lead.arm)):
+    if merit > lead.merit or (merit == lead.merit and tie_key(salt, arm) > tie_key(salt, lead.arm)):
         lead[0] = Lead(arm, merit)
 
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from fastbandit_core.actor cimport Actor, require_built
+from fastbandit_core.base.component cimport BLANK, Component, require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
-from fastbandit_core.finite.arms cimport Arms
-from fastbandit_core.finite.places cimport Places
+from fastbandit_core.base.arms cimport Arms
+from fastbandit_core.base.arm_indices cimport ArmIndices
 from fastbandit_core.finite.tally cimport Tallies, are_coins, are_within
 from fastbandit_core.infinite.pool cimport MAX_OPEN
 from fastbandit_core.rng cimport next_bits, uniform
-from fastbandit_core.state cimport copy_blocks, gather
+from fastbandit_core.base.state cimport all_arrays, copy_arrays
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cdef Py_ssize_t FIRST_ROOM = 128
 cdef Py_ssize_t FEW_ARMS = 4096  # room for fewer is made at once, not when the first is pulled
@@ -78,17 +78,17 @@ cdef class ReservoirAgent(Agent):
         self.keep_count("verdict", &self.verdict)
         self.keep_fields("salt", &self.salt, 1, np.uint64)
 
-    cdef int vet(self) except -1:
-        Agent.vet(self)
-        self.within("opened", 0, min(self.pool.room - 1, self.form.n_options or MAX_OPEN + 1))
-        self.within("verdict", 0, max(self.opened - 1, 0))
-        self.within("done", 0, self.can_stop)
+    cdef int validate_state(self) except -1:
+        Agent.validate_state(self)
+        self.require_range("opened", 0, min(self.pool.room - 1, self.form.n_options or MAX_OPEN + 1))
+        self.require_range("verdict", 0, max(self.opened - 1, 0))
+        self.require_range("done", 0, self.can_stop)
         pulls = np.asarray(self.pool.pulls)
         self.require("pulls", not pulls[self.opened:].any())
         return self.require("rounds", pulls.sum(dtype=float) == self.rounds)
 
     cdef move_to(self, Pool pool):
-        self.pool = self.adopt("pool", pool)
+        self.pool = self.keep_part("pool", pool)
 
     cdef Pool new_pool(self, Py_ssize_t room):
         raise NotImplementedError
@@ -100,9 +100,9 @@ cdef class ReservoirAgent(Agent):
             raise ValueError(f"this would take {n_arms:,} arms; the limit is {MAX_OPEN:,}")
         while self.pool.room <= n_arms:
             old, larger = self.pool, self.new_pool(1 << int(n_arms).bit_length())
-            targets, sources = gather(larger, []), gather(old, [])
+            targets, sources = all_arrays(larger), all_arrays(old)
             if self.pool is old:
-                copy_blocks(targets, sources)
+                copy_arrays(targets, sources)
                 larger.mend(old)
                 self.move_to(larger)
 
@@ -211,7 +211,7 @@ cdef class ReservoirAgent(Agent):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
         require_built(self)
         cdef Arms names = Arms(min(self.form.n_options or MAX_OPEN, MAX_OPEN))
-        cdef Places listed = names.read("arms", arms)
+        cdef ArmIndices listed = names.read("arms", arms)
         cdef const double[::1] values = checks.numbers("rewards", rewards, 1)
         cdef Py_ssize_t row, last = 0
         cdef Outcome outcome
@@ -264,14 +264,14 @@ cdef class ReservoirAgent(Agent):
         """Forget all data, and start the random stream that `seed` gives a new object."""
         require_built(self)
         cdef ReservoirAgent fresh = type(self).__new__(type(self))
-        Actor.__init__(fresh, seed, **self.settings)
-        copy_blocks(list(self.blocks.values()), list(fresh.blocks.values()))
+        Component.__init__(fresh, seed, **self.settings)
+        copy_arrays(list(self.state_arrays.values()), list(fresh.state_arrays.values()))
         self.move_to(fresh.pool)
 
+    cdef Component blank(self):
+        return self.clone({"seed": BLANK, "room": self.pool.room})
+
     def __getstate__(self):
-        cdef Pool pool
-        while True:
-            pool, saved = self.pool, Actor.__getstate__(self)
-            if pool is self.pool:  # another thread may have made it grow
-                saved["settings"]["room"] = pool.room
-                return saved
+        saved = Component.__getstate__(self)
+        saved["settings"]["room"] = len(saved["data"]["pool.pulls"])
+        return saved

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef int check_height(int64_t height, int64_t tallest) except -1:

@@ -8,7 +8,7 @@ needed, and these are summed relative to their first term, which cannot underflo
 from libc.math cimport INFINITY, exp, lgamma, log, log1p, sqrt
 
 from fastbandit_core.models.beta cimport softplus
-from fastbandit_core.models.posterior cimport NODES, Panel, Peak, Posterior
+from fastbandit_core.models.posterior cimport NODES, QuadraturePanel, DensityPeak, Posterior
 from fastbandit_core.rng cimport Rng, Shape, beta, gamma_shape, uniform
 
 
@@ -32,15 +32,15 @@ cdef class CappedPosterior(Posterior):
     def __init__(self, n_arms, double cap):
         Posterior.__init__(self, n_arms)
         self.cap, self.odds = cap, cap / (1 - cap)
-        self.tails = self.keep_cache("tails", n_arms)
-        self.centres = self.keep_cache("centres", n_arms)
+        self.tails = self.keep_derived("tails", n_arms)
+        self.centres = self.keep_derived("centres", n_arms)
         self.refresh_all()
 
-    cdef int vet(self) except -1:
-        self.within("weights", 0, 1e15)
+    cdef int validate_state(self) except -1:
+        self.require_range("weights", 0, 1e15)
         totals = self.array("totals")
         self.require("totals", (totals == totals.round().clip(0, self.array("weights"))).all())
-        return Posterior.vet(self)
+        return Posterior.validate_state(self)
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
         cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm]
@@ -88,7 +88,7 @@ cdef class CappedPosterior(Posterior):
         cdef double log_miss = log1p(-self.cap * exp(log_u))
         return (1 + self.totals[arm]) * log_u - softplus(z) + failures * log_miss
 
-    cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
+    cdef DensityPeak peak(self, Py_ssize_t arm) noexcept nogil:
         cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm], z = self.centre(arm)
         cdef double u = 1 / (1 + exp(-z)), rest = 1 / (1 + exp(z))
         cdef double pull = self.cap * u * rest / (1 - self.cap * u)
@@ -102,21 +102,21 @@ cdef class CappedPosterior(Posterior):
             log_first += a * log(self.cap) + (n - a) * log1p(-self.cap)
             under = exp(log_first) * (tail(n - a, n, 1 / self.odds) - 1)
             log_mass += log1p(-under) - log_first
-        return Peak(z, min(1 / sqrt(bend), 1.0), self.log_shape(arm, z) - log_mass)
+        return DensityPeak(z, min(1 / sqrt(bend), 1.0), self.log_shape(arm, z) - log_mass)
 
-    cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
+    cdef double log_density_ratio(self, Py_ssize_t arm, double offset) noexcept nogil:
         cdef double centre = self.centre(arm)
         return self.log_shape(arm, centre + offset) - self.log_shape(arm, centre)
 
-    cdef void survey(self, double point, Panel *panel) noexcept nogil:
+    cdef void prepare_panel(self, double point, QuadraturePanel *panel) noexcept nogil:
         """ln u and ln(1 - cap u)."""
         cdef int k
         for k in range(NODES):
             panel.common[0][k] = -softplus(-point - panel.steps[k])
             panel.common[1][k] = log1p(-self.cap * exp(panel.common[0][k]))
 
-    cdef void log_falls(
-        self, Py_ssize_t arm, double offset, const Panel *panel, double *out
+    cdef void log_density_ratios(
+        self, Py_ssize_t arm, double offset, const QuadraturePanel *panel, double *out
     ) noexcept nogil:
         """As `log_shape`, with ln(1 - u) = ln u - z."""
         cdef double centre = self.centre(arm), wins = self.totals[arm]

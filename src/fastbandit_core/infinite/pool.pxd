@@ -1,11 +1,11 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from fastbandit_core.best_arm.upset cimport Upset
-from fastbandit_core.finite.screen cimport Screen
-from fastbandit_core.finite.subset cimport Subset
+from fastbandit_core.best_arm.challenger_sampler cimport ChallengerSampler
+from fastbandit_core.finite.lazy_argmax cimport LazyArgmaxSampler
+from fastbandit_core.numerics.subset cimport Subset
 from fastbandit_core.models.posterior cimport Posterior
-from fastbandit_core.state cimport Part
+from fastbandit_core.base.state cimport Stateful
 
 
 cdef enum:
@@ -14,7 +14,7 @@ cdef enum:
 
 # All that an agent keeps for each arm, with room for a power of two of them. To grow, the agent
 # moves to a larger pool, and its decisions do not depend on when it does.
-cdef class Pool(Part):
+cdef class Pool(Stateful):
     cdef Py_ssize_t room
     cdef int64_t[::1] pulls
     cdef double[::1] totals, means, peaks  # of the raw rewards; a peak is the largest
@@ -37,6 +37,6 @@ cdef class QuotaPool(Pool):
 @cython.final
 cdef class BeliefPool(Pool):
     cdef Posterior posterior       # of the rewards as coin flips
-    cdef Screen screen
-    cdef Upset upset               # None if the posterior is capped
+    cdef LazyArgmaxSampler screen
+    cdef ChallengerSampler upset               # None if the posterior is capped
     cdef const Py_ssize_t[::1] slots  # 0, 1, 2, ...

@@ -8,13 +8,13 @@ from libc.math cimport log, sqrt
 from libc.stdint cimport int64_t
 
 from fastbandit_core.best_arm.halving cimport drop_worst
-from fastbandit_core.best_arm.ties cimport least
-from fastbandit_core.block cimport aligned
+from fastbandit_core.numerics.argmax cimport argmin
+from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.infinite.agent cimport ReservoirAgent
 from fastbandit_core.infinite.pool cimport Pool, QuotaPool
 from fastbandit_core.rng cimport below
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.infinite.brackets import Brackets
 
 
@@ -34,11 +34,11 @@ cdef class Quotas(ReservoirAgent):
     cdef Pool new_pool(self, Py_ssize_t room):
         return QuotaPool(room)
 
-    cdef int vet(self) except -1:
-        ReservoirAgent.vet(self)
+    cdef int validate_state(self) except -1:
+        ReservoirAgent.validate_state(self)
         members = (<QuotaPool> self.pool).alive.array("order")[:(<QuotaPool> self.pool).alive.size]
-        self.within("stage", 0, 1e18)
-        self.within("cursor", 0, self.pool.room)
+        self.require_range("stage", 0, 1e18)
+        self.require_range("cursor", 0, self.pool.room)
         self.require("alive", (members < self.opened).all())
         self.require("stage", (self.stage > 0) == (len(members) > 0))
         behind = np.count_nonzero(self.pool.array("pulls")[members] < self.quota)
@@ -110,9 +110,9 @@ cdef class Hyperband(Quotas):
         self.build_quotas(n_arms, 0)
         self.can_stop = True
 
-    cdef int vet(self) except -1:
-        Quotas.vet(self)
-        self.within("stage", 0, self.rungs.shape[0])
+    cdef int validate_state(self) except -1:
+        Quotas.validate_state(self)
+        self.require_range("stage", 0, self.rungs.shape[0])
         cdef double size = self.rungs[self.stage - 1, 1] if self.stage else 0
         return self.require("alive", (<QuotaPool> self.pool).alive.size == size)
 
@@ -152,9 +152,9 @@ cdef class SiRI(Quotas):
         self.level = 2 * (n_arms.bit_length() - 1) / power * math.log(2) - math.log(delta)
         self.build_quotas(n_arms, budget)
 
-    cdef int vet(self) except -1:
+    cdef int validate_state(self) except -1:
         """Doubling an arm with no pulls would never end."""
-        Quotas.vet(self)
+        Quotas.validate_state(self)
         unpulled = self.form.n_options - np.count_nonzero(self.pool.pulls)
         waits = (<QuotaPool> self.pool).alive.size == self.form.n_options and self.quota > 0
         return self.require("stage", self.stage == 0 or unpulled == 0 or waits)
@@ -176,7 +176,7 @@ cdef class SiRI(Quotas):
             self.enter(pool, 0, self.form.n_options)
             self.quota = 1
         else:
-            arm = least(&pool.keys[0], self.form.n_options, &self.rng)
+            arm = argmin(&pool.keys[0], self.form.n_options, &self.rng)
             self.enter(pool, arm, 1)
             self.quota = 2 * pool.pulls[arm]
         return True

@@ -4,12 +4,12 @@ import numpy as np
 
 from libc.stdint cimport uint64_t
 
-from fastbandit_core.actor cimport require_built
+from fastbandit_core.base.component cimport require_built
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.infinite.pool cimport MAX_OPEN
 from fastbandit_core.rng cimport Rng, Shape, beta, gamma_shape, next_bits, seed_stream, uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef class ReservoirBandit(Environment):

@@ -7,13 +7,13 @@ import numpy as np
 from libc.stdint cimport int64_t
 
 from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
-from fastbandit_core.finite.quadrature cimport chances_best
+from fastbandit_core.finite.quadrature cimport probabilities_best
 from fastbandit_core.infinite.agent cimport Lead, ReservoirAgent, compare
 from fastbandit_core.infinite.pool cimport MAX_OPEN, BeliefPool, Pool
-from fastbandit_core.models.posterior cimport absorb
+from fastbandit_core.models.posterior cimport add_totals
 from fastbandit_core.rng cimport uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.infinite.brackets import Brackets
 
 cdef tuple RULES = ("posterior_mean", "prob_best", "best_observed")
@@ -39,23 +39,29 @@ cdef class TopTwo(ReservoirAgent):
     cdef Pool new_pool(self, Py_ssize_t room):
         return BeliefPool(room, self.cap)
 
-    cdef int vet(self) except -1:
-        ReservoirAgent.vet(self)
+    cdef int validate_state(self) except -1:
+        ReservoirAgent.validate_state(self)
         cdef BeliefPool pool = <BeliefPool> self.pool
         cdef Py_ssize_t n = max(self.opened + self.shift, 1)
         flips, heads = pool.posterior.array("weights"), pool.posterior.array("totals")
-        pulls, spare = np.asarray(pool.pulls), np.asarray(pool.screen.hot.order)[n:]
+        pulls = np.asarray(pool.pulls)
         self.require("weights", (flips[self.shift:] == pulls[:pool.room - self.shift]).all())
         self.require("totals", flips[0] <= self.rounds and (heads == heads.clip(0, flips)).all())
-        self.require("carries", not pool.posterior.array("carries").any())
-        self.require("hot", pool.screen.hot.size <= n and (spare == pool.slots[n:]).all())
-        self.require("rates", not pool.screen.rates.array("sums")[pool.room + n:].any())
+        self.require("compensation", not pool.posterior.array("compensation").any())
         # The parts were vetted as if one slot were in use.
         pool.posterior.n_arms = n
         pool.posterior.refresh_all()
-        return pool.screen.vet()
+        pool.screen.all_changed()
+        return 0
 
-    cdef Py_ssize_t duel(self, BeliefPool pool, Py_ssize_t first, Py_ssize_t n) except -1 nogil:
+    cdef int validate_caches(self) except -1:
+        cdef BeliefPool pool = <BeliefPool> self.pool
+        cdef Py_ssize_t n = pool.posterior.n_arms
+        spare = np.asarray(pool.screen.hot.order)[n:]
+        self.require("hot", pool.screen.hot.size <= n and (spare == pool.slots[n:]).all())
+        return self.require("rates", not pool.screen.rates.array("sums")[pool.room + n:].any())
+
+    cdef Py_ssize_t compare(self, BeliefPool pool, Py_ssize_t first, Py_ssize_t n) except -1 nogil:
         """The leader's slot or the challenger's, among n slots in a row."""
         cdef Py_ssize_t tries, winner, leader = self.lead(pool, first, n)
         if n == 1 or uniform(&self.rng) < self.beta:
@@ -125,7 +131,7 @@ cdef class TopTwo(ReservoirAgent):
         cdef double[::1] chances = np.empty(slots.shape[0])
         cdef Lead lead = Lead(0, -1)
         cdef Py_ssize_t i
-        chances_best(pool.posterior, &slots[0], slots.shape[0], 1, &chances[0])
+        probabilities_best(pool.posterior, &slots[0], slots.shape[0], 1, &chances[0])
         if pool is not self.pool:  # another thread made it grow, or reset it
             return self.likeliest() if self.rounds > 0 else 0
         for i in range(slots.shape[0]):
@@ -134,11 +140,11 @@ cdef class TopTwo(ReservoirAgent):
 
 
 cdef inline void flip(BeliefPool pool, Py_ssize_t slot, double n, double wins) noexcept nogil:
-    absorb(pool.posterior, slot, n, wins, wins * (n - wins) / n)
+    add_totals(pool.posterior, slot, n, wins, wins * (n - wins) / n)
     pool.posterior.refresh(slot)
-    pool.screen.revise(slot)
+    pool.screen.arm_changed(slot)
     if pool.upset is not None:
-        pool.upset.revise(slot)
+        pool.upset.arm_changed(slot)
 
 
 cdef class DTTTS(TopTwo):
@@ -161,8 +167,8 @@ cdef class DTTTS(TopTwo):
     cdef Py_ssize_t pick(self) except -1 nogil:
         if not self.shift:
             self.open_up_to(min(self.opened + 1, self.form.n_options))
-            return self.duel(<BeliefPool> self.pool, 0, self.opened)
-        cdef Py_ssize_t slot = self.duel(<BeliefPool> self.pool, 0, self.opened + 1)
+            return self.compare(<BeliefPool> self.pool, 0, self.opened)
+        cdef Py_ssize_t slot = self.compare(<BeliefPool> self.pool, 0, self.opened + 1)
         if slot > 0:
             return slot - 1
         self.open_up_to(self.opened + 1)
@@ -203,9 +209,9 @@ cdef class HTTTS(TopTwo):
         self.build_top_two(self.firsts[self.firsts.shape[0] - 1], budget, 1)
         self.keep_count("asked", &self.asked)
 
-    cdef int vet(self) except -1:
-        TopTwo.vet(self)
-        return self.within("asked", 0, 1e18)
+    cdef int validate_state(self) except -1:
+        TopTwo.validate_state(self)
+        return self.require_range("asked", 0, 1e18)
 
     cdef Py_ssize_t pick(self) except -1 nogil:
         cdef int64_t brackets = self.firsts.shape[0] - 1, asked = max(self.asked, self.rounds)
@@ -213,4 +219,4 @@ cdef class HTTTS(TopTwo):
         cdef const int64_t *ends = &self.firsts[bracket]
         self.asked = asked + 1
         self.open_up_to(ends[1])
-        return self.duel(<BeliefPool> self.pool, ends[0], ends[1] - ends[0])
+        return self.compare(<BeliefPool> self.pool, ends[0], ends[1] - ends[0])

@@ -6,21 +6,21 @@ from libc.float cimport DBL_MAX
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 
-from fastbandit_core.actor cimport require_built
+from fastbandit_core.base.component cimport require_built
 from fastbandit_core.agent cimport Agent, Outcome
-from fastbandit_core.block cimport address, aligned
-from fastbandit_core.finite.arms cimport Arms
-from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.linear.ballot cimport with_share
+from fastbandit_core.base.arrays cimport address, aligned
+from fastbandit_core.base.arms cimport Arms
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.linear.action_distribution cimport with_share
 from fastbandit_core.linear.base cimport branch
-from fastbandit_core.linear.batch cimport Batch, begin_reading
-from fastbandit_core.linear.factor cimport padded
-from fastbandit_core.linear.features cimport ANY, SOME, Rows, is_sparse
-from fastbandit_core.linear.joint cimport LANES
+from fastbandit_core.base.interrupts cimport InterruptGuard, begin_reading
+from fastbandit_core.numerics.ud_covariance cimport padded
+from fastbandit_core.base.features cimport ANY, SOME, Rows, is_sparse
+from fastbandit_core.numerics.joint_normal cimport LANES
 from fastbandit_core.linear.row_ballot cimport RowBallot
 from fastbandit_core.rng cimport Rng, next_bits
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef class LinearAgent(Scorer):
@@ -28,7 +28,7 @@ cdef class LinearAgent(Scorer):
         Agent.__init__(self, seed, **settings)
         self.unseeded = seed is None
 
-    cdef Ballot ballot(self, features, available, k):
+    cdef ActionDistribution ballot(self, features, available, k):
         cdef RowBallot ballot = RowBallot()
         cdef Rows rows
         cdef bint had_names = self.reader.digests[0] != 0
@@ -42,7 +42,7 @@ cdef class LinearAgent(Scorer):
         ballot.offer(self, features, rows)
         return ballot
 
-    cdef open(self, Ballot ballot, Py_ssize_t total, available, k):
+    cdef open(self, ActionDistribution ballot, Py_ssize_t total, available, k):
         cdef Arms names = self.names
         if names is None or names.n != total:
             names = self.names = Arms(total)
@@ -155,7 +155,7 @@ cdef class LinearAgent(Scorer):
         draws, held = np.empty((n, self.dim)), aligned(padded(self.dim) * LANES * (n >= LANES))
         cdef double *out = <double *> address(draws)
         cdef double *lanes = <double *> address(held)
-        cdef Batch batch = begin_reading(n * self.posterior.cost)
+        cdef InterruptGuard batch = begin_reading(n * self.posterior.cost)
         cdef double spread = self.posterior.spread()
         cdef Py_ssize_t i, j, dim = self.dim, together = n - n % LANES
         for i in range(<Py_ssize_t> n):

@@ -9,8 +9,8 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.linear.factor cimport padded
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.numerics.ud_covariance cimport padded
 
 cdef double SAFE = 1e-3
 cdef Py_ssize_t TILE = 64
@@ -19,7 +19,7 @@ cdef Py_ssize_t MOST = 65536  # rows in one sum: where values repeat, its error 
 
 cdef class Backlog:
     @staticmethod
-    cdef Backlog of(Evidence evidence, const double *rows, const double *rewards, Batch batch):
+    cdef Backlog of(StreamingQR evidence, const double *rows, const double *rewards, InterruptGuard batch):
         cdef Backlog self = Backlog.__new__(Backlog)
         self.evidence, self.rows, self.rewards, self.batch = evidence, rows, rewards, batch
         self.size, self.stride = evidence.triangle.shape[0], evidence.triangle.shape[1]

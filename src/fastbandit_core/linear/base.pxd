@@ -1,10 +1,10 @@
 from cpython.object cimport PyObject
 
 from fastbandit_core.agent cimport Agent, Outcome
-from fastbandit_core.finite.arms cimport Arms
-from fastbandit_core.linear.ballot cimport Ballot, Rule
-from fastbandit_core.linear.batch cimport Batch
-from fastbandit_core.linear.features cimport Reader, Rows
+from fastbandit_core.base.arms cimport Arms
+from fastbandit_core.linear.action_distribution cimport ActionDistribution, Rule
+from fastbandit_core.base.interrupts cimport InterruptGuard
+from fastbandit_core.base.features cimport Reader, Rows
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.scales cimport Pool
 from fastbandit_core.rng cimport Rng
@@ -24,7 +24,7 @@ cdef class FeatureAgent(Agent):
     cdef LinearPosterior posterior  # in a PerArm, what each arm's starts as
     cdef Py_ssize_t n_posteriors
     cdef Pool *pool                 # theirs
-    cdef Batch watch                # lets slow refits hear Ctrl-C, in the simulator's copy
+    cdef InterruptGuard watch                # lets slow refits hear Ctrl-C, in the simulator's copy
 
     cdef build_reader(self, LinearPosterior posterior, Pool *pool)  # from `build`
     cdef int check_reward(self, double reward, Py_ssize_t row) except -1 nogil
@@ -38,7 +38,7 @@ cdef class FeatureAgent(Agent):
     cdef slate(self, features, available, k)
     cdef chances(self, features, available, draws)
 
-    cdef Ballot ballot(self, features, available, k)  # good while the lock is held
+    cdef ActionDistribution ballot(self, features, available, k)  # good while the lock is held
     cdef PyObject *posterior_of(self, Py_ssize_t arm) noexcept nogil
     cdef void absorb(self, const Outcome *outcome) noexcept nogil  # `learn`, unchecked
     # The cost of the refits that n rewards would bring on all arms, if that may be high.

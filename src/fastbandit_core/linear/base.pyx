@@ -4,13 +4,13 @@ import numpy as np
 
 from libc.math cimport isfinite
 
-from fastbandit_core.actor cimport require_built
+from fastbandit_core.base.component cimport require_built
 from fastbandit_core.agent cimport Offer, check_probabilities, check_probability, to_number
-from fastbandit_core.linear.batch cimport begin_batch, begin_reading
-from fastbandit_core.linear.features cimport ANY
+from fastbandit_core.base.interrupts cimport begin_batch, begin_reading
+from fastbandit_core.base.features cimport ANY
 from fastbandit_core.rng cimport seed_stream
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef void branch(const Rng *rng, Py_ssize_t stream, Rng *side) noexcept nogil:
@@ -39,7 +39,7 @@ cdef class FeatureAgent(Agent):
     cdef build_reader(self, LinearPosterior posterior, Pool *pool):
         self.posterior, self.pool, self.n_posteriors = posterior, pool, 1
         self.dim = self.form.dim = posterior.dim
-        self.reader = self.adopt("reader", Reader(self.dim))
+        self.reader = self.keep_part("reader", Reader(self.dim))
         self.settings["min_share"] = checks.real("min_share", self.settings["min_share"], 0, 1)
 
     cdef accept(self, const Offer *offer):
@@ -102,7 +102,7 @@ cdef class FeatureAgent(Agent):
             stall = stall or own_stall(self, arm, rows.data + i * self.dim, rewards[i], sizes[arm])
         prepared = [(<LinearPosterior> self.posterior_of(i)).prepare(sizes[i]) for i in range(n)]
         cdef Outcome outcome = Outcome(0, 0, 0, NULL)
-        cdef Batch batch = begin_batch(self, rows.n * cost + stall, &self.pool.batch)
+        cdef InterruptGuard batch = begin_batch(self, rows.n * cost + stall, &self.pool.batch)
         with batch:
             for i in range(n):
                 (<LinearPosterior> self.posterior_of(i)).defer(prepared[i])
@@ -140,7 +140,7 @@ cdef class FeatureAgent(Agent):
         with self.lock:
             return self.ballot(features, available, None).chances(draws, &rng)
 
-    cdef Ballot ballot(self, features, available, k):
+    cdef ActionDistribution ballot(self, features, available, k):
         raise NotImplementedError
 
     cdef PyObject *posterior_of(self, Py_ssize_t arm) noexcept nogil:

@@ -6,7 +6,7 @@ BLAS reads matrices by column, and so sees each of ours transposed.
 from libc.string cimport memcpy
 from scipy.linalg.cython_blas cimport dgemm, dtrsm
 
-from fastbandit_core.block cimport aligned
+from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.linear.particles cimport Moves, Particles
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from fastbandit_core.finite.arms import Arms
+from fastbandit_core.base.arms import Arms
 from fastbandit_core.linear.agent import LinearAgent
 from fastbandit_core.linear.per_arm import PerArm
 

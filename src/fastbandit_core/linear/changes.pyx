@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from fastbandit_core.actor cimport require_built
-from fastbandit_core.finite.arms cimport Arms
-from fastbandit_core.finite.places cimport Places
+from fastbandit_core.base.component cimport require_built
+from fastbandit_core.base.arms cimport Arms
+from fastbandit_core.base.arm_indices cimport ArmIndices
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.base cimport FeatureAgent
-from fastbandit_core.linear.batch cimport Batch, begin_batch
-from fastbandit_core.linear.features cimport Reader
-from fastbandit_core.linear.lesson cimport Lesson, check_additive, check_pupil, lesson_of
+from fastbandit_core.base.interrupts cimport InterruptGuard, begin_batch
+from fastbandit_core.base.features cimport Reader
+from fastbandit_core.linear.sufficient_stats cimport SufficientStats, check_additive, check_pupil, lesson_of
 from fastbandit_core.linear.panel cimport Panel
 from fastbandit_core.linear.ridge cimport Ridge
 from fastbandit_core.linear.scales cimport add_moments
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 def rearrange(Panel agent not None, plan):
     """`plan(names)` returns the new arms and, for each, its old position or -1."""
     require_built(agent)
-    with agent.alone():
+    with agent.lock_for_change():
         arms, sources = plan(agent.names)
         agent.seat(Arms(arms), sources)
 
@@ -61,15 +61,15 @@ def merge(LinearAgent agent not None, other, since):
         check_earlier(start, source)
     check_pupil(agent.posterior, source.posterior)
     if since is None and not (<Ridge> source.posterior).refits:
-        start = source.twin({})  # its prior is among its rows
-    cdef Lesson lesson
+        start = source.clone({})  # its prior is among its rows
+    cdef SufficientStats lesson
     with source.lock:
         lesson, names = lesson_of(source.posterior), names_in(source)
     if start is not None:
         with start.lock:
             earlier = lesson_of(start.posterior)
         lesson.take_out(earlier)
-    cdef Batch batch
+    cdef InterruptGuard batch
     with agent.lock:
         lesson.reorder(agent.reader.order_in(names))
         batch = begin_batch(agent, lesson.cost, &agent.posterior.own.batch)
@@ -92,8 +92,8 @@ def merge_arms(Panel agent not None, other, since):
     check_merge(agent, other, agent.model)
     cdef Panel source = checked("other", other, Panel), start
     cdef LinearAgent member
-    cdef Lesson lesson, first
-    cdef Batch batch
+    cdef SufficientStats lesson, first
+    cdef InterruptGuard batch
     cdef Py_ssize_t i
     cdef double cost = 0
     if since is not None:
@@ -108,7 +108,7 @@ def merge_arms(Panel agent not None, other, since):
             before = lessons_by_arm(start)
     for label, lesson in found.items():
         lesson.take_out(before.get(label, first))
-    cdef Places places
+    cdef ArmIndices places
     with agent.lock:
         places = agent.names.match("the other's arms", arms)
         order = agent.reader.order_in(names)

@@ -5,20 +5,20 @@ import numpy as np
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from fastbandit_core.actor cimport require_built
-from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.base.component cimport require_built
+from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.linear.agent cimport LinearAgent
-from fastbandit_core.linear.ballot cimport Ballot
-from fastbandit_core.linear.batch cimport Batch, begin_batch
-from fastbandit_core.linear.cloud cimport Cloud, particles_of
-from fastbandit_core.linear.features cimport SOME, SparseRows, is_sparse
-from fastbandit_core.linear.joint cimport JointNormal
+from fastbandit_core.linear.action_distribution cimport ActionDistribution
+from fastbandit_core.base.interrupts cimport InterruptGuard, begin_batch
+from fastbandit_core.linear.particle_posterior cimport ParticlePosterior, particles_of
+from fastbandit_core.base.features cimport SOME, SparseRows, is_sparse
+from fastbandit_core.numerics.joint_normal cimport JointNormal
 from fastbandit_core.linear.particles cimport Moves, Particles
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.ridge cimport Ridge
 from fastbandit_core.rng cimport Rng
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 BLAS_SIZE = 50_000  # of A, from which BLAS moves it sooner than the kernels do
 
@@ -31,7 +31,7 @@ cdef class Ensemble(Ridge):
     cdef int64_t last  # the count at the end of a batch; else 0
 
     def __cinit__(self, settings):
-        self.particles = self.adopt("particles", Particles(settings, max(16, 2 * self.dim)))
+        self.particles = self.keep_part("particles", Particles(settings, max(16, 2 * self.dim)))
         self.cost += 2 * (self.dim + 10) * self.particles.width
         self.refit_cost = <double> self.refits * self.dim * self.cost
         self.n_normals, self.is_upper = self.particles.n_normals, False
@@ -102,8 +102,8 @@ cdef class Ensemble(Ridge):
         LinearPosterior.draw_each(self, spread, rows, n, rng, out)
 
 
-cdef class SparseBallot(Ballot):
-    cdef Cloud cloud
+cdef class SparseBallot(ActionDistribution):
+    cdef ParticlePosterior cloud
     cdef SparseRows rows
 
     cdef void score(self, Rng *rng) noexcept:
@@ -129,19 +129,19 @@ cdef class SparseBallot(Ballot):
 
 cdef class EnsemblePlusPlus(LinearAgent):
     cdef Particles particles
-    cdef Cloud cloud  # None with the exact gain
+    cdef ParticlePosterior cloud  # None with the exact gain
 
     cdef build(self):
         if checks.option("gain", self.settings["gain"], ("exact", "particles")) == "exact":
             self.build_on(Ensemble(self.settings))
             self.particles = (<Ensemble> self.posterior).particles
         else:
-            self.cloud = Cloud(self.settings)
+            self.cloud = ParticlePosterior(self.settings)
             self.build_on(self.cloud)
             self.keeps_sparse = True
             self.particles = self.cloud.particles
 
-    cdef Ballot ballot(self, features, available, k):
+    cdef ActionDistribution ballot(self, features, available, k):
         if not (self.keeps_sparse and is_sparse(features)):
             return LinearAgent.ballot(self, features, available, k)
         cdef SparseBallot ballot = SparseBallot()
@@ -159,7 +159,7 @@ cdef class EnsemblePlusPlus(LinearAgent):
         cdef double cost = 10.0 * self.particles.width
         cdef double total = cost * (rows.n_entries + rows.n)
         cdef Py_ssize_t i
-        cdef Batch batch
+        cdef InterruptGuard batch
         with self.lock:
             batch = begin_batch(self, total, &self.cloud.own.batch)
             with batch:

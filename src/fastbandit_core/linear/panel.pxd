@@ -1,7 +1,7 @@
 from cpython.object cimport PyObject
 
 from fastbandit_core.agent cimport Offer
-from fastbandit_core.finite.arms cimport Arms
+from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.base cimport FeatureAgent
 from fastbandit_core.linear.scales cimport Moments, Pool
@@ -9,7 +9,7 @@ from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.rng cimport Rng
 
 
-# A PerArm, less its calls: the arms' agents and the scale that they share. The lock rule of Actor
+# A PerArm, less its calls: the arms' agents and the scale that they share. The lock rule of Component
 # holds here: `seat` replaces the names, the rule and the second group of fields.
 cdef class Panel(FeatureAgent):
     cdef LinearAgent model     # what every arm starts as

@@ -10,18 +10,18 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from fastbandit_core.agent cimport Outcome
-from fastbandit_core.block cimport Block, aligned
-from fastbandit_core.linear.ballot cimport Rule, pick, refuse_overflow, with_share
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.linear.action_distribution cimport Rule, pick, refuse_overflow, with_share
 from fastbandit_core.linear.base cimport SLOW, branch
-from fastbandit_core.linear.factor cimport padded
+from fastbandit_core.numerics.ud_covariance cimport padded
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.scales cimport (
     DOUBT, add_moments, has_outgrown, noise_guess, note_reward
 )
 from fastbandit_core.rng cimport next_bits, normal
-from fastbandit_core.state cimport copy_state, gather
+from fastbandit_core.base.state cimport all_arrays, copy_state
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef class Panel(FeatureAgent):
@@ -45,7 +45,7 @@ cdef class Panel(FeatureAgent):
         cdef const Py_ssize_t[::1] before = sources
         cdef Rule rule = self.model.rule
         with_share(&rule, max(self.settings["min_share"], self.model.min_share), n)
-        size = sum([(<Block> block).size + 100 for block in gather(self.model, [])])
+        size = sum([array.size + 100 for array in all_arrays(self.model)])
         checks.cells("the arms' agents", n * size)
         while kept < n and before[kept] == kept:
             kept += 1

@@ -1,7 +1,7 @@
 cimport cython
 
 from fastbandit_core.rng cimport Rng
-from fastbandit_core.state cimport Part
+from fastbandit_core.base.state cimport Stateful
 
 
 cdef enum Law:
@@ -11,7 +11,7 @@ cdef enum Law:
 # The matrix A of Ensemble++, one row per feature and one column per particle, and the laws of
 # the random vectors that meet it.
 @cython.final
-cdef class Particles(Part):
+cdef class Particles(Stateful):
     cdef Py_ssize_t dim, size, width  # `width` is `size`, padded
     cdef Py_ssize_t n_normals         # `size` if the index is Gaussian; else 0
     cdef Law index_law, perturbation_law, start_law

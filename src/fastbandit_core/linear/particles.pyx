@@ -4,12 +4,12 @@ from libc.math cimport sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from fastbandit_core.block cimport aligned
-from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.linear.factor cimport padded
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.numerics.ud_covariance cimport padded
 from fastbandit_core.rng cimport below, fill_normal, next_bits
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 LAWS = ("gaussian", "sphere", "cube", "coordinate", "sparse")
 
@@ -40,7 +40,7 @@ cdef void draw(Law law, Py_ssize_t n, double square, Rng *rng, double *out) noex
         out[i] = scale if bits & 1 or law == MEMBER else -scale
 
 
-cdef class Particles(Part):
+cdef class Particles(Stateful):
     def __cinit__(self, dict settings not None, Py_ssize_t default):
         if settings["particles"] is not None:
             settings["particles"] = checks.count("particles", settings["particles"], 1, 10**6)

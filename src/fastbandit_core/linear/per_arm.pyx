@@ -9,26 +9,26 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, isfinite
 from libc.stdint cimport int64_t
 
-from fastbandit_core.actor cimport require_built
+from fastbandit_core.base.component cimport require_built
 from fastbandit_core.agent cimport Offer, Outcome
-from fastbandit_core.block cimport address, aligned
-from fastbandit_core.finite.arms cimport Arms
-from fastbandit_core.finite.places cimport Places
-from fastbandit_core.finite.quadrature cimport chances_best
-from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.base.arrays cimport address, aligned
+from fastbandit_core.base.arms cimport Arms
+from fastbandit_core.base.arm_indices cimport ArmIndices
+from fastbandit_core.finite.quadrature cimport probabilities_best
+from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.linear.agent cimport LinearAgent
-from fastbandit_core.linear.ballot cimport Ballot, or_any, pick, refuse_overflow
-from fastbandit_core.linear.batch cimport Batch, begin_reading
-from fastbandit_core.linear.factor cimport padded
-from fastbandit_core.linear.features cimport ANY, Rows
+from fastbandit_core.linear.action_distribution cimport ActionDistribution, or_any, pick, refuse_overflow
+from fastbandit_core.base.interrupts cimport InterruptGuard, begin_reading
+from fastbandit_core.numerics.ud_covariance cimport padded
+from fastbandit_core.base.features cimport ANY, Rows
 from fastbandit_core.linear.panel cimport Panel
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.scales cimport Moments
 from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.rng cimport Rng
-from fastbandit_core.state cimport copy_state
+from fastbandit_core.base.state cimport copy_state
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cnp.import_array()
 cdef Py_ssize_t MAX_CELLS = checks.MAX_CELLS
@@ -40,7 +40,7 @@ cdef enum:
     BAND = 32    # contexts predicted together
 
 
-cdef class ArmBallot(Ballot):
+cdef class ArmBallot(ActionDistribution):
     cdef Panel panel
     cdef Offer offer
     cdef object context  # owns the offer's features
@@ -70,7 +70,7 @@ cdef class ArmBallot(Ballot):
             return True
         if least <= 1e-10 * greatest:  # not normal, or too narrow for the quadrature to see
             return False
-        chances_best(laws, self.positions, self.n, 1, self.odds)
+        probabilities_best(laws, self.positions, self.n, 1, self.odds)
         return True
 
 
@@ -115,7 +115,7 @@ cdef products(Panel panel, Rows rows):
         (<LinearPosterior> panel.posterior_of(i)).weights(0, NULL, 0, NULL, mean)
         for j in range(dim):
             weights[j * width + i] = mean[j]
-    cdef Batch batch = begin_reading(<double> rows.n * dim * width)
+    cdef InterruptGuard batch = begin_reading(<double> rows.n * dim * width)
     for j in range(0, rows.n, <Py_ssize_t> BAND):
         n = min(BAND, rows.n - j)
         into = out + j * n_arms if width == n_arms else band
@@ -128,7 +128,7 @@ cdef products(Panel panel, Rows rows):
 
 
 cdef class PerArm(Panel):
-    cdef Ballot ballot(self, context, available, k):
+    cdef ActionDistribution ballot(self, context, available, k):
         cdef ArmBallot ballot = ArmBallot()
         cdef Rows rows
         ballot.open(self.names, available, k)
@@ -173,7 +173,7 @@ cdef class PerArm(Panel):
         cdef Py_ssize_t *out = <Py_ssize_t *> address(choices)
         cdef Py_ssize_t n, done = 0
         cdef double cost
-        cdef Batch batch
+        cdef InterruptGuard batch
         with self.lock:
             tile = aligned(self.n_arms * (STRIDE + 1))
             cost = <double> self.n_arms * self.posterior.cost
@@ -184,7 +184,7 @@ cdef class PerArm(Panel):
                 choose_tile(self, rows.data + done * self.dim, n, tile, out + done)
                 done += n
                 batch.spend(n * cost)
-            return self.names.named(choices)
+            return self.names.labels_at(choices)
 
     def probabilities(self, context, available=None, draws=20_000):
         """The chance that `select(context, available)` returns each arm now.
@@ -218,7 +218,7 @@ cdef class PerArm(Panel):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
         require_built(self)
         cdef const double[::1] values = self.read_rewards(rewards, probabilities)
-        cdef Places places
+        cdef ArmIndices places
         cdef Rows rows
         with self.lock:
             places = self.names.read("arms", arms)

@@ -1,14 +1,14 @@
 from libc.stdint cimport int64_t
 
-from fastbandit_core.linear.batch cimport Batch
+from fastbandit_core.base.interrupts cimport InterruptGuard
 from fastbandit_core.linear.scales cimport Pool, Scales
 from fastbandit_core.rng cimport Rng
-from fastbandit_core.state cimport Part
+from fastbandit_core.base.state cimport Stateful
 
 
 # A belief about the weights of a linear reward. Rows come in the user's units; the mean and the
 # deviations are held for gauged features (see Scales). Methods trust their input.
-cdef class LinearPosterior(Part):
+cdef class LinearPosterior(Stateful):
     cdef Py_ssize_t dim
     cdef double sigma           # 0 if the noise is learned
     cdef double discount        # 1 if nothing is forgotten
@@ -37,7 +37,7 @@ cdef class LinearPosterior(Part):
     cdef void settle(self, Rng *rng) noexcept
     # In place of `add` for every row of that batch; or return False, having done nothing.
     cdef bint add_all(
-        self, const double *rows, const double *rewards, Py_ssize_t n, Rng *rng, Batch batch
+        self, const double *rows, const double *rewards, Py_ssize_t n, Rng *rng, InterruptGuard batch
     ) except -1
     # Whether a refit is likely by the time that n more rows are in, this one among them.
     # With x NULL, they are other arms' rows.

@@ -4,13 +4,13 @@ import numpy as np
 
 from libc.math cimport copysign
 
-from fastbandit_core.block cimport aligned
-from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.linear.factor cimport padded
-from fastbandit_core.linear.joint cimport LANES
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.numerics.ud_covariance cimport padded
+from fastbandit_core.numerics.joint_normal cimport LANES
 from fastbandit_core.linear.scales cimport is_seen, power_of, row_square
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef clean_variance(variance, Py_ssize_t dim):
@@ -29,7 +29,7 @@ cdef clean_variance(variance, Py_ssize_t dim):
     return array
 
 
-cdef class LinearPosterior(Part):
+cdef class LinearPosterior(Stateful):
     def __cinit__(self, dict settings not None):
         self.dim = settings["dim"] = checks.count("dim", settings["dim"], 1, 10**8)
         self.low, self.high, self.discount = -checks.LARGEST, checks.LARGEST, 1
@@ -50,14 +50,14 @@ cdef class LinearPosterior(Part):
             if len(self.prior_mean) != self.dim:
                 raise ValueError(f"prior_mean has {len(self.prior_mean)} entries, not {self.dim}")
             settings["prior_mean"] = self.prior_mean
-        self.scales = self.adopt("scales", Scales(self.dim, self.prior_variance is None))
+        self.scales = self.keep_part("scales", Scales(self.dim, self.prior_variance is None))
         self.keep_fields("rewards", &self.own.rewards, 3, float)
         self.pool = &self.own
         self.keep_count("count", &self.count)
         self.row = aligned(padded(self.dim))
 
-    cdef int vet(self) except -1:
-        return self.within("count", 0, 2.0**62)
+    cdef int validate_state(self) except -1:
+        return self.require_range("count", 0, 2.0**62)
 
     cdef void begin(self, Rng *rng) noexcept nogil:
         pass
@@ -75,7 +75,7 @@ cdef class LinearPosterior(Part):
         pass
 
     cdef bint add_all(
-        self, const double *rows, const double *rewards, Py_ssize_t n, Rng *rng, Batch batch
+        self, const double *rows, const double *rewards, Py_ssize_t n, Rng *rng, InterruptGuard batch
     ) except -1:
         return False
 

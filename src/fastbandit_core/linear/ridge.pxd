@@ -1,5 +1,5 @@
-from fastbandit_core.linear.evidence cimport Evidence
-from fastbandit_core.linear.factor cimport Factor
+from fastbandit_core.numerics.streaming_qr cimport StreamingQR
+from fastbandit_core.numerics.ud_covariance cimport UDCovariance
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.scales cimport Moments
 from fastbandit_core.rng cimport Rng
@@ -20,10 +20,10 @@ cdef struct Fit:
 # the prior. A refit then chooses both variances anew and rebuilds the factor, in O(dim^3), each
 # time that the rows have grown by half. Between refits, new rows gain weight; old ones keep theirs.
 cdef class Ridge(LinearPosterior):
-    cdef Factor factor
-    cdef Factor given       # the prior, where it is more than a multiple of the identity
+    cdef UDCovariance factor
+    cdef UDCovariance given       # the prior, where it is more than a multiple of the identity
     cdef double given_variance
-    cdef Evidence evidence  # None unless `refits`, or a batch is deferred
+    cdef StreamingQR evidence  # None unless `refits`, or a batch is deferred
     cdef bint refits, deferred
     cdef double breadth     # the share of `prior_guess` used where the noise is learned too
     cdef Fit fit

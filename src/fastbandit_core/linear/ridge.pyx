@@ -5,10 +5,10 @@ import numpy as np
 from libc.math cimport floor, sqrt
 from libc.string cimport memcpy, memset
 
-from fastbandit_core.block cimport address
-from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.base.arrays cimport address
+from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.linear.backlog cimport Backlog
-from fastbandit_core.linear.batch cimport Batch
+from fastbandit_core.base.interrupts cimport InterruptGuard
 from fastbandit_core.linear.scales cimport (
     DOUBT, has_outgrown, holdback, is_seen, noise_guess, note_reward, note_rewards, row_square
 )
@@ -25,8 +25,8 @@ cdef double SCARCE = 4    # rows to a feature, under which the spread is held ba
 cdef double BORROWED = 5  # rows to a feature that the other arms' noise counts for
 
 
-cdef Factor given_prior(Py_ssize_t dim, mean, variance):
-    cdef Factor prior = Factor(dim)
+cdef UDCovariance given_prior(Py_ssize_t dim, mean, variance):
+    cdef UDCovariance prior = UDCovariance(dim)
     prior.restart(1)
     if np.ndim(variance) == 2:
         try:
@@ -58,7 +58,7 @@ cdef class Ridge(LinearPosterior):
                 f"dim must be at most {MAX_DIM:,} for a dim x dim factor, got {self.dim:,}; "
                 'EnsemblePlusPlus(dim, gain="particles") keeps none'
             )
-        self.factor = self.adopt("factor", Factor(self.dim))
+        self.factor = self.keep_part("factor", UDCovariance(self.dim))
         self.mean, self.cost = self.factor.mean, 200 + self.dim * self.dim
         self.n_normals, self.is_upper = self.dim, True
         if self.prior_mean is not None or isinstance(self.prior_variance, np.ndarray):
@@ -67,7 +67,7 @@ cdef class Ridge(LinearPosterior):
             self.given_variance = self.prior_variance
         self.refits = self.sigma == 0 or self.scales.learned or self.discount < 1
         if self.refits:
-            self.evidence = self.adopt("evidence", Evidence(self.dim))
+            self.evidence = self.keep_part("evidence", StreamingQR(self.dim))
             self.refit_cost = <double> self.dim * self.cost
         self.fit.noise, self.fit.fade, self.breadth = self.sigma**2 or 1, 1, 0.25
         self.keep_fields("fit", &self.fit, sizeof(Fit) // sizeof(double), float)
@@ -165,7 +165,7 @@ cdef class Ridge(LinearPosterior):
         self.fit.misfit += self.evidence.residual() / self.fit.noise
         for i in range(self.dim - 1, -1, -1):
             if self.pool.batch != NULL and self.factor.queued == 0:  # a signal's handler may draw
-                if (<Batch> self.pool.batch).is_cut(8 * self.cost):
+                if (<InterruptGuard> self.pool.batch).is_cut(8 * self.cost):
                     return  # the batch will put everything back
             source = &self.evidence.triangle[i, 0]
             if source[i] != 0:
@@ -194,14 +194,14 @@ cdef class Ridge(LinearPosterior):
     cdef prepare(self, Py_ssize_t n_rows):
         if self.refits:  # the rows go into the evidence anyway
             return self.evidence if n_rows >= 16 + self.dim // 2 else None
-        return Evidence(self.dim) if n_rows >= 64 + 2 * self.dim else None
+        return StreamingQR(self.dim) if n_rows >= 64 + 2 * self.dim else None
 
     cdef void defer(self, prepared) noexcept:
         if prepared is not None:
-            self.evidence, self.deferred = <Evidence> prepared, True
+            self.evidence, self.deferred = <StreamingQR> prepared, True
 
     cdef bint add_all(
-        self, const double *rows, const double *rewards, Py_ssize_t n, Rng *rng, Batch batch
+        self, const double *rows, const double *rewards, Py_ssize_t n, Rng *rng, InterruptGuard batch
     ) except -1:
         if not self.deferred or self.discount < 1:
             return False

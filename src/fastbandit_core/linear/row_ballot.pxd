@@ -1,9 +1,9 @@
-from fastbandit_core.linear.ballot cimport Ballot
-from fastbandit_core.linear.features cimport Rows
+from fastbandit_core.linear.action_distribution cimport ActionDistribution
+from fastbandit_core.base.features cimport Rows
 from fastbandit_core.linear.scorer cimport Scorer
 
 
-cdef class RowBallot(Ballot):
+cdef class RowBallot(ActionDistribution):
     cdef Scorer agent
     cdef const double *rows  # of the options on offer; they may not have been checked
     cdef bint scattered      # or else of all options, until `gather`

@@ -4,17 +4,17 @@ import numpy as np
 
 from libc.string cimport memcpy
 
-from fastbandit_core.block cimport address, aligned
-from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.linear.batch cimport Batch, begin_reading
-from fastbandit_core.linear.joint cimport LANES, JointNormal
+from fastbandit_core.base.arrays cimport address, aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.base.interrupts cimport InterruptGuard, begin_reading
+from fastbandit_core.numerics.joint_normal cimport LANES, JointNormal
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.rng cimport Rng
 
 cdef Py_ssize_t MOST_LOADINGS = 2 * 10**7  # past which weights are drawn instead, to save memory
 
 
-cdef class RowBallot(Ballot):
+cdef class RowBallot(ActionDistribution):
     cdef offer(self, Scorer agent, given, Rows rows):
         self.agent, self.given, self.rows = agent, given, rows.data
         self.cost, self.scattered = agent.posterior.cost + self.n * agent.dim, self.n < rows.n
@@ -58,7 +58,7 @@ cdef class RowBallot(Ballot):
         posterior.unfold(root, law.stride)
         posterior.ungauge(posterior.reach(), self.rows, self.n, root, law.stride)
         posterior.predict(self.rows, self.n, law.centres)
-        cdef Batch batch = begin_reading(<double> self.n * dim * depth)
+        cdef InterruptGuard batch = begin_reading(<double> self.n * dim * depth)
         cdef Py_ssize_t first
         for first in range(0, self.n, 64):
             (kernels.upper_product if posterior.is_upper else kernels.product)(
@@ -74,7 +74,7 @@ cdef class RowBallot(Ballot):
         self.gather()
         held = aligned(self.agent.work_for_draws(self.n))
         cdef double *work = <double *> address(held)
-        cdef Batch batch = begin_reading(draws * self.cost)
+        cdef InterruptGuard batch = begin_reading(draws * self.cost)
         cdef Rng before = rng[0]
         while draws > 0:
             if not self.agent.draw_winners(self.rows, self.n, rng, work, winners):

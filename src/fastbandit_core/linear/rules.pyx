@@ -6,7 +6,7 @@ from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.ridge cimport Ridge
 from fastbandit_core.rng cimport Rng
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef class LinearTS(LinearAgent):

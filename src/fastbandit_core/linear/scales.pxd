@@ -2,7 +2,7 @@ cimport cython
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
-from fastbandit_core.state cimport Part
+from fastbandit_core.base.state cimport Stateful
 
 
 cdef enum:
@@ -20,13 +20,13 @@ cdef struct Moments:
 cdef struct Pool:
     Moments rewards
     double noise  # the variance that the arms have on the whole; 0 for an agent alone
-    void *batch   # the long Batch that its owner is in, if any: a refit asks it about Ctrl-C
+    void *batch   # the long InterruptGuard that its owner is in, if any: a refit asks it about Ctrl-C
 
 
 # The unit of each feature: the root mean square of its nonzero values. A posterior works on
 # features times `gauge`, so that a prior which treats them alike does not depend on their units.
 @cython.final
-cdef class Scales(Part):
+cdef class Scales(Stateful):
     cdef Py_ssize_t dim
     cdef bint learned         # otherwise every gauge stays 1
     cdef double[::1] gauge    # 1 / unit as last set; 0 for a feature that has always been zero

@@ -1,10 +1,10 @@
 """The units of features and rewards, as the data show them."""
 
-from fastbandit_core.kernels.table cimport FAR, kernels
-from fastbandit_core.linear.factor cimport padded
+from fastbandit_core.numerics.kernels.table cimport FAR, kernels
+from fastbandit_core.numerics.ud_covariance cimport padded
 
 
-cdef class Scales(Part):
+cdef class Scales(Stateful):
     def __cinit__(self, Py_ssize_t dim, bint learned):
         self.dim, self.learned, self.unseen = dim, learned, dim if learned else 0
         self.gauge = self.keep("gauge", padded(dim), float, 0 if learned else 1)
@@ -14,12 +14,12 @@ cdef class Scales(Part):
             self.keep_count("rows", &self.rows)
             self.keep_count("entries", &self.entries)
 
-    cdef int vet(self) except -1:
+    cdef int validate_state(self) except -1:
         if self.learned:
-            self.within("counts", 0, 1e18)
-            self.within("unseen", 0, self.dim)
-            self.within("rows", -1e18, 1e18)  # a merge with the wrong `since` can take rows away
-            self.within("entries", 0, 1e18)
+            self.require_range("counts", 0, 1e18)
+            self.require_range("unseen", 0, self.dim)
+            self.require_range("rows", -1e18, 1e18)  # a merge with the wrong `since` can take rows away
+            self.require_range("entries", 0, 1e18)
         return 0
 
     cdef bint note(self, const double *x) noexcept nogil:

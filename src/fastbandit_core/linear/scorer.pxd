@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 from fastbandit_core.linear.base cimport FeatureAgent
-from fastbandit_core.linear.features cimport Rows
+from fastbandit_core.base.features cimport Rows
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.rng cimport Rng
 

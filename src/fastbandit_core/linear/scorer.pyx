@@ -6,13 +6,13 @@ from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
 
 from fastbandit_core.agent cimport Offer
-from fastbandit_core.block cimport aligned
-from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.linear.ballot cimport Rule, or_any, pick, refuse_overflow, with_share
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.linear.action_distribution cimport Rule, or_any, pick, refuse_overflow, with_share
 from fastbandit_core.linear.base cimport branch
-from fastbandit_core.linear.factor cimport padded
-from fastbandit_core.linear.joint cimport LANES, find_winners
-from fastbandit_core.rng cimport NORMAL, is_sound, normal
+from fastbandit_core.numerics.ud_covariance cimport padded
+from fastbandit_core.numerics.joint_normal cimport LANES, find_winners
+from fastbandit_core.rng cimport NORMAL, normal
 
 
 cdef class Scorer(FeatureAgent):
@@ -20,7 +20,7 @@ cdef class Scorer(FeatureAgent):
         free(self.scores)
 
     cdef build_on(self, LinearPosterior posterior):
-        self.build_reader(self.adopt("posterior", posterior), &posterior.own)
+        self.build_reader(self.keep_part("posterior", posterior), &posterior.own)
         self.weights = aligned(padded(self.dim))
         self.keep_rng("sampler", &self.sampler)
         self.keep_count("unseeded", &self.unseeded)
@@ -33,10 +33,6 @@ cdef class Scorer(FeatureAgent):
         if self.posterior.count == 0:
             self.posterior.begin(&self.rng)
         return 0
-
-    cdef int vet(self) except -1:
-        FeatureAgent.vet(self)
-        return self.require("sampler", is_sound(&self.sampler))
 
     cdef accept(self, const Offer *offer):
         if offer.features == NULL:

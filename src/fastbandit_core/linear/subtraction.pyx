@@ -5,8 +5,8 @@ import numpy as np
 from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
 
-from fastbandit_core.block cimport address
-from fastbandit_core.linear.evidence cimport Evidence
+from fastbandit_core.base.arrays cimport address
+from fastbandit_core.numerics.streaming_qr cimport StreamingQR
 from fastbandit_core.linear.scales cimport add_moments, power_of
 
 NOT_EARLIER = "since must be an earlier state of the other agent"
@@ -18,7 +18,7 @@ cdef dependence(rows, blur):
     """The columns that those before them do not span, y always, and each column in their terms."""
     cdef Py_ssize_t i, dim = rows.shape[1] - 1
     cdef const double[:, ::1] entries = rows
-    cdef Evidence evidence = Evidence(dim)
+    cdef StreamingQR evidence = StreamingQR(dim)
     for i in range(entries.shape[0]):
         evidence.add(&entries[i, 0], 0, 1)
     evidence.flush()

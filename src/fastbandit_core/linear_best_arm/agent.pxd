@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t
 
 from fastbandit_core.best_arm.search cimport ArmSearch
 from fastbandit_core.linear_best_arm.design cimport Design
-from fastbandit_core.linear_best_arm.standings cimport LinearStandings
+from fastbandit_core.linear_best_arm.glr cimport LinearGLR
 from fastbandit_core.linear_best_arm.stopping cimport LinearMixture
 from fastbandit_core.rng cimport Rng
 
@@ -14,7 +14,7 @@ from fastbandit_core.rng cimport Rng
 # that the stopping rule asks for, if it does; else the rule's.
 cdef class LinearSearch(ArmSearch):
     cdef object geometry
-    cdef LinearStandings fit
+    cdef LinearGLR fit
     cdef LinearMixture steering  # None unless the sampling rule yields to the stopping rule
     cdef double[::1] planned     # each arm's rewards, and choices not yet answered by one
     cdef int64_t n_pending

@@ -4,34 +4,21 @@ import numpy as np
 
 from libc.math cimport NAN, sqrt
 
-from fastbandit_core.actor cimport Actor, require_built
+from fastbandit_core.base.component cimport Component, require_built
 from fastbandit_core.agent cimport Offer, Outcome
-from fastbandit_core.best_arm.ties cimport chances_least, least
-from fastbandit_core.block cimport aligned
-from fastbandit_core.finite.places cimport Places
-from fastbandit_core.kernels.top cimport by_weight, greatest
-from fastbandit_core.linear_best_arm.misfit cimport MISFIT, NO_DOUBT, SOME_DOUBT, Doubt, doubt
+from fastbandit_core.numerics.argmax cimport argmin_probabilities, argmin
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.base.arm_indices cimport ArmIndices
+from fastbandit_core.numerics.argmax cimport weighted_choice, finite_argmax
+from fastbandit_core.linear_best_arm.assumptions cimport MISFIT, NO_DOUBT, SOME_DOUBT, Doubt, doubt
 from fastbandit_core.rng cimport next_bits
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.linear_best_arm.geometry import geometry, read_features
-from fastbandit_core.linear_best_arm.misfit import REASON
+from fastbandit_core.linear_best_arm.assumptions import REASON
 from fastbandit_core.linear_best_arm.stopping import make_stopping, read_ridge
 
 cdef double OPEN = 1e8  # a variance this many times what one pull of each arm leaves is the prior's
-
-
-cdef saved_rank(dict saved):
-    """None if the state does not show it, which loading then refuses in its own words."""
-    try:
-        state = saved["state"]
-        sizes = (
-            {name: array.size for name, array in state.items()} if saved["format"] == 1
-            else dict(zip(state["names"], state["sizes"]))
-        )
-        return int(sizes["fit.design.whitened"] // sizes["fit.design.variances"])
-    except (ArithmeticError, AttributeError, LookupError, TypeError):
-        return None
 
 
 cdef class LinearSearch(ArmSearch):
@@ -50,32 +37,28 @@ cdef class LinearSearch(ArmSearch):
         ridge, rank = read_ridge(settings), settings.pop("rank", None)
 
         self.geometry = settings.pop("geometry", None) or geometry(features, ridge, rank)
-        self.fit = LinearStandings(self.geometry, self.posterior, self.sign, self.tolerance)
-        self.adopt("fit", self.fit)
+        self.fit = LinearGLR(self.geometry, self.posterior, self.sign, self.tolerance)
+        self.keep_part("fit", self.fit)
         self.stopping = make_stopping(settings, self.fit, self.geometry, ridge)
-        self.adopt("stopping", self.stopping)
+        self.keep_part("stopping", self.stopping)
         self.can_stop = settings["stopping"] is not None
         self.done = self.can_stop and self.geometry.n_distinct == 1
         self.planned = self.keep("planned", self.n_arms)
         self.keep_count("n_pending", &self.n_pending)
         self.adaptive, self.guarded = adaptive, settings["stopping"] == "mixture"
-        self.plan = self.adopt("plan", Design(self.geometry)) if adaptive else self.fit.design
+        self.plan = self.keep_part("plan", Design(self.geometry)) if adaptive else self.fit.design
         if adaptive and settings["stopping"] == "mixture":
             self.steering = self.stopping
         self.scores, self.work, self.spans = aligned((3, self.plan.width))
         self.conclude()
 
-    cdef Actor twin(self, dict settings):
+    cdef Component clone(self, dict settings):
         """The arms are fixed, so a twin may share their geometry, which nothing writes to."""
-        return ArmSearch.twin(self, {"geometry": self.geometry, **settings})
+        return ArmSearch.clone(self, {"geometry": self.geometry, **settings})
 
-    cdef dict settings_for(self, dict saved):
-        # Any basis suits the saved arrays, but another machine's rounding may give another rank.
-        return {**saved["settings"], "rank": saved_rank(saved)}
-
-    cdef int vet(self) except -1:
-        ArmSearch.vet(self)
-        return self.within("n_pending", 0, 1e18)
+    cdef int validate_state(self) except -1:
+        ArmSearch.validate_state(self)
+        return self.require_range("n_pending", 0, 1e18)
 
     cdef int begin(self) except -1 nogil:
         if self.rounds == 0:
@@ -114,7 +97,7 @@ cdef class LinearSearch(ArmSearch):
             self.plan.add(arm)
         return 0
 
-    cdef take_batch(self, Places arms, rewards, probabilities):
+    cdef take_batch(self, ArmIndices arms, rewards, probabilities):
         self.fit.backlog = arms.n if arms.n > self.plan.dim else 0  # no update will be worth making
         try:
             ArmSearch.take_batch(self, arms, rewards, probabilities)
@@ -142,12 +125,12 @@ cdef class LinearSearch(ArmSearch):
 
     cdef bint forced(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         cdef Py_ssize_t i, rival, found = 0, leader = self.fit.leader
-        if self.fit.unseen > 0 or self.fit.costs[self.fit.nearest] > 1e300:  # or all are copies
+        if self.fit.unseen > 0 or self.fit.values[self.fit.nearest] > 1e300:  # or all are copies
             for i in range(n):
                 out[i] = self.planned[arms[i]]
                 found += self.pulls[arms[i]] == 0
-            chances_least(out, n, out)
-            return found > 0 or self.fit.costs[self.fit.nearest] > 1e300
+            argmin_probabilities(out, n, out)
+            return found > 0 or self.fit.values[self.fit.nearest] > 1e300
         if self.steering is None or not self.steering.direct or self.done:
             return False
         rival = self.steering.blocker
@@ -166,7 +149,7 @@ cdef class LinearSearch(ArmSearch):
     cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         if not LinearSearch.forced(self, arms, n, &self.scores[0]):
             return arms[self.sample(arms, n, &self.rng)]
-        return arms[max(by_weight(&self.scores[0], n, 1, &self.rng), 0)]
+        return arms[max(weighted_choice(&self.scores[0], n, 1, &self.rng), 0)]
 
     cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
         return 0 if self.forced(arms, n, out) else self.sample_chances(arms, n, out)
@@ -190,7 +173,7 @@ cdef class LinearSearch(ArmSearch):
 
     cdef Py_ssize_t winner(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
         # Any arm will do if a value has overflowed.
-        return max(greatest(LinearSearch.listed(self, arms, n), n, rng), 0)
+        return max(finite_argmax(LinearSearch.listed(self, arms, n), n, rng), 0)
 
     cdef const double *listed(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         cdef Py_ssize_t i
@@ -207,11 +190,11 @@ cdef class LinearSearch(ArmSearch):
 
     cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
         self.rank(arms, n, &self.scores[0])
-        return least(&self.scores[0], n, rng)
+        return argmin(&self.scores[0], n, rng)
 
     cdef int sample_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
         self.rank(arms, n, out)
-        chances_least(out, n, out)
+        argmin_probabilities(out, n, out)
         return 0
 
     def probability_best(self):

@@ -5,9 +5,9 @@ import numpy as np
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport copysign, hypot, sqrt
 
-from fastbandit_core.block cimport aligned
-from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.linear.factor cimport padded
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.numerics.ud_covariance cimport padded
 
 cdef double STALE = 1e-4  # a length found by subtraction is measured again once it falls so far
 cdef Py_ssize_t RUN = 256  # the most terms that are summed in one go

@@ -1,7 +1,7 @@
 cimport cython
 
-from fastbandit_core.linear.evidence cimport Evidence
-from fastbandit_core.state cimport Part
+from fastbandit_core.numerics.streaming_qr cimport StreamingQR
+from fastbandit_core.base.state cimport Stateful
 
 
 cdef enum:
@@ -12,14 +12,14 @@ cdef enum:
 # x x^T over the pulls, it holds for each arm a vector z such that z_a . z_b = x_a^T V^-1 x_b.
 # Vectors with an entry for each arm are padded to `width`.
 @cython.final
-cdef class Design(Part):
+cdef class Design(Stateful):
     cdef Py_ssize_t n_arms, dim, width
     cdef const double[:, ::1] rows, root  # see Geometry
     cdef double[:, ::1] whitened  # z_a is column a, so that loops run along the arms
     cdef double[::1] variances    # of each arm's fitted mean
     cdef double[::1] shared       # scratch: each arm's covariance with the last added, before it
     cdef double[::1] vector, factors  # scratch, of `dim`
-    cdef Evidence evidence        # scratch
+    cdef StreamingQR evidence        # scratch
 
     # Start again from the given pulls, in O(K dim^2), with a prior of at least `floor` pulls.
     # Given each arm's mean reward, fit `means` and return ln det V; else both are NULL.

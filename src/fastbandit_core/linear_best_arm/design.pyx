@@ -3,12 +3,12 @@
 from libc.math cimport log, sqrt
 from libc.string cimport memcpy, memset
 
-from fastbandit_core.block cimport aligned
-from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.linear.factor cimport padded
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.numerics.ud_covariance cimport padded
 
 
-cdef class Design(Part):
+cdef class Design(Stateful):
     def __cinit__(self, geometry):
         self.rows, self.root = geometry.rows, geometry.root
         self.n_arms, self.dim = geometry.rows.shape
@@ -17,7 +17,7 @@ cdef class Design(Part):
         self.variances = self.keep("variances", self.width)
         self.shared = aligned(self.width)
         self.vector, self.factors = aligned(self.dim), aligned(self.dim)
-        self.evidence = Evidence(self.dim)
+        self.evidence = StreamingQR(self.dim)
 
     cdef double refit(
         self, const double *pulls, double floor, const double *rewards, double *means

@@ -2,14 +2,14 @@
 
 from libc.math cimport fabs, log, sqrt
 
-from fastbandit_core.best_arm.ties cimport least
-from fastbandit_core.block cimport aligned
+from fastbandit_core.numerics.argmax cimport argmin
+from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.linear_best_arm.agent cimport LinearSearch
 from fastbandit_core.linear_best_arm.design cimport Design
 from fastbandit_core.linear_best_arm.hedge cimport Hedge
 from fastbandit_core.rng cimport Rng
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 MAX_ARMS = 2000  # the learners hold a weight for every pair of arms
 cdef double FLOOR = 1e-10  # in pulls of each arm: keeps V(w) regular when weights vanish
@@ -26,7 +26,7 @@ cdef class Game(LinearSearch):
     cdef build_game(self, bint joint):
         self.build_search(True)
         n = checks.count("the number of arms", self.n_arms, 1, MAX_ARMS)
-        self.hedge = self.adopt("hedge", Hedge(1, n * n) if joint else Hedge(n, n))
+        self.hedge = self.keep_part("hedge", Hedge(1, n * n) if joint else Hedge(n, n))
         self.excess = self.keep("excess", (n if joint else 1, n))
         self.gains = aligned((n if joint else 1, n))
         # The shares sum to one pull, beside which a ridge would swamp them.
@@ -40,7 +40,7 @@ cdef class Game(LinearSearch):
         self.trial.refit(shares, FLOOR / self.n_arms, NULL, NULL)
         self.trial.distances(leader, distances)
         self.fit.weigh(leader, distances, &self.work[0])
-        cdef Py_ssize_t rival = least(&self.work[0], self.n_arms, rng)
+        cdef Py_ssize_t rival = argmin(&self.work[0], self.n_arms, rng)
         cdef double step = self.fit.margin(leader, rival) / distances[rival]
         self.trial.contrast(leader, rival, &self.work[0])
         for arm in range(self.n_arms):
@@ -105,7 +105,7 @@ cdef class LinGameC(Game):
             excess[i] -= shares[i]
         for i in range(size):
             row[i] = excess[i * size + arms[place]]
-        excess[least(row, size, rng) * size + arms[place]] += 1
+        excess[argmin(row, size, rng) * size + arms[place]] += 1
 
         for i in range(size):
             mass += shares[leader * size + i]

@@ -7,12 +7,12 @@ import numpy as np
 from libc.math cimport cos, frexp, ldexp, sqrt
 from libc.string cimport memcmp, memcpy
 
-from fastbandit_core.block cimport address, aligned
-from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.base.arrays cimport address, aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.linear_best_arm.basis cimport Columns
 
-from fastbandit_core import checks
-from fastbandit_core.linear.columns import read_table
+from fastbandit_core.base import checks
+from fastbandit_core.base.columns import read_table
 
 MAX_WORK = 10**10  # multiplications in one fit, which cannot be interrupted
 cdef double ROUNDING = 1e-11  # a smaller relative difference keeps under five digits

@@ -1,11 +1,11 @@
 cimport cython
 
-from fastbandit_core.state cimport Part
+from fastbandit_core.base.state cimport Stateful
 
 
 # AdaHedge learners, each over the same number of options.
 @cython.final
-cdef class Hedge(Part):
+cdef class Hedge(Stateful):
     cdef Py_ssize_t size
     cdef double log_size
     cdef double[:, ::1] totals   # each option's gains, less the best option's

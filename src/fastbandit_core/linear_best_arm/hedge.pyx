@@ -2,14 +2,14 @@
 
 from libc.math cimport INFINITY, log
 
-from fastbandit_core.block cimport aligned
-from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
 
 cdef double FIRST_SLACK = 0.01  # at 0 the rate would be infinite
 cdef double NEGLIGIBLE = -100  # the log of a weight that is taken as 0
 
 
-cdef class Hedge(Part):
+cdef class Hedge(Stateful):
     def __cinit__(self, Py_ssize_t n_learners, Py_ssize_t size):
         self.size, self.log_size = size, log(max(size, 2))
         self.totals = self.keep("totals", (n_learners, size))

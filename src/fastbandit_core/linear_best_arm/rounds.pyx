@@ -6,9 +6,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy, memset
 
-from fastbandit_core.block cimport aligned
-from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.linear.evidence cimport Evidence
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.numerics.streaming_qr cimport StreamingQR
 from fastbandit_core.linear_best_arm.design cimport Design
 
 from fastbandit_core.linear_best_arm.geometry import Geometry
@@ -70,14 +70,14 @@ cdef class Rounds:
     cdef readonly double value, bound
     cdef readonly object best
     cdef Design design    # of the rows, and then of the directions, which get no pulls
-    cdef Evidence loads   # the root of the sum of stress times z z^T over the directions
+    cdef StreamingQR loads   # the root of the sum of stress times z z^T over the directions
     cdef double[::1] kept, gains, work
     cdef double run       # rounds since the momentum was last dropped
 
     def __cinit__(self, rows, directions):
         n, dim = rows.shape
         both = rows if directions is None else np.concatenate([rows, directions])
-        self.design, self.loads = Design(Geometry(both, np.zeros((dim, dim)), n)), Evidence(dim)
+        self.design, self.loads = Design(Geometry(both, np.zeros((dim, dim)), n)), StreamingQR(dim)
         self.weights = Shares(n, len(both))
         self.stress = self.weights if directions is None else Shares(len(directions), 0)
         self.kept = self.best = self.weights.array.copy()

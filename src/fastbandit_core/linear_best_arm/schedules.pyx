@@ -4,10 +4,10 @@ import numpy as np
 
 from libc.math cimport INFINITY, sqrt
 
-from fastbandit_core.best_arm.ties cimport lot
+from fastbandit_core.numerics.argmax cimport tie_key
 from fastbandit_core.linear_best_arm.agent cimport LinearSearch
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef class LinGapE(LinearSearch):
@@ -24,7 +24,7 @@ cdef class LinGapE(LinearSearch):
             hopes[arm] = merits[arm] - merits[leader] + width * sqrt(distances[arm])
         for arm in range(self.n_arms):
             if hopes[arm] >= top and distances[arm] > 0:
-                if hopes[arm] > top or lot(self.fit.salt, arm) > lot(self.fit.salt, rival):
+                if hopes[arm] > top or tie_key(self.fit.salt, arm) > tie_key(self.fit.salt, rival):
                     rival, top = arm, hopes[arm]
         self.weigh_pulls(leader, rival)
         for arm in range(n):

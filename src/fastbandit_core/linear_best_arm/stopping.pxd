@@ -1,17 +1,17 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from fastbandit_core.best_arm.mixture cimport Mixture
-from fastbandit_core.best_arm.stopping cimport Stopping
-from fastbandit_core.linear_best_arm.standings cimport LinearStandings
+from fastbandit_core.stopping.mixture cimport MixtureMartingale
+from fastbandit_core.stopping.rule cimport StoppingRule
+from fastbandit_core.linear_best_arm.glr cimport LinearGLR
 
 
 # The default rule. Each rival must be beaten through the fit, or else by its own rewards and the
 # leader's alone. The two tests share delta; docs/linear-best-arm.md has the proof.
 @cython.final
-cdef class LinearMixture(Stopping):
-    cdef LinearStandings fit
-    cdef Mixture mixture
+cdef class LinearMixture(StoppingRule):
+    cdef LinearGLR fit
+    cdef MixtureMartingale mixture
     cdef double constant  # of the fit's threshold
     cdef double level     # of a pair's log wealth
     cdef int64_t direct   # whether pulling the rivals themselves looks the quicker way to finish

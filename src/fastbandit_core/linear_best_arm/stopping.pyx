@@ -6,9 +6,9 @@ import numpy as np
 
 from libc.math cimport INFINITY, log, log1p, sqrt
 
-from fastbandit_core.best_arm.stopping cimport Chernoff
+from fastbandit_core.stopping.rule cimport Chernoff
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 from fastbandit_core.best_arm import parts
 
 cdef double LAG = 3  # nats; about what a pair's wealth trails its cost by
@@ -32,10 +32,10 @@ def read_ridge(dict settings not None):
     return checks.positive("ridge", ridge) if ridge > 0 or rule == "theorem" else 0
 
 
-def make_stopping(dict settings not None, LinearStandings fit not None, geometry, double ridge):
+def make_stopping(dict settings not None, LinearGLR fit not None, geometry, double ridge):
     delta = settings["delta"]
     if settings["stopping"] == "mixture":
-        mixture = Mixture(parts.evidence(settings["model"], fit.posterior), fit.sign)
+        mixture = MixtureMartingale(parts.likelihood(settings["model"], fit.posterior), fit.sign)
         return LinearMixture(fit, delta, mixture, geometry.n_distinct, settings["sub_gaussian"])
     if settings["stopping"] == "theorem":
         longest = float(np.linalg.norm(settings["features"], axis=1).max())
@@ -56,12 +56,12 @@ def mixture_constant(double delta, Py_ssize_t dim, bint sub_gaussian=False):
     return x * dim / 2
 
 
-cdef class LinearMixture(Stopping):
+cdef class LinearMixture(StoppingRule):
     def __init__(
-        self, LinearStandings fit not None, double delta, Mixture mixture not None,
+        self, LinearGLR fit not None, double delta, MixtureMartingale mixture not None,
         Py_ssize_t n_distinct, bint sub_gaussian,
     ):
-        Stopping.__init__(self, fit, delta)
+        StoppingRule.__init__(self, fit, delta)
         self.fit, self.mixture = fit, mixture
         # The pairs' share of delta. They nearly always finish first if the features tie no arms
         # together, and seldom in few dimensions, where the fit's threshold is low.
@@ -83,7 +83,7 @@ cdef class LinearMixture(Stopping):
         cdef Py_ssize_t rival, found = -1
         cdef double cost, bottom = INFINITY, threshold = self.threshold()
         for rival in range(self.fit.n_arms):
-            if self.fit.costs[rival] <= threshold:
+            if self.fit.values[rival] <= threshold:
                 cost = self.own_cost(rival, counts)
                 if cost < bottom or found < 0:
                     found, bottom = rival, cost
@@ -91,10 +91,10 @@ cdef class LinearMixture(Stopping):
 
     cdef bint outbid(self, Py_ssize_t rival) noexcept nogil:
         cdef Py_ssize_t leader = self.fit.leader
-        cdef double shift = self.fit.epsilon / self.mixture.evidence.unit
+        cdef double shift = self.fit.epsilon / self.mixture.likelihood.unit
         if self.fit.sign > 0:
-            return self.mixture.against(leader, rival, shift, self.level) >= self.level
-        return self.mixture.against(rival, leader, shift, self.level) >= self.level
+            return self.mixture.min_log_wealth(leader, rival, shift, self.level) >= self.level
+        return self.mixture.min_log_wealth(rival, leader, shift, self.level) >= self.level
 
     cdef double direct_pulls(self) noexcept nogil:
         """Roughly how many more pulls the pairs need to beat every rival that is left."""
@@ -102,12 +102,12 @@ cdef class LinearMixture(Stopping):
         cdef Py_ssize_t rival, leader = self.fit.leader
         cdef double enough, most = 0, total = 0, threshold = self.threshold()
         for rival in range(self.fit.n_arms):
-            if self.fit.costs[rival] <= threshold:
+            if self.fit.values[rival] <= threshold:
                 enough = 4 * (self.level + LAG) / self.fit.margin(leader, rival) ** 2
                 most = max(enough, most)
         # The leader's pulls serve every pair, so a rival further back needs little over half.
         for rival in range(self.fit.n_arms):
-            if self.fit.costs[rival] <= threshold:
+            if self.fit.values[rival] <= threshold:
                 enough = 4 * (self.level + LAG) / self.fit.margin(leader, rival) ** 2
                 total += max(enough / (2 - enough / most) - counts[rival], 0.0)
         return total + max(most - counts[leader], 0.0)
@@ -126,13 +126,13 @@ cdef class LinearMixture(Stopping):
         if weakest < 0 or not self.own_cost(weakest, counts) > self.level:
             return False
         # A search costs many steps, so the two rivals most likely to fail it go first.
-        if last >= 0 and self.fit.costs[last] <= threshold and not self.outbid(last):
+        if last >= 0 and self.fit.values[last] <= threshold and not self.outbid(last):
             self.blocker = last
             return False
         if not self.outbid(weakest):
             return False
         for rival in range(self.fit.n_arms):
-            if self.fit.costs[rival] <= threshold and rival != weakest and not self.outbid(rival):
+            if self.fit.values[rival] <= threshold and rival != weakest and not self.outbid(rival):
                 self.blocker = rival
                 return False
         return True
@@ -143,7 +143,7 @@ cdef class LinearTheorem(Chernoff):
 
     cdef double dim, growth, bias
 
-    def __init__(self, LinearStandings fit not None, delta, longest, theta_bound, ridge):
+    def __init__(self, LinearGLR fit not None, delta, longest, theta_bound, ridge):
         Chernoff.__init__(self, fit, delta)
         self.dim = fit.design.dim
         self.growth = longest * longest / (ridge * self.dim)

@@ -6,13 +6,13 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, M_PI, ceil, exp, sqrt
 
-from fastbandit_core.block cimport aligned
-from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.linear_best_arm.agent cimport LinearSearch
-from fastbandit_core.linear_best_arm.standings cimport DRAWS
+from fastbandit_core.linear_best_arm.glr cimport DRAWS
 from fastbandit_core.rng cimport Rng, below, exponential, normal, uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cdef int PLAIN_TRIES = 2
 cdef double CLOSE = 1  # below this cost of the nearest rival, plain redraws often succeed
@@ -194,7 +194,7 @@ cdef class LinearTTTS(LinearT3C):
         """The challenger from a few plain draws, where they often give one; else -1."""
         cdef Py_ssize_t place
         cdef double bar
-        if first != self.fit.leader or self.fit.costs[self.fit.nearest] < CLOSE:
+        if first != self.fit.leader or self.fit.values[self.fit.nearest] < CLOSE:
             for _ in range(PLAIN_TRIES):
                 self.fit.draw(rng, &self.work[0])
                 bar = self.work[first] + self.tolerance

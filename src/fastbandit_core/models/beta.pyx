@@ -2,12 +2,12 @@
 
 from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
-from fastbandit_core.block cimport address
-from fastbandit_core.kernels.bits cimport bits
-from fastbandit_core.models.posterior cimport NODES, Panel, Peak, special, stirling_rest
+from fastbandit_core.base.arrays cimport address
+from fastbandit_core.numerics.kernels.bits cimport bits
+from fastbandit_core.models.posterior cimport NODES, QuadraturePanel, DensityPeak, special, stirling_rest
 from fastbandit_core.rng cimport Rng, Shape, beta, exponential, log_odds, uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef inline double stretched(double odds) noexcept nogil:
@@ -46,7 +46,7 @@ cdef inline double envelope_mass(
 
 cdef inline void count_coins(BetaPosterior law, Py_ssize_t arm) noexcept nogil:
     cdef double weight = law.weights[arm]
-    cdef double successes = law.totals[arm] + law.carries[arm] - weight * law.low
+    cdef double successes = law.totals[arm] + law.compensation[arm] - weight * law.low
     if law.scale != 1:
         successes /= law.scale
     successes = min(max(successes, 0.0), weight)
@@ -60,9 +60,9 @@ cdef class BetaPosterior(Posterior):
         self.scale = high - low
         self.prior_a = checks.per_arm("alpha", prior_a, n_arms)
         self.prior_b = checks.per_arm("beta", prior_b, n_arms)
-        self.a = self.keep_cache("a", n_arms)
-        self.b = self.keep_cache("b", n_arms)
-        self.shapes = <Shape *> address(self.keep_cache("shapes", n_arms * 2 * sizeof(Shape) // 8))
+        self.a = self.keep_derived("a", n_arms)
+        self.b = self.keep_derived("b", n_arms)
+        self.shapes = <Shape *> address(self.keep_derived("shapes", n_arms * 2 * sizeof(Shape) // 8))
         cdef Py_ssize_t arm
         for arm in range(self.n_arms):
             self.a[arm], self.b[arm] = self.prior_a[arm], self.prior_b[arm]
@@ -77,7 +77,7 @@ cdef class BetaPosterior(Posterior):
         for arm in range(self.n_arms):
             count_coins(self, arm)
             self.shapes[2 * arm].offset = 0
-        self.shifted = False
+        self.all_stale = False
 
     cdef void draw(
         self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out
@@ -96,7 +96,7 @@ cdef class BetaPosterior(Posterior):
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
         return envelope_mass(self.a[arm], self.b[arm], threshold, INFINITY, 0)
 
-    cdef double fading_tail_mass(
+    cdef double discounted_tail_mass(
         self, Py_ssize_t arm, double threshold, double kept
     ) noexcept nogil:
         """The slope is concave in the weight, and so least at one end."""
@@ -104,7 +104,7 @@ cdef class BetaPosterior(Posterior):
         cdef double b = self.prior_b[arm] + kept * (self.b[arm] - self.prior_b[arm])
         if not has_envelope(a, b, threshold):
             return 1
-        cdef double rise = (1 - kept) * self.evidence(arm, self.low + self.scale * threshold)
+        cdef double rise = (1 - kept) * self.log_likelihood_ratio(arm, self.low + self.scale * threshold)
         return envelope_mass(self.a[arm], self.b[arm], threshold, tail_slope(a, b, threshold), rise)
 
     cdef double draw_tail(
@@ -123,12 +123,12 @@ cdef class BetaPosterior(Posterior):
         log_density = (a - 1) * log(1 + step / threshold) + (b - 1) * log(1 - step / room)
         return threshold + step if exponential(rng) >= log_envelope - log_density else -INFINITY
 
-    cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
+    cdef DensityPeak peak(self, Py_ssize_t arm) noexcept nogil:
         """On the scale of log-odds."""
         cdef double a = self.a[arm], b = self.b[arm]
-        return Peak(log(a / b), min(sqrt(1 / a + 1 / b), 1.0), log_peak(a, b))
+        return DensityPeak(log(a / b), min(sqrt(1 / a + 1 / b), 1.0), log_peak(a, b))
 
-    cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
+    cdef double log_density_ratio(self, Py_ssize_t arm, double offset) noexcept nogil:
         cdef double a = self.a[arm], b = self.b[arm], total = a + b
         if a > b:
             a, b, offset = b, a, -offset
@@ -136,7 +136,7 @@ cdef class BetaPosterior(Posterior):
             return -b * offset - total * log((a + b * exp(-offset)) / total)
         return a * offset - total * log1p(a / total * expm1(offset))
 
-    cdef void survey(self, double point, Panel *panel) noexcept nogil:
+    cdef void prepare_panel(self, double point, QuadraturePanel *panel) noexcept nogil:
         """The changes in ln(mean) and ln(1 - mean). The smaller is worked out, to keep digits."""
         cdef int k, flipped = point > 0
         cdef double odds = -fabs(point), mean = 1 / (1 + exp(-odds)), before = softplus(odds)
@@ -146,20 +146,20 @@ cdef class BetaPosterior(Posterior):
             small = -log1p(mean * expm1(step)) if step < 30 else before - softplus(odds + step)
             panel.common[flipped][k], panel.common[1 - flipped][k] = small + step, small
 
-    cdef void log_falls(
-        self, Py_ssize_t arm, double offset, const Panel *panel, double *out
+    cdef void log_density_ratios(
+        self, Py_ssize_t arm, double offset, const QuadraturePanel *panel, double *out
     ) noexcept nogil:
         cdef int k
-        cdef double a = self.a[arm], b = self.b[arm], first = self.log_fall(arm, offset)
+        cdef double a = self.a[arm], b = self.b[arm], first = self.log_density_ratio(arm, offset)
         for k in range(NODES):
             out[k] = first + (a * panel.common[0][k] + b * panel.common[1][k])
 
-    cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil:
+    cdef double log_likelihood_ratio(self, Py_ssize_t arm, double mean) noexcept nogil:
         cdef double p = min(max((self.means[arm] - self.low) / self.scale, 0.0), 1.0)
         cdef double q = (mean - self.low) / self.scale
         return self.weights[arm] * divergence(p, q) if 0 <= q <= 1 else INFINITY
 
-    cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil:
+    cdef double upper_bound(self, Py_ssize_t arm, double level) noexcept nogil:
         cdef double p = min(max((self.means[arm] - self.low) / self.scale, 0.0), 1.0)
         cdef double limit = level / self.weights[arm], q, step
         if p == 1 or limit < 1e-16:

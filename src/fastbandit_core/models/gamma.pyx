@@ -2,10 +2,10 @@
 
 from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
-from fastbandit_core.models.posterior cimport Peak, special, stirling_rest
+from fastbandit_core.models.posterior cimport DensityPeak, special, stirling_rest
 from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, log_gamma
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cdef double NEAR = 1e-4  # a relative gap below which the closed forms cancel, and series take over
 
@@ -45,12 +45,12 @@ cdef class GammaPosterior(Posterior):
         self.prior_shapes = checks.per_arm("shape", prior_shape, n_arms)
         self.prior_rates = checks.per_arm("rate", prior_rate, n_arms)
         self.warmup = (min(prior_rate) if isinstance(prior_rate, tuple) else prior_rate) == 0
-        self.shapes = self.keep_cache("shapes", n_arms)
-        self.rates = self.keep_cache("rates", n_arms)
+        self.shapes = self.keep_derived("shapes", n_arms)
+        self.rates = self.keep_derived("rates", n_arms)
         self.refresh_all()
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
-        self.shapes[arm] = self.prior_shapes[arm] + max(self.totals[arm] + self.carries[arm], 0.0)
+        self.shapes[arm] = self.prior_shapes[arm] + max(self.totals[arm] + self.compensation[arm], 0.0)
         self.rates[arm] = self.prior_rates[arm] + self.weights[arm]
 
     cdef void draw(
@@ -70,7 +70,7 @@ cdef class GammaPosterior(Posterior):
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
         return envelope_mass(self.shapes[arm], threshold * self.rates[arm], INFINITY, 0)
 
-    cdef double fading_tail_mass(
+    cdef double discounted_tail_mass(
         self, Py_ssize_t arm, double threshold, double kept
     ) noexcept nogil:
         """The slope is concave in the weight, and so least at one end."""
@@ -80,7 +80,7 @@ cdef class GammaPosterior(Posterior):
             return 1
         return envelope_mass(
             self.shapes[arm], threshold * self.rates[arm], tail_slope(shape, start),
-            (1 - kept) * self.evidence(arm, threshold),
+            (1 - kept) * self.log_likelihood_ratio(arm, threshold),
         )
 
     cdef double draw_tail(
@@ -94,21 +94,21 @@ cdef class GammaPosterior(Posterior):
         drop += (shape - 1) * log1p(growth) - start * growth
         return value if exponential(rng) >= -drop else -INFINITY
 
-    cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
+    cdef DensityPeak peak(self, Py_ssize_t arm) noexcept nogil:
         """On the scale of the log of the mean."""
         cdef double shape = self.shapes[arm]
-        return Peak(log(shape / self.rates[arm]), min(1 / sqrt(shape), 1.0), log_peak(shape))
+        return DensityPeak(log(shape / self.rates[arm]), min(1 / sqrt(shape), 1.0), log_peak(shape))
 
-    cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
+    cdef double log_density_ratio(self, Py_ssize_t arm, double offset) noexcept nogil:
         cdef double x = offset
         if fabs(x) < NEAR:
             return -self.shapes[arm] * x * x * (1.0 / 2 + x * (1.0 / 6 + x * (1.0 / 24 + x / 120)))
         return self.shapes[arm] * (x - expm1(x))
 
-    cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil:
+    cdef double log_likelihood_ratio(self, Py_ssize_t arm, double mean) noexcept nogil:
         return self.weights[arm] * divergence(self.means[arm], mean) if mean >= 0 else INFINITY
 
-    cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil:
+    cdef double upper_bound(self, Py_ssize_t arm, double level) noexcept nogil:
         cdef double mean = self.means[arm], limit = level / self.weights[arm], step
         cdef double value = mean + sqrt(2 * limit * max(mean, 0.0)) + 2.0 / 3 * limit
         if mean <= 0:

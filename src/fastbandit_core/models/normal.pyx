@@ -2,10 +2,10 @@
 
 from libc.math cimport INFINITY, M_PI, erfc, exp, log, sqrt
 
-from fastbandit_core.models.posterior cimport Peak, special
+from fastbandit_core.models.posterior cimport DensityPeak, special
 from fastbandit_core.rng cimport Rng, exponential, normal, uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef inline double centre_at(NormalPosterior law, Py_ssize_t arm, double weight) noexcept nogil:
@@ -29,8 +29,8 @@ cdef class NormalPosterior(Posterior):
         else:
             weights = sigma * sigma / (prior_variance or INFINITY)
         self.prior_weights = checks.per_arm("prior_variance", weights, n_arms)
-        self.centres = self.keep_cache("centres", n_arms)
-        self.deviations = self.keep_cache("deviations", n_arms)
+        self.centres = self.keep_derived("centres", n_arms)
+        self.deviations = self.keep_derived("deviations", n_arms)
         self.refresh_all()
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
@@ -48,7 +48,7 @@ cdef class NormalPosterior(Posterior):
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
         return envelope_mass((threshold - self.centres[arm]) / self.deviations[arm])
 
-    cdef double fading_tail_mass(
+    cdef double discounted_tail_mass(
         self, Py_ssize_t arm, double threshold, double kept
     ) noexcept nogil:
         """The centre moves one way, and the deviation grows."""
@@ -65,19 +65,19 @@ cdef class NormalPosterior(Posterior):
             return -INFINITY
         return self.centres[arm] + self.deviations[arm] * z
 
-    cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
+    cdef DensityPeak peak(self, Py_ssize_t arm) noexcept nogil:
         cdef double deviation = self.deviations[arm]
-        return Peak(self.centres[arm], deviation, -log(sqrt(2 * M_PI) * deviation))
+        return DensityPeak(self.centres[arm], deviation, -log(sqrt(2 * M_PI) * deviation))
 
-    cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
+    cdef double log_density_ratio(self, Py_ssize_t arm, double offset) noexcept nogil:
         cdef double z = offset / self.deviations[arm]
         return -z * z / 2
 
-    cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil:
+    cdef double log_likelihood_ratio(self, Py_ssize_t arm, double mean) noexcept nogil:
         cdef double z = (mean - self.means[arm]) / self.scale
         return self.weights[arm] * z * z / 2
 
-    cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil:
+    cdef double upper_bound(self, Py_ssize_t arm, double level) noexcept nogil:
         return self.means[arm] + self.scale * sqrt(2 * level / self.weights[arm])
 
     cdef double survival(self, Py_ssize_t arm, double mean) noexcept nogil:

@@ -1,4 +1,4 @@
-from fastbandit_core.state import Part
+from fastbandit_core.base.state import Stateful
 
-class Posterior(Part):
+class Posterior(Stateful):
     def __init__(self, n_arms: int) -> None: ...

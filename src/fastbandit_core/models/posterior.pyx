@@ -2,26 +2,26 @@
 
 from libc.math cimport log
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
-cdef class Posterior(Part):
+cdef class Posterior(Stateful):
     def __init__(self, Py_ssize_t n_arms):
         self.n_arms, self.draw_cost = n_arms, 4
         self.low, self.high, self.advice = -checks.LARGEST, checks.LARGEST, ""
         self.weights = self.keep("weights", n_arms)
         self.totals = self.keep("totals", n_arms)
-        self.carries = self.keep("carries", n_arms)
+        self.compensation = self.keep("compensation", n_arms)
         self.means = self.keep("means", n_arms)
-        self.spreads = self.keep("spreads", n_arms)
+        self.m2 = self.keep("m2", n_arms)
 
-    cdef int vet(self) except -1:
-        self.within("weights", 0, 1e18)
-        self.within("means", -2 * checks.LARGEST, 2 * checks.LARGEST)
-        self.within("totals", -1e18 * checks.LARGEST, 1e18 * checks.LARGEST)
-        self.within("carries", -1e18 * checks.LARGEST, 1e18 * checks.LARGEST)
-        self.within("spreads", 0, 1e19 * checks.LARGEST**2)
-        if not self.idle:
+    cdef int validate_state(self) except -1:
+        self.require_range("weights", 0, 1e18)
+        self.require_range("means", -2 * checks.LARGEST, 2 * checks.LARGEST)
+        self.require_range("totals", -1e18 * checks.LARGEST, 1e18 * checks.LARGEST)
+        self.require_range("compensation", -1e18 * checks.LARGEST, 1e18 * checks.LARGEST)
+        self.require_range("m2", 0, 1e19 * checks.LARGEST**2)
+        if not self.statistics_only:
             self.refresh_all()
         return 0
 
@@ -29,37 +29,37 @@ cdef class Posterior(Part):
         """Count a reward in (weight 1) or out again (weight -1)."""
         cdef double before = self.totals[arm], term = weight * reward, total = before + term
         cdef double held = self.weights[arm] + weight
-        cdef double carry = self.carries[arm] + lost(before, term)
+        cdef double carry = self.compensation[arm] + rounding_error(before, term)
         cdef double gap = reward - self.means[arm]
         if held <= 0:
-            self.forget(arm)
+            self.clear(arm)
             return
         # From the old mean alone, so that it need not wait for the new one's division.
-        self.spreads[arm] += gap * gap * (weight * self.weights[arm] / held)
+        self.m2[arm] += gap * gap * (weight * self.weights[arm] / held)
         if weight < 0:
-            self.spreads[arm] = max(self.spreads[arm], 0.0)
-        self.weights[arm], self.totals[arm], self.carries[arm] = held, total, carry
+            self.m2[arm] = max(self.m2[arm], 0.0)
+        self.weights[arm], self.totals[arm], self.compensation[arm] = held, total, carry
         self.means[arm] = (total + carry) / held
-        if not self.idle:
+        if not self.statistics_only:
             self.refresh(arm)
 
-    cdef void widen(self, const double *rewards, Py_ssize_t n) noexcept nogil:
+    cdef void track_range(self, const double *rewards, Py_ssize_t n) noexcept nogil:
         pass
 
     cdef void inherit(self, Posterior old) noexcept nogil:
         pass
 
-    cdef void forget(self, Py_ssize_t arm) noexcept nogil:
+    cdef void clear(self, Py_ssize_t arm) noexcept nogil:
         self.means[arm] = 0
-        fade(self, arm, 0)
-        if not self.idle:
+        scale_weight(self, arm, 0)
+        if not self.statistics_only:
             self.refresh(arm)
 
     cdef void refresh_all(self) noexcept nogil:
         cdef Py_ssize_t arm
         for arm in range(self.n_arms):
             self.refresh(arm)
-        self.shifted = False
+        self.all_stale = False
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
         pass
@@ -72,7 +72,7 @@ cdef class Posterior(Part):
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
         return 1
 
-    cdef double fading_tail_mass(
+    cdef double discounted_tail_mass(
         self, Py_ssize_t arm, double threshold, double kept
     ) noexcept nogil:
         return 1
@@ -82,26 +82,26 @@ cdef class Posterior(Part):
     ) noexcept nogil:
         return missing("draw_tail")
 
-    cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
-        return Peak(missing("peak"), 1, 0)
+    cdef DensityPeak peak(self, Py_ssize_t arm) noexcept nogil:
+        return DensityPeak(missing("peak"), 1, 0)
 
-    cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
+    cdef double log_density_ratio(self, Py_ssize_t arm, double offset) noexcept nogil:
         return missing("log_fall")
 
-    cdef void survey(self, double point, Panel *panel) noexcept nogil:
+    cdef void prepare_panel(self, double point, QuadraturePanel *panel) noexcept nogil:
         pass
 
-    cdef void log_falls(
-        self, Py_ssize_t arm, double offset, const Panel *panel, double *out
+    cdef void log_density_ratios(
+        self, Py_ssize_t arm, double offset, const QuadraturePanel *panel, double *out
     ) noexcept nogil:
         cdef int k
         for k in range(NODES):
-            out[k] = self.log_fall(arm, offset + panel.steps[k])
+            out[k] = self.log_density_ratio(arm, offset + panel.steps[k])
 
-    cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil:
+    cdef double log_likelihood_ratio(self, Py_ssize_t arm, double mean) noexcept nogil:
         return missing("evidence")
 
-    cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil:
+    cdef double upper_bound(self, Py_ssize_t arm, double level) noexcept nogil:
         return missing("upper")
 
     cdef double survival(self, Py_ssize_t arm, double mean) noexcept nogil:

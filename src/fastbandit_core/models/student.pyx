@@ -7,10 +7,10 @@ happen to lie close together is not written off.
 
 from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
-from fastbandit_core.models.posterior cimport Peak, special, stirling_rest
+from fastbandit_core.models.posterior cimport DensityPeak, special, stirling_rest
 from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, normal, uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cdef double PRIOR_FREEDOM = 3  # the least whole number that gives the mean a prior variance
 cdef double LEAST_VARIANCE = 1e-280  # so that no posterior's width rounds to 0
@@ -27,9 +27,9 @@ cdef class StudentPosterior(Posterior):
         self.learns_noise, self.warmup = True, 4 if prior_variance is None else 0
         self.prior_means = checks.per_arm("prior_mean", prior_mean, n_arms)
         self.prior_variances = checks.per_arm("prior_variance", prior_variance or 0, n_arms)
-        self.centres = self.keep_cache("centres", n_arms)
-        self.widths = self.keep_cache("widths", n_arms)
-        self.freedoms = self.keep_cache("freedoms", n_arms)
+        self.centres = self.keep_derived("centres", n_arms)
+        self.widths = self.keep_derived("widths", n_arms)
+        self.freedoms = self.keep_derived("freedoms", n_arms)
         self.least, self.greatest = INFINITY, -INFINITY
         self.keep_real("least", &self.least)
         self.keep_real("greatest", &self.greatest)
@@ -40,11 +40,11 @@ cdef class StudentPosterior(Posterior):
         else:
             self.refresh_all()
 
-    cdef int vet(self) except -1:
-        self.within("borrowed", 0, 1e10 * checks.LARGEST)
-        return Posterior.vet(self)
+    cdef int validate_state(self) except -1:
+        self.require_range("borrowed", 0, 1e10 * checks.LARGEST)
+        return Posterior.validate_state(self)
 
-    cdef void widen(self, const double *rewards, Py_ssize_t n) noexcept nogil:
+    cdef void track_range(self, const double *rewards, Py_ssize_t n) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(n):
             if not self.least <= rewards[i] <= self.greatest:
@@ -52,7 +52,7 @@ cdef class StudentPosterior(Posterior):
                 self.greatest = max(self.greatest, rewards[i])
                 # Following the range only as it doubles keeps changes to all arms rare.
                 if self.greatest - self.least > 4 * self.borrowed:
-                    self.borrowed, self.shifted = (self.greatest - self.least) / 2, True
+                    self.borrowed, self.all_stale = (self.greatest - self.least) / 2, True
 
     cdef void inherit(self, Posterior old) noexcept nogil:
         self.least = (<StudentPosterior> old).least
@@ -60,16 +60,16 @@ cdef class StudentPosterior(Posterior):
         self.borrowed = (<StudentPosterior> old).borrowed
 
     cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
-        StudentPosterior.widen(self, &reward, 1)
+        StudentPosterior.track_range(self, &reward, 1)
         Posterior.add(self, arm, reward, weight)
 
     cdef double noise_variance(self, Py_ssize_t arm) noexcept nogil:
         """The rewards' variance; where they are all equal, what one odd reward would give."""
         cdef double weight = self.weights[arm], rounding = 1e-15 * self.means[arm]
         cdef double odd = self.borrowed if self.borrowed > 0 else 1 + fabs(self.means[arm])
-        if not self.spreads[arm] > weight * rounding * rounding:
+        if not self.m2[arm] > weight * rounding * rounding:
             return max(odd * odd, LEAST_VARIANCE) / (weight + 1)
-        cdef double variance = max(self.spreads[arm] / weight, LEAST_VARIANCE)
+        cdef double variance = max(self.m2[arm] / weight, LEAST_VARIANCE)
         if weight >= 2:
             return variance
         # A discount can leave little but the last reward, whose spread says nothing of the noise.
@@ -83,7 +83,7 @@ cdef class StudentPosterior(Posterior):
             self.centres[arm], self.freedoms[arm] = self.means[arm], max(weight - 2, 2.0)
             self.widths[arm] = sqrt(self.noise_variance(arm) / max(weight - 2, weight / 2))
         else:  # normal-inverse-gamma, the prior mean counting as one reward
-            squares = self.spreads[arm] + surprise * surprise * weight / (weight + 1)
+            squares = self.m2[arm] + surprise * surprise * weight / (weight + 1)
             self.centres[arm] = self.means[arm] - surprise / (weight + 1)
             self.freedoms[arm] = weight + PRIOR_FREEDOM
             self.widths[arm] = sqrt(
@@ -121,20 +121,20 @@ cdef class StudentPosterior(Posterior):
             return -INFINITY
         return self.centres[arm] + self.widths[arm] * t
 
-    cdef Peak peak(self, Py_ssize_t arm) noexcept nogil:
+    cdef DensityPeak peak(self, Py_ssize_t arm) noexcept nogil:
         cdef double width = self.widths[arm]
-        return Peak(self.centres[arm], width, log_peak(self.freedoms[arm]) - log(width))
+        return DensityPeak(self.centres[arm], width, log_peak(self.freedoms[arm]) - log(width))
 
-    cdef double log_fall(self, Py_ssize_t arm, double offset) noexcept nogil:
+    cdef double log_density_ratio(self, Py_ssize_t arm, double offset) noexcept nogil:
         cdef double t = offset / self.widths[arm], freedom = self.freedoms[arm]
         return -(freedom + 1) / 2 * log1p(t * t / freedom)
 
-    cdef double evidence(self, Py_ssize_t arm, double mean) noexcept nogil:
+    cdef double log_likelihood_ratio(self, Py_ssize_t arm, double mean) noexcept nogil:
         """The profile likelihood ratio, with the posterior's degrees of freedom in place of N."""
         cdef double t = (mean - self.centres[arm]) / self.widths[arm]
         return self.freedoms[arm] / 2 * log1p(t * t / self.freedoms[arm])
 
-    cdef double upper(self, Py_ssize_t arm, double level) noexcept nogil:
+    cdef double upper_bound(self, Py_ssize_t arm, double level) noexcept nogil:
         cdef double freedom = self.freedoms[arm]
         return self.centres[arm] + self.widths[arm] * sqrt(freedom * expm1(2 * level / freedom))
 

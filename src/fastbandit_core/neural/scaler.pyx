@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, copysign, fabs, log1p, sqrt
 
-from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.numerics.kernels.table cimport kernels
 
 cdef double REACH = 6  # no value seen so far scales to more than this, however rare
 cdef double SMALLEST = 1e-150  # a scale at which any change from a constant is a large one

@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport sqrt
 from libc.stdint cimport uint64_t
 
-from fastbandit_core.block cimport address
+from fastbandit_core.base.arrays cimport address
 from fastbandit_core.rng cimport Rng, fill_normal, seed_stream
 
 cdef Py_ssize_t MANY = 1024  # numbers, from which they come from the vector kernels

@@ -5,8 +5,8 @@ import numpy as np
 from libc.math cimport fabsf
 from libc.stdint cimport INT32_MAX, int32_t
 
-from fastbandit_core.block cimport address, aligned
-from fastbandit_core.kernels.table cimport BLOCK, kernels
+from fastbandit_core.base.arrays cimport address, aligned
+from fastbandit_core.numerics.kernels.table cimport BLOCK, kernels
 
 TOGETHER = BLOCK  # indices cost as much as the next multiple of this many
 cdef float TAME = 1e25  # no sum of such terms times an index's entries overflows

@@ -3,12 +3,13 @@
 from libc.math cimport INFINITY, exp, log
 
 from fastbandit_core.agent cimport Offer, Outcome
+from fastbandit_core.base.state cimport CACHE
 from fastbandit_core.finite.agent cimport FiniteAgent
-from fastbandit_core.finite.sum_tree cimport SumTree
-from fastbandit_core.kernels.table cimport kernels
+from fastbandit_core.numerics.sum_tree cimport SumTree
+from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.rng cimport exponential, uniform
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef class ExponentialWeights(FiniteAgent):
@@ -21,10 +22,14 @@ cdef class ExponentialWeights(FiniteAgent):
 
     cdef build_weights(self, double gain, double[::1] scores):
         self.gain, self.scores = gain, scores
-        self.posterior.idle = self.quick_chance = True
-        self.weights = self.adopt("weights", SumTree(self.n_arms))
-        self.keep_real("origin", &self.origin)
-        self.revise_all()
+        self.posterior.statistics_only = self.quick_chance = True
+        self.weights = self.keep_part("weights", SumTree(self.n_arms))
+        self.keep_real("origin", &self.origin, CACHE)
+        self.all_changed()
+
+    cdef int rebuild_caches(self) except -1:
+        self.all_changed()
+        return 0
 
     cdef inline double weight(self, Py_ssize_t arm, double origin) noexcept nogil:
         return exp(self.gain * (self.scores[arm] - origin))
@@ -36,10 +41,10 @@ cdef class ExponentialWeights(FiniteAgent):
             top = max(top, self.scores[arms[i]])
         return top
 
-    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
+    cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil:
         self.weights.put(arm, self.weight(arm, self.origin))
 
-    cdef void revise_all(self) noexcept nogil:
+    cdef void all_changed(self) noexcept nogil:
         cdef Py_ssize_t arm
         self.origin = self.highest(&self.untried.order[0], self.n_arms)
         for arm in range(self.n_arms):
@@ -48,7 +53,7 @@ cdef class ExponentialWeights(FiniteAgent):
 
     cdef inline double total(self) noexcept nogil:
         if not 1e-100 < self.weights.total() < 1e100:
-            self.revise_all()
+            self.all_changed()
         return self.weights.total()
 
     cdef Py_ssize_t pick(self) noexcept nogil:
@@ -107,9 +112,9 @@ cdef class EXP3(ExponentialWeights):
             raise ValueError("EXP3 needs rewards in a known range: use Bernoulli() or Bounded()")
         self.build_weights(self.explore / self.n_arms, self.keep("scores", self.n_arms))
 
-    cdef int vet(self) except -1:
-        ExponentialWeights.vet(self)
-        return self.within("scores", 0, 1e300)
+    cdef int validate_state(self) except -1:
+        ExponentialWeights.validate_state(self)
+        return self.require_range("scores", 0, 1e300)
 
     cdef inline double chance(self, Py_ssize_t arm) noexcept nogil:
         cdef double ruled = ExponentialWeights.chance_of(self, arm)

@@ -3,20 +3,20 @@
 from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.regret.index cimport IndexPolicy
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 
 cdef class Uniform(FiniteAgent):
     cdef build(self):
         self.build_arms(0, means_only=True)
         self.keep_only_statistics()
-        self.posterior.idle, self.quick_chance, self.explore = True, True, 1
+        self.posterior.statistics_only, self.quick_chance, self.explore = True, True, 1
 
 
 cdef class Greedy(IndexPolicy):
     cdef build(self):
         self.build_arms(1, means_only=True)
-        self.posterior.idle = self.homogeneous = True
+        self.posterior.statistics_only = self.homogeneous = True
         self.build_tournament()
 
     cdef double level_after(self, double rounds) noexcept nogil:
@@ -34,9 +34,9 @@ cdef class EpsilonGreedy(Greedy):
         self.keep_real("explore", &self.explore)
         Greedy.build(self)
 
-    cdef int vet(self) except -1:
-        Greedy.vet(self)
-        return self.within("explore", 0, 1)
+    cdef int validate_state(self) except -1:
+        Greedy.validate_state(self)
+        return self.require_range("explore", 0, 1)
 
     cdef int conclude(self) except -1 nogil:
         if self.decay > 0:

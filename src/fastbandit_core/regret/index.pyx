@@ -10,11 +10,11 @@ import numpy as np
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs, log
 
-from fastbandit_core.actor cimport require_built
-from fastbandit_core.block cimport address, aligned
-from fastbandit_core.finite.places cimport Places
-from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.kernels.top cimport greatest
+from fastbandit_core.base.component cimport require_built
+from fastbandit_core.base.arrays cimport address, aligned
+from fastbandit_core.base.arm_indices cimport ArmIndices
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.numerics.argmax cimport finite_argmax
 from fastbandit_core.rng cimport below
 
 cdef double CLOSE = 1e-7  # levels this near may differ by rounding alone
@@ -34,22 +34,22 @@ cdef class IndexPolicy(FiniteAgent):
         self.levels = self.keep("levels", self.n_arms)
         self.keep_real("level", &self.level)
         self.level = self.level_after(0)
-        self.revise_all()
+        self.all_changed()
         self.keep_only_statistics()
         if self.drift is not None and self.homogeneous:
             self.drift.allow_inflation()
         self.scans = self.drift is not None and not self.drift.drops and not self.homogeneous
         self.quick_chance, self.scratch = not self.scans, aligned(self.n_arms)
 
-    cdef int vet(self) except -1:
+    cdef int validate_state(self) except -1:
         cdef Py_ssize_t i, n = self.n_arms
         cdef bint sound = True
-        FiniteAgent.vet(self)
+        FiniteAgent.validate_state(self)
         for i in range(n):
             sound &= 0 <= self.nodes[i].winner < n and 0 <= self.nodes[i].ties <= n
             sound &= self.nodes[n + i].winner == i and self.nodes[n + i].ties == 1
         self.require("nodes", sound)
-        return self.within("level", 0, 1e6)
+        return self.require_range("level", 0, 1e6)
 
     cdef double level_after(self, double rounds) noexcept nogil:
         return log(max(rounds, 1.0))
@@ -80,7 +80,7 @@ cdef class IndexPolicy(FiniteAgent):
             self.level = self.level_after(self.drift.weight) * self.drift.inflation
         return FiniteAgent.conclude(self)
 
-    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
+    cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil:
         cdef Py_ssize_t node = self.n_arms + arm
         self.levels[arm] = NAN
         if self.nodes[node].expiry == -INFINITY:  # and so have all the matches above it
@@ -89,7 +89,7 @@ cdef class IndexPolicy(FiniteAgent):
             self.nodes[node].expiry = -INFINITY
             node >>= 1
 
-    cdef void revise_all(self) noexcept nogil:
+    cdef void all_changed(self) noexcept nogil:
         cdef Py_ssize_t arm
         for arm in range(0 if self.scans else self.n_arms):
             self.levels[arm] = NAN
@@ -159,7 +159,7 @@ cdef class IndexPolicy(FiniteAgent):
 
     cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         self.indices(arms, n, &self.scratch[0])
-        cdef Py_ssize_t place = max(greatest(&self.scratch[0], n, &self.rng), 0)
+        cdef Py_ssize_t place = max(finite_argmax(&self.scratch[0], n, &self.rng), 0)
         return place if n == self.n_arms else arms[place]
 
     cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
@@ -185,7 +185,7 @@ cdef class IndexPolicy(FiniteAgent):
     def scores(self):
         """Each arm's index now; infinite for an arm that has yet to be tried."""
         require_built(self)
-        cdef Places arms
+        cdef ArmIndices arms
         with self.lock:
             arms, out = self.names.on_offer(None), np.empty(self.n_arms)
             self.merits(arms.at, arms.n, <double *> address(out))

@@ -4,18 +4,18 @@ from importlib import import_module
 
 from libc.math cimport INFINITY, exp, log, sqrt
 
-from fastbandit_core.finite.screen cimport locate
-from fastbandit_core.models.posterior cimport Peak, Posterior
+from fastbandit_core.numerics.argmax cimport random_match
+from fastbandit_core.models.posterior cimport DensityPeak, Posterior
 from fastbandit_core.regret.index cimport IndexPolicy
 
-from fastbandit_core import checks
+from fastbandit_core.base import checks
 
 cdef double UNBOUNDED = checks.LARGEST  # the `high` of a model whose means have no limit
 cdef Py_ssize_t FEW = 32  # arms, which are quicker to scan than the tournament is to replay
 
 
 cdef bint same_belief(Posterior posterior, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-    cdef Peak one = posterior.peak(a), two = posterior.peak(b)
+    cdef DensityPeak one = posterior.peak(a), two = posterior.peak(b)
     return one.centre == two.centre and one.width == two.width and one.log_height == two.log_height
 
 
@@ -30,7 +30,7 @@ cdef class KLUCB(IndexPolicy):
 
     cdef build(self):
         self.build_arms(1)
-        self.posterior.idle = not self.posterior.learns_noise
+        self.posterior.statistics_only = not self.posterior.learns_noise
         self.rate = checks.positive("exploration", self.settings["exploration"])
         self.settings["exploration"] = checks.real("exploration", self.rate, 1e-6, 1e6)
         cdef double low = self.posterior.low
@@ -44,14 +44,14 @@ cdef class KLUCB(IndexPolicy):
         return not self.posterior.learns_noise
 
     cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
-        return self.posterior.upper(arm, self.rate * level)
+        return self.posterior.upper_bound(arm, self.rate * level)
 
     cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
         if value > self.nearly_top:  # from there on, rounding may tie any two indices
             if self.posterior.means[arm] >= self.nearly_top:
                 return 0
             value = self.nearly_top
-        return self.posterior.evidence(arm, value) / self.rate
+        return self.posterior.log_likelihood_ratio(arm, value) / self.rate
 
     cdef double trails_until(self, Py_ssize_t loser, Py_ssize_t winner) noexcept nogil:
         """With more pulls and a lower mean, until both indices round to the top of the range."""
@@ -84,12 +84,12 @@ cdef class UCB(KLUCB):
         self.few = self.n_arms <= FEW and self.square > 0 and self.homogeneous
 
     cdef build_tournament(self):
-        self.widths = self.keep_cache("widths", self.n_arms)
+        self.widths = self.keep_derived("widths", self.n_arms)
         KLUCB.build_tournament(self)
 
-    cdef int vet(self) except -1:
+    cdef int validate_state(self) except -1:
         cdef Py_ssize_t arm
-        KLUCB.vet(self)
+        KLUCB.validate_state(self)
         self.measure(0, self.n_arms)
         for arm in range(self.n_arms if self.square > 0 else 0):
             if self.levels[arm] == self.level:  # another release's rounding would break ties
@@ -101,13 +101,13 @@ cdef class UCB(KLUCB):
         for arm in range(first, end):
             self.widths[arm] = sqrt(1 / self.posterior.weights[arm])
 
-    cdef void revise(self, Py_ssize_t arm) noexcept nogil:
+    cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil:
         self.measure(arm, arm + 1)
-        KLUCB.revise(self, arm)
+        KLUCB.arm_changed(self, arm)
 
-    cdef void revise_all(self) noexcept nogil:
+    cdef void all_changed(self) noexcept nogil:
         self.measure(0, self.n_arms)
-        KLUCB.revise_all(self)
+        KLUCB.all_changed(self)
 
     cdef inline double scan(self) noexcept nogil:
         """Put every index in the scratch, and return the highest."""
@@ -122,7 +122,7 @@ cdef class UCB(KLUCB):
     cdef Py_ssize_t pick(self) noexcept nogil:
         if not self.few:
             return KLUCB.pick(self)
-        return locate(&self.scratch[0], self.n_arms, self.scan(), &self.rng)
+        return random_match(&self.scratch[0], self.n_arms, self.scan(), &self.rng)
 
     cdef double chance_of(self, Py_ssize_t arm) noexcept nogil:
         if not self.few:

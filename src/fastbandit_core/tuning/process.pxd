@@ -1,6 +1,6 @@
 cimport cython
 
-from fastbandit_core.linear.factor cimport Factor
+from fastbandit_core.numerics.ud_covariance cimport UDCovariance
 
 
 # The prior covariance of scores at points of the unit cube: Matern 5/2, plus a constant that
@@ -14,7 +14,7 @@ cdef class Process:
     cdef const unsigned char[::1] unordered  # such a coordinate is the same or not: one-hot
     cdef double[::1] rates        # 5 / length^2, for each coordinate
     cdef double[:, ::1] anchors   # one row for each coordinate
-    cdef Factor inverse
+    cdef UDCovariance inverse
     cdef double[::1] row, work    # scratch, as long as a row of the factor
 
     # Each anchor's contribution from one coordinate to its squared distance, added to `out`.
@@ -30,5 +30,5 @@ cdef class Process:
 # Add C x to `out` and return x^T C x, where C is the factor's matrix over its first n entries.
 # Each vector is as long as a row of the factor.
 cdef double multiply(
-    Factor factor, Py_ssize_t n, const double *x, double *work, double *out
+    UDCovariance factor, Py_ssize_t n, const double *x, double *work, double *out
 ) noexcept

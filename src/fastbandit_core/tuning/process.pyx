@@ -5,16 +5,16 @@ import numpy as np
 from libc.math cimport exp, log
 from libc.string cimport memset
 
-from fastbandit_core.block cimport aligned
-from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.linear.factor cimport padded
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.numerics.ud_covariance cimport padded
 
 cdef double LEVEL = 1  # the variance of the unknown mean
 cdef double LOG_LIMIT = 30
 
 
 cdef double multiply(
-    Factor factor, Py_ssize_t n, const double *x, double *work, double *out
+    UDCovariance factor, Py_ssize_t n, const double *x, double *work, double *out
 ) noexcept:
     cdef double total = 0
     cdef Py_ssize_t i
@@ -37,7 +37,7 @@ cdef class Process:
         self.rates = 5 * np.exp(-2 * scales[:self.dim])
         self.height, self.noise = exp(scales[self.dim]), exp(scales[self.dim + 1])
         self.total = self.height + LEVEL
-        self.inverse = Factor(max(capacity, 1))
+        self.inverse = UDCovariance(max(capacity, 1))
         self.anchors = aligned((self.dim, self.inverse.stride))
         self.row, self.work = aligned(self.inverse.stride), aligned(self.inverse.stride)
 

@@ -11,9 +11,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport M_PI, M_SQRT1_2, erfc, exp, log, sqrt
 from libc.string cimport memcpy
 
-from fastbandit_core.block cimport aligned
-from fastbandit_core.kernels.table cimport kernels
-from fastbandit_core.linear.factor cimport Factor
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.numerics.ud_covariance cimport UDCovariance
 from fastbandit_core.tuning.process cimport Process, multiply
 
 cdef double KNOWN = 0.01  # of the noise: a point with less variance left would add nothing
@@ -32,13 +32,13 @@ cdef inline double log_improvement(double gap, double deviation) noexcept:
 
 cdef class Surrogate:
     cdef Process process
-    cdef Factor posterior  # like the process's own, it grows within the room that it was given
+    cdef UDCovariance posterior  # like the process's own, it grows within the room that it was given
     cdef Py_ssize_t room
     cdef double[::1] rows, ones
 
     def __cinit__(self, unordered, scales, Py_ssize_t room):
         self.process = Process(unordered, scales, room)
-        self.posterior, self.room = Factor(self.process.inverse.dim), self.process.inverse.dim
+        self.posterior, self.room = UDCovariance(self.process.inverse.dim), self.process.inverse.dim
         self.rows, self.ones = aligned(BLOCK * self.room + 8), np.ones(self.room)
 
     def anchor(self, const double[:, ::1] points not None, Py_ssize_t most):

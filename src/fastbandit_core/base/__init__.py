@@ -1,0 +1,1 @@
+"""What every agent and environment is built on: state, saving, arms, features and checks."""

@@ -1,0 +1,283 @@
+"""Arms by count or by label."""
+
+from collections.abc import KeysView, Set
+from itertools import pairwise
+
+import numpy as np
+
+cimport numpy as cnp
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.long cimport PyLong_AsLongAndOverflow
+from cpython.object cimport PyObject
+
+from fastbandit_core.base.arrays cimport address
+from fastbandit_core.base.arm_indices cimport put_in_order
+
+from fastbandit_core.base import checks
+
+cnp.import_array()
+cdef Py_ssize_t MAX_SUGGESTED = 10_000  # labels to look through for a near match
+cdef tuple FLAGS = (bool, np.bool_), REALS = (float, np.floating), SCALARS = (np.number, np.str_)
+
+
+cdef enum:
+    RECALLED = 1021  # labels whose positions are remembered by their addresses
+
+
+cdef list as_list(str name, items):
+    """A list of labels, as plain Python values where they came in an array."""
+    if type(items) is list:
+        return items
+    if isinstance(items, str | bytes) or not np.iterable(items):
+        raise TypeError(f"{name} must be a sequence of arms, got {checks.show(items)}")
+    if getattr(items, "ndim", 1) != 1:
+        raise ValueError(f"{name} must be 1-dimensional, got shape {items.shape}")
+    if isinstance(items, np.ndarray) and items.dtype.kind in "mM":
+        return list(items)  # tolist() would turn nanosecond times into integers
+    return items.tolist() if hasattr(items, "tolist") else checks.listed(name, items)
+
+
+cdef refuse_unordered(arms):
+    if isinstance(arms, Set) and not isinstance(arms, KeysView):
+        raise TypeError("arms must be in an order, and a set has none: pass sorted(arms)")
+
+
+cdef inline bint is_masked(array) except -1:
+    return type(array) is not np.ndarray and np.ma.is_masked(array)
+
+
+cdef extend(Arms names, tuple added):
+    """For arms that nobody else holds yet."""
+    cdef Py_ssize_t position = len(names.labels)
+    names.n = checks.count("the number of arms", position + len(added), 1, checks.MAX_ARMS)
+    names.labels += added
+    for label in added:
+        try:
+            names.lookup[label] = position
+        except TypeError:
+            raise TypeError(f"labels must be hashable, got {checks.show(label)}") from None
+        position += 1
+        if len(names.lookup) != position:
+            raise ValueError(f"labels must be distinct; {checks.show(label)} is a duplicate")
+        if type(label) is not str and isinstance(label, REALS) and label != label:
+            raise ValueError("NaN cannot label an arm: it does not equal itself")
+
+
+cdef Arms editable(Arms names):
+    """A labelled copy. Copying the lookup is many times quicker than hashing the labels again."""
+    if names.labels is None:
+        return Arms(range(names.n))
+    cdef Arms copy = Arms(names)
+    copy.lookup = names.lookup.copy()
+    return copy
+
+
+cdef ArmIndices read_objects(Arms names, cnp.ndarray column):
+    """None unless all are arms. A long column repeats its labels, so each is looked up once."""
+    if not cnp.PyArray_CheckExact(column) or column.ndim != 1 or column.dtype != object:
+        return None
+    column = column[:]  # a view, which nobody can reshape
+    cdef ArmIndices out = ArmIndices.__new__(ArmIndices, len(column))
+    cdef list seen = [object()] * RECALLED
+    cdef Py_ssize_t places[RECALLED]
+    cdef Py_ssize_t row, slot
+    cdef Py_ssize_t *at = out.at
+    cdef PyObject *label
+    try:
+        for row in range(out.n):
+            label = (<PyObject **> cnp.PyArray_GETPTR1(column, row))[0]
+            slot = <size_t> label % RECALLED
+            if <PyObject *> seen[slot] != label:
+                seen[slot] = <object> label
+                places[slot] = names.position(seen[slot])
+            at[row] = places[slot]
+    except (TypeError, ValueError):
+        return None
+    return out
+
+
+cdef class Arms:
+    def __cinit__(self, arms):
+        if type(arms) is Arms:
+            self.n, self.labels = (<Arms> arms).n, (<Arms> arms).labels
+            self.lookup = (<Arms> arms).lookup
+            return
+        if isinstance(arms, str | bytes):
+            raise TypeError(f"arms must be a count or a list of labels, got the string {arms!r}")
+        refuse_unordered(arms)
+        if not np.iterable(arms):
+            self.n = checks.count("arms", arms, 1, checks.MAX_ARMS)
+            return
+        if not hasattr(arms, "__len__"):
+            arms = checks.listed("arms", arms)
+        size = len(arms[:checks.MAX_ARMS + 1] if isinstance(arms, range) else arms)
+        if size > checks.MAX_ARMS:  # known before they are listed
+            raise ValueError(f"the number of arms must be at most {checks.MAX_ARMS:,}")
+        self.labels, self.lookup = (), {}
+        extend(self, arms if type(arms) is tuple else tuple(as_list("arms", arms)))
+
+    cdef Py_ssize_t position(self, arm) except -1:
+        cdef PyObject *found
+        cdef long value
+        cdef int overflow
+        if self.labels is None:
+            if type(arm) is int:
+                value = PyLong_AsLongAndOverflow(arm, &overflow)
+                if 0 <= value < self.n:
+                    return value
+        elif type(arm) is str or type(arm) is int:
+            found = PyDict_GetItemWithError(self.lookup, arm)
+            value = self.n if found == NULL else <object> found
+            if value < self.n:  # a label whose hash has changed can leave a stale entry behind
+                return value
+        return self.search(arm, "arm")
+
+    cdef Py_ssize_t search(self, arm, str place) except -1:
+        if self.labels is None:
+            if isinstance(arm, np.integer) and 0 <= arm < self.n:
+                return arm
+            return checks.count(place, arm, 0, self.n - 1)
+        try:
+            position = self.lookup.get(arm)
+        except TypeError:
+            raise TypeError(f"{place} must be a label, got {checks.show(arm)}") from None
+        if position is not None and position < self.n:
+            # True equals 1, so a mask would pass for the labels 0 and 1.
+            if isinstance(arm, FLAGS) and not isinstance(self.labels[position], FLAGS):
+                raise TypeError(f"{place} must be a label, got the flag {arm}")
+            return position
+        from difflib import get_close_matches
+
+        known = {str(label)[:100].lower(): label for label in self.labels[:MAX_SUGGESTED]}
+        close = get_close_matches(str(arm)[:100].lower(), known, 1)
+        hint = (
+            f"did you mean {checks.show(known[close[0]])}?" if close
+            else f"the arms are {checks.show(self.labels)}"
+        )
+        raise ValueError(f"{place} is {checks.show(arm)}, which is not a label; {hint}")
+
+    cdef ArmIndices read(self, str name, arms):
+        cdef Py_ssize_t row
+        cdef ArmIndices out = None
+        if type(arms) is not list and hasattr(arms, "dtype"):
+            if isinstance(arms, np.ndarray):
+                checks.cells(name, arms.size)
+            if self.labels is None:
+                out = None if is_masked(arms) else self.read_integers(np.asarray(arms))
+            elif getattr(arms.dtype, "kind", None) == "O" and getattr(arms, "size", 0) > 250:
+                out = read_objects(self, np.asanyarray(arms))
+        if out is not None:
+            return out
+        cdef list items = as_list(name, arms)
+        out = ArmIndices.__new__(ArmIndices, len(items))
+        try:
+            for row in range(out.n):
+                if row >= len(items):  # hashing a label can run any code
+                    break
+                out.at[row] = self.position(items[row])
+            else:
+                return out
+        except (TypeError, ValueError):
+            pass
+        for item in items[row:row + 1]:
+            self.search(item, checks.place(name, (row,)))
+        raise ValueError(f"{name} changed while it was being read")
+
+    cdef ArmIndices read_integers(self, array):
+        """None unless all are positions."""
+        if array.ndim != 1 or array.dtype.kind not in "iu":
+            return None
+        cdef const Py_ssize_t[::1] given = checks.packed(array, np.intp)
+        cdef ArmIndices out = ArmIndices.__new__(ArmIndices, given.shape[0])
+        cdef Py_ssize_t row, arm, signs = 0, last = self.n - 1
+        cdef Py_ssize_t *at = out.at
+        for row in range(given.shape[0]):
+            arm = at[row] = given[row]
+            signs |= arm | <Py_ssize_t> (<size_t> last - <size_t> arm)
+        return out if signs >= 0 else None
+
+    cdef ArmIndices on_offer(self, available):
+        cdef Py_ssize_t i
+        cdef ArmIndices arms
+        if available is None and self.every is None:
+            arms = ArmIndices.__new__(ArmIndices, self.n)
+            for i in range(self.n):
+                arms.at[i] = i
+            self.every = arms
+        if available is None:
+            return self.every
+        arms = self.read("available", available)
+        if arms.n == 0:
+            raise ValueError("available must hold at least one arm")
+        for i in range(1, arms.n):
+            if arms.at[i] <= arms.at[i - 1]:  # sorting frees the choice from a set's hash order
+                return put_in_order(arms, self.n)
+        return arms
+
+    cdef ArmIndices match(self, str name, Arms other):
+        if other.n == self.n and other.labels == self.labels:
+            return self.on_offer(None)
+        if name is not None:
+            return self.read(name, other.listed())
+        cdef ArmIndices out = ArmIndices.__new__(ArmIndices, other.n)
+        cdef dict lookup = self.lookup or {arm: arm for arm in range(self.n)}
+        for row, label in enumerate(other.listed()):
+            out.at[<Py_ssize_t> row] = lookup.get(label, -1)
+        return out
+
+    cdef labels_at(self, positions):
+        if self.labels is None:
+            return positions
+        if self.array is None:
+            whole = all([type(label) is int and abs(label) < 2**63 for label in self.labels])
+            self.array = np.fromiter(self.labels, np.int64 if whole else object, self.n)
+        return self.array.take(positions)
+
+    cdef list listed(self):
+        return list(range(self.n) if self.labels is None else self.labels)
+
+    def find(self, str name, arms):
+        """The positions of a sequence of arms."""
+        return self.read(name, arms).array()
+
+    def offered(self, available):
+        """The distinct positions of the available arms, in order; all of them for None."""
+        return self.on_offer(available).array()
+
+    def plus(self, labels):
+        """The arms with these too, and where each was before: -1 for a new one."""
+        refuse_unordered(labels)
+        added = [x.item() if isinstance(x, SCALARS) else x for x in as_list("labels", labels)]
+        sources = np.arange(self.n + len(added))
+        sources[self.n:] = -1
+        if self.labels is None and all(
+            [type(label) is int and label == self.n + i for i, label in enumerate(added)]
+        ):
+            return Arms(len(sources)), sources
+        cdef Arms out = editable(self)
+        extend(out, tuple(added))
+        return out, sources
+
+    def minus(self, labels):
+        """The arms without these, and where each was before."""
+        gone = sorted({self.position(label) for label in tuple(as_list("labels", labels))})
+        cdef Py_ssize_t arm, first, end, kept = 0, n = self.n - len(gone)
+        if n == 0:
+            raise ValueError("the last arm cannot be removed")
+        sources = np.empty(n, np.intp)
+        cdef Py_ssize_t *before = <Py_ssize_t *> address(sources)
+        for first, end in pairwise([-1, *gone, self.n]):
+            for arm in range(first + 1, end):
+                before[kept] = arm
+                kept += 1
+        if self.labels is None and before[n - 1] == n - 1:
+            return Arms(n), sources
+        cdef Arms out = editable(self)
+        cdef tuple old = out.labels
+        for arm in gone:
+            del out.lookup[old[arm]]
+        first = gone[0] if gone else n  # those before it stay where they are
+        moved = tuple([old[before[arm]] for arm in range(first, n)])
+        out.lookup.update(zip(moved, range(first, n), strict=True))
+        out.n, out.labels = n, old[:first] + moved
+        return out, sources

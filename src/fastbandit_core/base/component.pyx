@@ -1,0 +1,194 @@
+"""What agents and environments share: construction, seeding, copying and pickling."""
+
+import copyreg
+import threading
+
+import numpy as np
+
+from cpython.object cimport Py_TPFLAGS_HEAPTYPE, Py_TYPE, PyObject, PyTypeObject
+
+from fastbandit_core.base.arrays cimport address, array_over
+from fastbandit_core.base.saved_data cimport SavedData
+from fastbandit_core.base.state cimport copy_state, finish_loading, named_arrays
+from fastbandit_core.rng cimport seed_stream
+
+from fastbandit_core.base.saving import make_state, read_state
+from fastbandit_core.rng import seed_key
+
+BLANK = object()
+cdef object ANY_KEY = np.ones(4, np.uint64)  # This seeds a stream that will be overwritten.
+cdef tuple PACKAGES = ("fastbandit", "fastbandit_core")
+cdef tuple HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
+cdef frozenset STEPS = frozenset(
+    ["select", "direction", "update", "done", "recommend", "pull", "means", "features", "reset"]
+)
+
+
+cdef int refuse_unbuilt(Component component) except -1:
+    raise RuntimeError(f"this {type(component).__name__} was not set up: call super().__init__()")
+
+
+cdef class Component(Stateful):
+    def __init__(self, seed=None, **settings):
+        if self.settings is not None:
+            raise RuntimeError(f"a {type(self).__name__} is set up only once; see reset()")
+        self.settings, self.lock = settings, threading.RLock()
+        self.keep_rng("rng", &self.rng)
+        self.build()
+        if seed is not BLANK:
+            key = ANY_KEY if seed is ANY_KEY else seed_key(seed)
+            self.start(<uint64_t *> address(key), 0)
+        self.built = True
+
+    cdef build(self):
+        raise TypeError(f"{type(self).__name__} is only a base for compiled classes")
+
+    cdef int begin(self) except -1 nogil:
+        return 0
+
+    cdef int start(self, const uint64_t *key, uint64_t run) except -1 nogil:
+        seed_stream(&self.rng, key, 2 * run + self.stream_offset)
+        return self.begin()
+
+    cdef lock_for_change(self):
+        if self.lock._is_owned():
+            raise RuntimeError("an agent's arms cannot be changed from inside one of its own calls")
+        if compiled_size(self) < <Py_ssize_t> sizeof(Rng):
+            raise NotImplementedError("the compiled classes were built as heap types")
+        return self.lock
+
+    cdef Component clone(self, dict settings):
+        cdef Component twin = type(self).__new__(type(self))
+        Component.__init__(twin, **{"seed": ANY_KEY, **self.settings, **settings})
+        return twin
+
+    cdef Component blank(self):
+        return self.clone({"seed": BLANK})
+
+    cdef void swap_state(self, Component twin) noexcept:
+        """Trade every compiled field with the twin, which then owns, and frees, the old ones."""
+        cdef char *own = <char *> <void *> self
+        cdef char *other = <char *> <void *> twin
+        cdef Py_ssize_t i, size = compiled_size(self)
+        for i in range(sizeof(PyObject), size):
+            own[i], other[i] = other[i], own[i]
+        self.lock, twin.lock = twin.lock, self.lock
+        for name, array in self.state_arrays.items():
+            if <size_t> address(array) - <size_t> other < <size_t> size:
+                array = array_over(own + (address(array) - other), array.shape, array.dtype)
+                self.state_arrays[name] = array
+                if name in self.data_arrays:
+                    self.data_arrays[name] = array
+
+    @property
+    def _lock(self):
+        require_built(self)
+        return self.lock
+
+    @property
+    def _settings(self):
+        require_built(self)
+        return dict(self.settings)
+
+    @property
+    def _arrays(self):
+        """A copy of every array as it lies in memory, for tests."""
+        require_built(self)
+        return {name: array.copy() for name, array in named_arrays(self, False).items()}
+
+    @property
+    def _cache_names(self):
+        """The caches among those arrays, in the order in which they are saved."""
+        require_built(self)
+        return list(named_arrays(self, True))
+
+    @property
+    def _overridden(self):
+        """Whether a user has redefined a step in Python, which compiled callers would not see."""
+        users = [cls for cls in type(self).__mro__ if cls.__module__.split(".")[0] not in PACKAGES]
+        return any([STEPS & getattr(owner, "__dict__", {}).keys() for owner in [self, *users]])
+
+    def reseed(self, seed=None):
+        """Move to another random stream, keeping all data: for copies that must not act alike."""
+        require_built(self)
+        cdef const uint64_t[::1] key = seed_key(seed)
+        self.start(&key[0], 0)
+
+    def reset(self, seed=None):
+        """Forget all data, and start the random stream that `seed` gives a new object."""
+        require_built(self)
+        with self.lock:
+            copy_state(self, self.clone({"seed": seed}))
+
+    def __reduce__(self):
+        return copyreg.__newobj__, (type(self),), self.__getstate__()
+
+    def __copy__(self):
+        require_built(self)
+        cdef Component twin
+        if not saves_plainly(type(self)):
+            new, arguments, saved = (self.__reduce_ex__(4) + (None,))[:3]  # The state is optional.
+            twin = new(*arguments)
+            if saved is not None:
+                twin.__setstate__(saved)
+            return twin
+        twin = duplicate(self)
+        for name, value in attributes(self).items():
+            setattr(twin, name, value)
+        return twin
+
+    def __getstate__(self):
+        require_built(self)
+        cdef Component twin = duplicate(self)  # Other threads may go on changing the original.
+        cdef SavedData saved = SavedData({})
+        twin.export_data(saved)
+        arrays = [array.reshape(-1).view(np.uint8) for array in named_arrays(twin, True).values()]
+        caches = {"sizes": np.array([len(x) for x in arrays]), "bytes": np.concatenate(arrays)}
+        return make_state(twin.settings, saved.arrays, attributes(self), caches)
+
+    def __setstate__(self, dict saved not None):
+        saved = read_state(saved)
+        Component.__init__(self, BLANK, **saved["settings"])
+        self.built = False  # It stays unusable if the state is refused.
+        self.import_data(SavedData(saved["data"]))
+        finish_loading(self, saved["resume"])
+        self.built = True
+        for name, value in saved["attributes"].items():
+            setattr(self, name, value)
+
+    def __repr__(self):
+        require_built(self)
+        shown = [f"{name}={brief(x)}" for name, x in self.settings.items() if x is not None]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+cdef Component duplicate(Component original):
+    with original.lock:
+        twin = original.blank()
+        copy_state(twin, original)
+    return twin
+
+
+cdef dict attributes(Component component):
+    """Return the attributes that Python code has set."""
+    names = copyreg._slotnames(type(component))
+    slots = {name: getattr(component, name) for name in names if hasattr(component, name)}
+    return {**slots, **getattr(component, "__dict__", {})}
+
+
+cdef bint saves_plainly(kind) except -1:
+    return all([getattr(kind, name) is getattr(Component, name) for name in HOOKS])
+
+
+cdef Py_ssize_t compiled_size(Component component) noexcept:
+    """Of the object without what Python subclasses add, such as its weak references."""
+    cdef PyTypeObject *kind = Py_TYPE(component)
+    while kind.tp_flags & Py_TPFLAGS_HEAPTYPE:
+        kind = kind.tp_base
+    return kind.tp_basicsize
+
+
+cdef str brief(value):
+    if isinstance(value, np.ndarray):
+        return repr(value.tolist()) if value.size <= 12 else f"<array of shape {value.shape}>"
+    return f"<{len(value)} items>" if isinstance(value, tuple) and len(value) > 12 else repr(value)

@@ -1,3 +1,0 @@
-from fastbandit_core.best_arm.evidence import Evidence
-
-class StudentEvidence(Evidence): ...

@@ -1,3 +1,0 @@
-from fastbandit_core.state import Part
-
-class Screen(Part): ...

@@ -1,0 +1,31 @@
+"""The reader of the states that releases 0.1.0 to 0.4.0 wrote, in files and in pickles.
+
+It is frozen, and no other code knows an old name or layout. It tells the families apart by what a
+state holds, so that users' subclasses need nothing of their own.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fastbandit_core.legacy.arrays import Arrays, members, stream, unpack
+
+Upgraded = tuple[Mapping[str, Any], Mapping[str, Any], Mapping[str, Any]]
+
+
+def upgrade(saved: Mapping[str, Any]) -> Upgraded:
+    """The settings, the data and the attributes of an old state."""
+    settings, old = dict(saved["settings"]), unpack(saved)
+    return settings, _unconverted(old), saved["attributes"]
+
+
+def _unconverted(old: Arrays) -> Arrays:
+    data = dict(old)
+    for name, array in old.items():
+        prefix, _, last = name.rpartition(".")
+        if last in ("rng", "noise", "sampler"):
+            data[name] = stream(array)
+        elif last == "size" and f"{prefix}.order" in old:
+            data[f"{prefix}.members"] = members(old, prefix)
+        elif last in ("carries", "spreads") and prefix.endswith("posterior"):
+            data[f"{prefix}.{'m2' if last == 'spreads' else 'compensation'}"] = array
+    return data

@@ -1,3 +1,0 @@
-from fastbandit_core.linear.posterior import LinearPosterior
-
-class Cloud(LinearPosterior): ...

@@ -1,0 +1,3 @@
+from fastbandit_core.linear.posterior import LinearPosterior
+
+class ParticlePosterior(LinearPosterior): ...

@@ -1,0 +1,195 @@
+"""Ensemble++ with the particles and nothing else."""
+
+import numpy as np
+
+from libc.math cimport sqrt
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.numerics.ud_covariance cimport padded
+from fastbandit_core.linear.scales cimport is_seen, noise_guess, note_reward, unit_gauge
+
+# The gain trusts the particles' covariance and its diagonal equally where a row has this many
+# nonzeros for each particle. With more trust, some runs' clouds collapse.
+cdef double BLEND = 0.25
+
+
+cdef class ParticlePosterior(LinearPosterior):
+    def __cinit__(self, settings):
+        if self.discount < 1:
+            raise ValueError('a discount needs gain="exact"')
+        if np.ndim(self.prior_variance) == 2:
+            raise ValueError('a matrix as prior_variance needs gain="exact"; give its diagonal')
+        self.particles = self.keep_part("particles", Particles(settings, 32))
+        self.mean = self.keep("mean", padded(self.dim))
+        if self.prior_mean is not None:
+            self.array("mean")[:self.dim] = self.prior_mean
+        if self.prior_variance is not None:
+            self.given = np.full(self.dim, self.prior_variance)
+        self.not_additive = 'gain="particles" keeps no record of its rows; use update_many'
+        self.keep_real("misfit", &self.misfit)
+        self.work = aligned(2 * self.dim)
+        self.cost = 4 * (self.dim + 10) * self.particles.width
+        self.n_normals = self.particles.n_normals
+
+    cdef void begin(self, Rng *rng) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(self.dim):
+            self.particles.draw_start(
+                1 if self.scales.learned else self.given[j], rng, &self.particles.rows[j, 0]
+            )
+
+    cdef void add(self, const double *x, double y, Rng *rng) noexcept nogil:
+        if self.scales.learned:
+            self.gauge_row(NULL, x, self.dim, &self.row[0])
+            x = &self.row[0]
+        self.observe(&self.particles.rows[0, 0], &self.mean[0], x, self.dim, y, rng, &self.work[0])
+
+    cdef void add_sparse(
+        self, SparseRows rows, Py_ssize_t i, double y, Rng *rng, double *work
+    ) noexcept nogil:
+        cdef Py_ssize_t e, n = rows.ends[i] - rows.starts[i], width = self.particles.width
+        cdef const Py_ssize_t *columns = &rows.columns[rows.starts[i]] if n > 0 else NULL
+        cdef const double *x = &rows.values[rows.starts[i]] if n > 0 else NULL
+        cdef double *mean = work + n * width
+        if self.scales.learned:
+            self.gauge_row(columns, x, n, mean + n)
+            x = mean + n
+        for e in range(n):
+            memcpy(work + e * width, &self.particles.rows[columns[e], 0], width * sizeof(double))
+            mean[e] = self.mean[columns[e]]
+        self.observe(work, mean, x, n, y, rng, mean + 2 * n)
+        for e in range(n):
+            memcpy(&self.particles.rows[columns[e], 0], work + e * width, width * sizeof(double))
+            self.mean[columns[e]] = mean[e]
+
+    cdef void gauge_row(
+        self, const Py_ssize_t *columns, const double *values, Py_ssize_t n, double *out
+    ) noexcept nogil:
+        """Count a row in. A feature gets a new unit as its count doubles, or on an outlier."""
+        cdef double *gauge = &self.scales.gauge[0]
+        cdef double *squares = &self.scales.squares[0]
+        cdef double *counts = &self.scales.counts[0]
+        cdef Py_ssize_t e, j
+        cdef int64_t count, entries = 0
+        for e in range(n):
+            j = e if columns == NULL else columns[e]
+            if is_seen(values[e]):
+                squares[j] += values[e] * values[e]
+                counts[j] += 1
+                count = <int64_t> counts[j]
+                entries += 1
+                if count & (count - 1) == 0 or abs(values[e]) * gauge[j] > 5.3:
+                    self.regauge(j)
+            out[e] = values[e] * gauge[j]
+        self.scales.entries += entries
+        self.scales.rows += entries > 0
+
+    cdef void regauge(self, Py_ssize_t j) noexcept nogil:
+        """Keep the belief about weight j, but no wider than the prior in the new unit."""
+        cdef double *row = &self.particles.rows[j, 0]
+        cdef double variance, excess, ratio, old = self.scales.gauge[j]
+        cdef Py_ssize_t m
+        self.scales.gauge[j] = unit_gauge(self.scales, j)
+        if old == 0:
+            self.scales.unseen -= 1
+            return
+        ratio = old / self.scales.gauge[j]
+        kernels.row_squares(row, 1, self.particles.width, &variance)
+        excess = max(1.0, ratio * min(sqrt(variance), 1.0))
+        self.mean[j] *= ratio / excess / excess
+        for m in range(self.particles.size):
+            row[m] *= ratio / excess
+
+    cdef void observe(
+        self, double *rows, double *mean, const double *x, Py_ssize_t n, double y, Rng *rng,
+        double *work,
+    ) noexcept nogil:
+        cdef Py_ssize_t j, width = self.particles.width
+        cdef double *move = &self.particles.move[0]
+        cdef double *gain = work
+        cdef double *joint = work + n
+        cdef double error, variance, alone, noise, blend, share
+        self.count += 1
+        note_reward(&self.own.rewards, y, 1)
+        kernels.row_dots(x, 1, n, mean, &error)
+        error = y - error
+        memset(move, 0, width * sizeof(double))
+        kernels.add_rows(rows, n, width, x, move)
+        kernels.row_squares(move, 1, width, &variance)
+
+        cdef double unit = self.spread() ** 2
+        noise = self.noise_variance() / unit
+        share = noise / (noise + variance)
+        self.misfit += (share * error * error - self.misfit) * 3 / (self.count + 2)
+        noise = self.noise_variance() / unit
+
+        # The gain's length along x is the Kalman gain's, with the particles' variance along x.
+        # Its direction blends their covariance with x, which alone would collapse the cloud, and
+        # what that would be if the weights were independent.
+        kernels.row_squares(rows, n, width, gain)
+        kernels.row_dots(rows, n, width, move, joint)
+        for j in range(n):
+            gain[j] *= x[j]
+        kernels.row_dots(gain, 1, n, x, &alone)
+        cdef int64_t entries = 0
+        for j in range(n):
+            entries += x[j] != 0
+        blend = BLEND * self.particles.size / (BLEND * self.particles.size + entries)
+        share = (1 - blend) * variance / (noise + variance) / alone if alone > 0 else 0
+        blend /= noise + variance
+        for j in range(n):
+            gain[j] = share * gain[j] + (blend * joint[j] if x[j] != 0 else 0)
+            mean[j] += gain[j] * error
+        self.particles.perturb(noise, rng)
+        kernels.add_outer(rows, n, width, gain, move)
+
+    cdef double load_sparse(self, SparseRows rows, Py_ssize_t i, double *out) noexcept nogil:
+        cdef double *peaks = &self.row[0]  # the units of features that have none yet
+        cdef double spread = self.spread(), centre = 0, x, gauge
+        cdef Py_ssize_t j, e
+        if i == 0 and self.scales.unseen > 0:
+            rows.find_peaks(peaks)
+        memset(out, 0, self.particles.width * sizeof(double))
+        for e in range(rows.starts[i], rows.ends[i]):
+            j = rows.columns[e]
+            gauge = self.scales.gauge[j]
+            if gauge == 0 and is_seen(peaks[j]):
+                gauge = 1 / peaks[j]
+            x = rows.values[e] * gauge
+            centre += x * self.mean[j]
+            x *= spread
+            kernels.add_rows(&self.particles.rows[j, 0], 1, self.particles.width, &x, out)
+        return centre
+
+    cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
+        self.particles.deviate(rng, out)
+
+    cdef double deviation(self, const double *x) noexcept nogil:
+        return self.particles.deviation(self.gauged(x))
+
+    cdef double spread(self) noexcept nogil:
+        return sqrt(self.prior_guess()) if self.scales.learned else 1
+
+    cdef double noise_variance(self) noexcept nogil:
+        if self.sigma > 0:
+            return self.sigma * self.sigma
+        # Under a large offset the first errors are huge, and would pass for noise for a long time.
+        cdef double guess = noise_guess(&self.pool.rewards)
+        return (guess + self.count * min(self.misfit, guess)) / (self.count + 1)
+
+    cdef void unfold(self, double *out, Py_ssize_t stride) noexcept:
+        self.particles.copy_to(out, stride)
+
+    cdef covariance(self):
+        root = particles_of(self, self.particles)
+        return root @ root.T
+
+
+cdef particles_of(LinearPosterior posterior, Particles particles):
+    cdef double[:, ::1] out = np.empty((posterior.dim, particles.size))
+    posterior.unfold(&out[0, 0], particles.size)
+    posterior.ungauge(posterior.spread(), NULL, 0, &out[0, 0], particles.size)
+    return out.base

@@ -1,0 +1,3 @@
+from fastbandit_core.stopping.glr import GLRStatistics
+
+class LinearGLR(GLRStatistics): ...

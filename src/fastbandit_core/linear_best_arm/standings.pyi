@@ -1,3 +1,0 @@
-from fastbandit_core.best_arm.standings import Standings
-
-class LinearStandings(Standings): ...

@@ -1,6 +1,0 @@
-from typing import Any
-
-from numpy.typing import NDArray
-
-def pack(arrays: dict[str, NDArray[Any]]) -> dict[str, Any]: ...
-def unpack(packed: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None: ...

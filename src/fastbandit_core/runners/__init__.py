@@ -1,0 +1,1 @@
+"""What drives agents: the run loop, replay of logs, and adapters for users' Python classes."""

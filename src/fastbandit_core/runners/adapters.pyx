@@ -1,0 +1,229 @@
+"""Users' Python agents and environments, wearing the compiled interfaces.
+
+Each run takes a deep copy of the object as given, and reseeds every generator found inside it.
+"""
+
+import copy
+import random
+
+import numpy as np
+
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
+from libc.math cimport NAN, fabs
+from libc.stdint cimport uint64_t
+from libc.string cimport memcmp, memcpy
+
+from fastbandit_core.base.component cimport Component
+from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
+from fastbandit_core.base.arrays cimport address
+from fastbandit_core.environment cimport Environment
+from fastbandit_core.base.arms cimport Arms
+from fastbandit_core.rng cimport Rng, next_bits, seed_stream
+
+from fastbandit_core.base import checks
+from fastbandit_core.rng import seed_key
+
+cdef double LARGEST = checks.LARGEST
+
+
+def first_run_seed(seed):
+    """What run 0 of a study with this seed hands to `_start_run`, so that hands can match it."""
+    cdef const uint64_t[::1] key = seed_key(seed)
+    cdef Rng rng
+    seed_stream(&rng, &key[0], 0)
+    return next_bits(&rng)
+
+
+cdef reseeded_copy(original, Rng *rng):
+    copies = {}
+    twin = copy.deepcopy(original, copies)
+    # The memo lists the originals under its own id; the generators among them are what we want.
+    for item in copies.get(id(copies), ()):
+        held = copies[id(item)]
+        if isinstance(held, Component):
+            held.reseed(next_bits(rng))
+        elif hasattr(type(held), "_start_run"):  # the neural agents, which also redraw weights
+            held._start_run(next_bits(rng))
+        elif isinstance(held, np.random.BitGenerator):
+            held.state = type(held)(next_bits(rng)).state
+        elif isinstance(held, np.random.RandomState):
+            held.seed(next_bits(rng) >> 32)
+        elif isinstance(held, random.Random):
+            held.seed(next_bits(rng))
+    return twin
+
+
+cdef copy_of(const double *first, Py_ssize_t n):
+    return np.frombuffer(PyByteArray_FromStringAndSize(<char *> first, n * sizeof(double)))
+
+
+cdef write_direction(direction, Py_ssize_t dim, double *out):
+    cdef const double[::1] values = checks.unit_vector("the agent's direction", direction, dim)
+    memcpy(out, &values[0], dim * sizeof(double))
+
+
+cdef bint can_call(method, int n_arguments) except -1:
+    from inspect import signature
+
+    try:
+        signature(method).bind(*range(n_arguments))
+    except TypeError:
+        return False
+    return True
+
+
+cdef class AgentAdapter(Agent):
+    cdef object agent
+    cdef Arms names
+    cdef bint sees_features, shared
+    cdef bint weighs  # it is a subclass of ours that can take a choice's probability back
+    cdef Py_ssize_t dim
+
+    cdef build(self):
+        agent = self.settings["agent"]
+        if isinstance(agent, type) or not (hasattr(agent, "select") and hasattr(agent, "update")):
+            raise TypeError(f"an agent needs select() and update(), got {checks.show(agent)}")
+        self.can_stop = agent._can_stop if isinstance(agent, Agent) else hasattr(agent, "done")
+        if isinstance(agent, Agent):
+            self.sign, self.tolerance = (<Agent> agent).sign, (<Agent> agent).tolerance
+        self.keep_count("done", &self.done)
+
+    cdef accept(self, const Offer *offer):
+        agent = self.settings["agent"]
+        if isinstance(agent, Agent):
+            (<Agent> agent).accept(offer)
+        if offer.sphere and not hasattr(agent, "direction"):
+            raise ValueError("to choose on a sphere, the agent needs direction()")
+        arms = getattr(agent, "arms", None)
+        self.names = Arms(offer.n_options if arms is None else arms)
+        if self.names.n != offer.n_options:
+            raise ValueError(
+                f"the agent has {self.names.n} arms, but the environment has {offer.n_options}"
+            )
+        self.shared, self.dim = offer.shared, offer.dim
+        self.sees_features = offer.sphere or not can_call(agent.select, 0)
+        if isinstance(agent, Agent):
+            self.sees_features |= (<Agent> agent).form.dim > 0
+            self.weighs = can_call(agent.update, 3)
+        if self.sees_features and offer.features == NULL:
+            raise ValueError("the agent's select() takes features, but the environment has none")
+        if self.sees_features and offer.shared and not can_call(agent.update, 3):
+            raise ValueError(
+                "the environment has one context for all arms, so it needs an agent with "
+                "update(arm, context, reward); this one takes a row of features for each option"
+            )
+
+    cdef int begin(self) except -1 nogil:
+        with gil:
+            if self.names is not None:
+                self.agent = reseeded_copy(self.settings["agent"], &self.rng)
+        return self.conclude()
+
+    cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
+        with gil:
+            if offer.sphere:
+                write_direction(self.agent.direction(), offer.dim, <double *> offer.features)
+                return 0
+            if not self.sees_features:
+                arm = self.agent.select()
+                self.probability = (<Agent> self.agent).probability if self.weighs else 0
+                return self.names.position(arm)
+            features = copy_of(offer.features, offer.dim * (1 if offer.shared else offer.n_options))
+            if not offer.shared:
+                features = features.reshape(offer.n_options, offer.dim)
+            return self.names.position(self.agent.select(features))
+
+    cdef int learn(self, const Outcome *outcome) except -1 nogil:
+        with gil:
+            arm = outcome.arm if self.names.labels is None else self.names.labels[outcome.arm]
+            if outcome.probability > 0:
+                self.agent.update(arm, outcome.reward, outcome.probability)
+            elif not self.sees_features:
+                self.agent.update(arm, outcome.reward)
+            elif self.shared:
+                self.agent.update(arm, copy_of(outcome.features, self.dim), outcome.reward)
+            else:
+                self.agent.update(copy_of(outcome.features, self.dim), outcome.reward)
+        return 0
+
+    cdef int conclude(self) except -1 nogil:
+        if self.can_stop:
+            with gil:
+                self.done = bool(getattr(self.agent, "done", False))
+        return 0
+
+    cdef Py_ssize_t answer(self) except -1 nogil:
+        with gil:
+            if hasattr(self.agent, "recommend"):
+                return self.names.position(self.agent.recommend())
+            if isinstance(self.agent, Agent):
+                return (<Agent> self.agent).answer()
+            raise TypeError("identify needs an agent with recommend()")
+
+
+cdef class EnvironmentAdapter(Environment):
+    cdef object env
+    cdef double[:, ::1] rows
+
+    cdef build(self):
+        env = self.settings["env"]
+        if isinstance(env, type) or not (hasattr(env, "pull") and hasattr(env, "n_arms")):
+            raise TypeError(f"an environment needs n_arms and pull(), got {checks.show(env)}")
+        self.lay_out(checks.count("n_arms", env.n_arms))
+        self.changes = True
+
+    # The user's object, and so the features on offer, are not state: a copy has to begin.
+    cdef Component blank(self):
+        return self.clone({})
+
+    cdef int validate_state(self) except -1:
+        Environment.validate_state(self)
+        return self.begin()
+
+    cdef int begin(self) except -1 nogil:
+        with gil:
+            self.env = reseeded_copy(self.settings["env"], &self.rng)
+            if hasattr(self.env, "reset"):
+                self.env.reset(next_bits(&self.rng) >> 32)  # small enough for any generator
+        return self.advance()
+
+    cdef double reward(self, Py_ssize_t arm) except? -1 nogil:
+        cdef double reward
+        with gil:
+            reward = to_number("the reward", self.env.pull(arm))
+            return reward if fabs(reward) <= LARGEST else checks.real("the reward", reward)
+
+    cdef int advance(self) except -1 nogil:
+        with gil:
+            self.read_means(getattr(self.env, "means", None))
+            self.read_features(getattr(self.env, "features", None))
+        return 0
+
+    cdef read_means(self, means):
+        if means is None:
+            self.truth[:] = NAN
+            self.highest = self.lowest = NAN
+            return
+        cdef Py_ssize_t n = self.offer.n_options
+        means = checks.numbers("the environment's means", means, 1)
+        if len(means) != n:
+            raise ValueError(f"the environment has {n} arms but {len(means)} means")
+        if memcmp(&self.truth[0], address(means), n * sizeof(double)):
+            memcpy(&self.truth[0], address(means), n * sizeof(double))
+            self.rank()
+
+    cdef read_features(self, features):
+        if features is None and self.offer.features == NULL:
+            return
+        cdef bint shared = np.ndim(features) == 1
+        rows = np.atleast_2d(checks.reals("the environment's features", features, 2 - shared))
+        if not self.built and rows.size:
+            self.rows = np.empty((1 if shared else self.offer.n_options, rows.shape[1]))
+            self.offer.features, self.offer.dim = &self.rows[0, 0], rows.shape[1]
+            self.offer.shared = shared
+        if self.offer.features == NULL or rows.shape != (self.rows.shape[0], self.offer.dim):
+            raise ValueError(
+                "the environment's features must be one context or one row per arm, of the same "
+                f"shape every round; got shape {np.shape(features)}"
+            )
+        np.asarray(self.rows)[:] = rows

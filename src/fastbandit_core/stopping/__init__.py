@@ -1,0 +1,1 @@
+"""Sequential tests: when a search may stop and name the best arm."""

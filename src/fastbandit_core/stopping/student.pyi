@@ -1,0 +1,3 @@
+from fastbandit_core.stopping.likelihood import Likelihood
+
+class StudentLikelihood(Likelihood): ...
