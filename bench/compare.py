@@ -78,10 +78,10 @@ def time_once(connection):
     return connection.recv()
 
 
-def best_times(connections, repeats, retries):
+def best_times(connections, repeats):
     """Each worker's least time for a step of the task at which both are waiting."""
     turns = []
-    for _ in range(1 + retries):
+    for _ in range(1 + RETRIES):
         goal, deadline = len(turns) + repeats, time.perf_counter() + LEAST_SECONDS
         while len(turns) < goal or time.perf_counter() < deadline:
             turns.append([time_once(connection) for connection in connections])
@@ -97,7 +97,7 @@ def compare(connections, repeats):
     tasks = slower = 0
     while all(waiting := [connection.recv() for connection in connections]):
         task, once = waiting[0]
-        here, there = best_times(connections, *((1, 0) if once else (repeats, RETRIES)))
+        here, there = best_times(connections, 1 if once else repeats)
         for connection in connections:
             connection.send(False)
         over = here > LIMIT * there
