@@ -36,6 +36,10 @@ class ToGymnasium(gymnasium.Env):
         self.bandit, self.horizon = copy.deepcopy(env), checks.count("horizon", horizon)
         self.action_space = spaces.Discrete(env.n_arms)
         features, limit = getattr(env, "features", None), checks.LARGEST
+        if features is None and hasattr(env, "reset"):  # Its features may come only with a reset.
+            started = copy.deepcopy(env)
+            started.reset(0)
+            features = getattr(started, "features", None)
         self.observation_space = (
             spaces.Discrete(1)
             if features is None
@@ -55,11 +59,12 @@ class ToGymnasium(gymnasium.Env):
         return self._observation(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        means, info = getattr(self.bandit, "means", None), {}
-        reward = float(self.bandit.pull(action))
+        arm = checks.count("action", action, 0, self.bandit.n_arms - 1)
+        # The regret comes first, because a pull may change the means in place.
+        means = getattr(self.bandit, "means", None)
+        info = {} if means is None else {"regret": shortfall(means, arm)}
+        reward = float(self.bandit.pull(arm))
         self._pulls += 1
-        if means is not None:
-            info["regret"] = shortfall(means, int(action))
         return self._observation(), reward, False, self._pulls >= self.horizon, info
 
 
@@ -67,8 +72,9 @@ class FromGymnasium:
     """A Gymnasium environment with discrete actions, for `simulate` and `compare`.
 
     Each action is an arm, and the flattened observation is the context, which agents over plain
-    arms ignore. A new episode starts whenever one ends. True means are not known, so read the
-    results' `reward`, not their `regret`.
+    arms ignore. Observations that do not flatten to a fixed length, such as sequences and graphs,
+    give no context. A new episode starts whenever one ends. True means are not known, so the
+    results' `regret` is NaN.
     """
 
     def __init__(self, env: Any) -> None:
@@ -82,7 +88,8 @@ class FromGymnasium:
     def features(self) -> Any:
         if not self._started:
             self.reset()
-        return spaces.flatten(self.env.observation_space, self._observation)
+        space, observation = self.env.observation_space, self._observation
+        return spaces.flatten(space, observation) if _flattens(space, observation) else None
 
     def reset(self, seed: int | None = None) -> None:
         self._observation, _ = self.env.reset(seed=seed)
@@ -96,3 +103,13 @@ class FromGymnasium:
         if terminated or truncated:
             self.reset()
         return float(reward)
+
+
+def _flattens(space: Any, observation: Any) -> bool:
+    try:
+        return bool(space.is_np_flattenable)
+    except NotImplementedError:  # A user's own kind of space need not say, so try an element.
+        try:
+            return isinstance(spaces.flatten(space, observation), np.ndarray)
+        except NotImplementedError:
+            return False

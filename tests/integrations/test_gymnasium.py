@@ -50,8 +50,9 @@ def test_regret_follows_means_that_a_user_defines():
 def test_regret_from_any_kind_of_means(means):
     env = ToGymnasium(SimpleNamespace(n_arms=len(means), pull=float, means=means))
     assert_array_equal(env.step(0)[4]["regret"], np.max(means) - means[0])
-    with pytest.raises(IndexError):
-        env.step(len(means))
+    for action in (len(means), -1):
+        with pytest.raises(ValueError, match="action"):
+            env.step(action)
 
 
 @pytest.mark.parametrize("means", [np.empty(0), ["1", "2"], [None, 1], np.array([1j, 2])])
@@ -74,7 +75,7 @@ def test_a_users_environment_needs_no_reset():
     assert env.step(1) == (0, 1.0, False, False, {})
 
 
-def test_there_and_back_keeps_the_rewards_law():
+def test_there_and_back_keeps_the_distribution_of_rewards():
     env = FromGymnasium(ToGymnasium(fb.BernoulliBandit([0.2, 0.7]), horizon=7))
     one, two = (fb.simulate(fb.Uniform(2), env, 100, 30, seed=0, n_jobs=n) for n in (1, 2))
     assert_array_equal(one.reward, two.reward)
@@ -91,3 +92,76 @@ def test_one_of_gymnasiums_own():
     assert fb.simulate(agent, FromGymnasium(gymnasium.make("CartPole-v1")), 200).reward[0] == 200
     with pytest.raises(TypeError, match="Discrete"):
         FromGymnasium(gymnasium.make("Pendulum-v1"))
+
+
+class Rotating:
+    """Each pull moves the means on in place. Like the features, they come only with a reset."""
+
+    n_arms = 3
+
+    def __init__(self, container):
+        self.container = container
+
+    def reset(self, seed):
+        self.means, self.features = self.container([0.0, 1.0, 5.0]), np.ones(2)
+
+    def pull(self, arm):
+        reward = self.means[arm]
+        self.means[:] = np.roll(self.means, 1)
+        return reward
+
+
+class FirstArm:
+    def select(self):
+        return 0
+
+    def update(self, arm, reward): ...
+
+
+@pytest.mark.parametrize("container", [list, np.array])
+def test_means_that_change_in_place_give_the_regret_that_simulate_does(container):
+    env = ToGymnasium(Rotating(container))
+    assert env.reset(seed=0)[0] in env.observation_space
+    regrets = [env.step(np.array(0))[4]["regret"] for _ in range(4)]
+    assert regrets == [5, 0, 4, 5]
+    assert fb.simulate(FirstArm(), Rotating(container), 4).regret[0] == sum(regrets)
+
+
+class Opaque(gymnasium.Space):
+    def sample(self):
+        return object()
+
+
+class Observing(gymnasium.Env):
+    action_space = gymnasium.spaces.Discrete(2, start=5)
+
+    def __init__(self, space):
+        self.observation_space = space
+
+    def reset(self, *, seed=None):
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        return self.observation_space.sample(), action - 5, False, False, {}
+
+
+BOX = gymnasium.spaces.Box(0, 1, (2,))
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        gymnasium.spaces.Sequence(BOX),
+        gymnasium.spaces.Sequence(BOX, stack=True),
+        gymnasium.spaces.Graph(BOX, None),
+        gymnasium.spaces.Dict({"a": BOX, "b": gymnasium.spaces.Sequence(BOX)}),
+        gymnasium.spaces.Tuple([BOX, Opaque()]),
+        Opaque(),
+    ],
+    ids=lambda space: type(space).__name__,
+)
+def test_observations_of_no_fixed_length_suit_agents_without_a_context(space):
+    env = FromGymnasium(Observing(space))
+    assert fb.simulate(fb.ThompsonSampling(2), env, 100, seed=0).reward[0] > 90
+    with pytest.raises(ValueError, match=r"features|context"):
+        fb.simulate(fb.PerArm(fb.LinearTS(2), 2), env, 100)
