@@ -8,6 +8,8 @@ import fastbandit as fb
 bandit = pytest.importorskip("river.bandit")
 gymnasium = pytest.importorskip("gymnasium")
 
+from river import dummy, linear_model, metrics, model_selection, optim, stats  # noqa: E402
+
 from fastbandit.integrations.gymnasium import ToGymnasium  # noqa: E402
 from fastbandit.integrations.river import ContextualPolicy, Policy  # noqa: E402
 
@@ -55,3 +57,61 @@ def test_offline_evaluation_with_contexts():
     assert reward.get() / used > 0.95
     with pytest.raises(ValueError, match="dusk"):
         policy.pull([0, 1], {"dusk": 1})
+
+
+def test_only_an_offered_arm_is_pulled_after_the_arms_change():
+    plain = Policy(fb.ThompsonSampling(["a", "b"]), seed=0)
+    contextual = ContextualPolicy(fb.PerArm(fb.LinearTS(1), ["a", "b"]), ["x"], seed=0)
+    for policy, context in [(plain, ()), (contextual, ({"x": 1},))]:
+        policy.learner.add_arm("c")
+        assert {policy.pull(["a", "b"], *context) for _ in range(100)} <= {"a", "b"}
+        assert "c" in {policy.pull(["a", "b", "c"], *context) for _ in range(100)}
+        policy.learner.remove_arm("b")
+        with pytest.raises(ValueError, match="'b'"):
+            policy.pull(["a", "b"], *context)
+
+
+@pytest.mark.parametrize(
+    ("metric", "model"),
+    [
+        (metrics.Accuracy(), fb.Bernoulli()),
+        (metrics.F1(), fb.Bernoulli()),
+        (metrics.MCC(), fb.Bounded(-1, 1)),
+        (metrics.LogLoss(), fb.Gaussian()),
+    ],
+    ids=lambda item: type(item).__name__,
+)
+def test_it_selects_a_classifier(metric, model):
+    models = [linear_model.LogisticRegression(optim.SGD(rate)) for rate in (0, 0.5, 0)]
+    policy = Policy(fb.ThompsonSampling(3, model), seed=0)
+    selector = model_selection.BanditClassifier(models, metric, policy)
+    for x in np.random.default_rng(0).normal(size=600).tolist():
+        selector.learn_one({"x": x}, x > 0)
+    assert selector.best_model is selector.models[1]
+    assert selector.policy.learner.counts.argmax() == 1
+
+
+def test_it_selects_a_regressor():
+    models = [dummy.StatisticRegressor(stats.Mean()), linear_model.LinearRegression(optim.SGD(0.1))]
+    with pytest.raises(ValueError, match=r"MAE is a loss.*Gaussian"):
+        model_selection.BanditRegressor(models, metrics.MAE(), Policy(fb.ThompsonSampling(2)))
+    policy = Policy(fb.ThompsonSampling(2, fb.Gaussian()), seed=0)
+    selector = model_selection.BanditRegressor(models, metrics.MAE(), policy)
+    for x in np.random.default_rng(0).normal(size=600).tolist():
+        selector.learn_one({"x": x}, 3 * x)
+    assert selector.best_model is selector.models[1]
+    assert selector.policy.learner.counts.argmax() == 1
+
+
+def test_the_mean_reward_follows_a_metric_that_is_not_a_mean():
+    rng = np.random.default_rng(0)
+    targets = rng.random(2000) < 0.2
+    predictions = targets ^ (rng.random(2000) < 0.1)
+    policy = Policy(fb.ThompsonSampling(2), reward_obj=metrics.F1())
+    for pair in zip(targets.tolist(), predictions.tolist(), strict=True):
+        policy.update(0, *pair)
+    f1 = 2 * (targets & predictions).sum() / (targets.sum() + predictions.sum())
+    assert policy.learner.means[0] == pytest.approx(f1, abs=0.01)
+    with pytest.raises(ValueError, match="not one of the agent's arms"):
+        policy.update(2, True, True)
+    assert policy.ranking == [0]
