@@ -1,4 +1,4 @@
-"""Import this module, and compiled agents can be passed to `@njit` functions.
+"""Lets compiled agents be passed to `@njit` functions. Numba imports it by an entry point.
 
 There they have `select`, `update`, `done`, `recommend` and `n_arms`, which call the C interface.
 
@@ -30,7 +30,7 @@ from numba.core import cgutils  # noqa: E402
 
 MESSAGES = embedding.MESSAGES
 INDEX, REAL, ROWS = types.intp, types.float64, types.voidptr
-# From fastbandit.h: each function's place in the table, its result and its other arguments.
+# These follow fastbandit.h: each function's index in the table, its result and its other arguments.
 CALLS = {
     "n_arms": (3, INDEX),
     "select": (5, INDEX),
@@ -40,6 +40,10 @@ CALLS = {
     "select_features": (9, INDEX, ROWS, INDEX, INDEX),
     "update_features": (10, types.intc, INDEX, ROWS, INDEX, REAL),
 }
+
+
+def init() -> None:
+    """Numba calls this before it first compiles. Importing the module has registered the types."""
 
 
 class AgentType(types.Type):
@@ -94,7 +98,7 @@ def _box(kind, native, c):
 
 
 def _caller(place, result, *parameters):
-    """An intrinsic that calls one function of the table, given the agent and a tuple."""
+    """Make an intrinsic that calls one function of the table, given the agent and a tuple."""
 
     @extending.intrinsic
     def call(typing, kind, arguments):
@@ -135,7 +139,10 @@ def _checked(result):
 
 @extending.register_jitable(inline="always")
 def _clean(features):
-    return np.ascontiguousarray(np.asarray(features, np.float64))
+    array = np.asarray(features, np.float64)
+    if not 1 <= array.ndim <= 2:
+        raise ValueError("the features must be a row, or a table of rows")
+    return np.ascontiguousarray(array)
 
 
 @extending.register_jitable(_nrt=True)
@@ -146,6 +153,8 @@ def _select_among(agent, rows):
 
 @extending.register_jitable(_nrt=True)
 def _update_with(agent, arm, row, reward):
+    if row.size != row.shape[-1]:
+        raise ValueError("update takes one row of features")
     return _update_features(agent, (arm, row.ctypes.data, row.size, reward))
 
 
@@ -169,6 +178,8 @@ def _overload_update(agent, first, second, third=None):
         _checked(_update_with(agent, -1, _clean(first), second))
 
     def per_arm(agent, first, second, third=None):
+        if _n_arms(agent, ()) == 0:  # The C interface would ignore the arm.
+            raise ValueError("this agent's update takes a row of features and a reward, and no arm")
         _checked(_update_with(agent, first, _clean(second), third))
 
     if isinstance(first, types.Integer):
