@@ -26,7 +26,7 @@ cdef void restock(Rng *rng, int kind) noexcept nogil:
 
 
 cdef double gamma_after_squeeze(Rng *rng, const Shape *shape) noexcept nogil:
-    """The full test of the trial last taken."""
+    """Apply Marsaglia and Tsang's full test to the last trial, which has failed the squeeze."""
     cdef double x = rng.trials.normals[rng.left[GAMMA]], u = rng.trials.uniforms[rng.left[GAMMA]]
     cdef double root = 1 + shape.step * x, cube = root * root * root
     if root > 0 and log(1 - u) < x * x / 2 + shape.offset * (1 - cube + log(cube)):
@@ -35,14 +35,14 @@ cdef double gamma_after_squeeze(Rng *rng, const Shape *shape) noexcept nogil:
 
 
 cdef inline uint64_t scramble(uint64_t word) noexcept nogil:
-    """SplitMix64's finaliser: a bijection in which each input bit moves every output bit."""
+    """This is SplitMix64's finaliser, a bijection in which each input bit moves all the others."""
     word = (word ^ (word >> 30)) * 0xBF58476D1CE4E5B9ULL
     word = (word ^ (word >> 27)) * 0x94D049BB133111EBULL
     return word ^ (word >> 31)
 
 
 cdef void seed_stream(Rng *rng, const uint64_t *key, uint64_t stream) noexcept nogil:
-    """Start stream number `stream` of a four-word key, in nanoseconds and in any order."""
+    """Start stream number `stream` of a four-word key. Any stream starts in nanoseconds."""
     cdef int i, lane
     cdef uint64_t word = stream
     for i in range(4):
@@ -59,7 +59,7 @@ cdef bint is_sound(const Rng *rng) noexcept nogil:
     cdef bint sound = True
     for kind in range(N_STOCKS):
         sound &= 0 <= rng.left[kind] <= BLOCK
-    for i in range(STREAMS):  # a generator that is all zeros stays so
+    for i in range(STREAMS):  # A generator whose words are all zero would stay so.
         sound &= 0 != (
             streams.words[0][i] | streams.words[1][i] | streams.words[2][i] | streams.words[3][i]
         )
@@ -71,7 +71,7 @@ cdef bint is_sound(const Rng *rng) noexcept nogil:
 
 
 def seed_key(seed):
-    """The four words that a user's `seed` stands for. A Generator is advanced."""
+    """Return the four words that a user's `seed` stands for. A Generator is advanced."""
     if seed is None:
         return np.frombuffer(os.urandom(32), np.uint64)
     if isinstance(seed, np.random.Generator):

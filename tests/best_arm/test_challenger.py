@@ -1,4 +1,4 @@
-"""The TTTS challenger's law, from plain redraws to posteriors that have all but collapsed."""
+"""The distribution of the TTTS challenger, from plain redraws to nearly collapsed posteriors."""
 
 import numpy as np
 import pytest
@@ -29,13 +29,13 @@ def state(name, pulls, sign):
     return fb.Gaussian(), streams, stats.t(pulls - 2, means, deviation / np.sqrt(pulls - 2))
 
 
-def log_chances(laws, sign):
-    low, high = laws.support()
+def log_probabilities(posteriors, sign):
+    low, high = posteriors.support()
     x = np.sinh(np.linspace(-12, 12, 30_001))[:, None] * 0.03 + 0.5
     x = x[(low[0] < x[:, 0]) & (x[:, 0] < high[0])]
     with np.errstate(all="ignore"):
-        behind = np.maximum(laws.logcdf(x) if sign > 0 else laws.logsf(x), -1e4)
-        logs = laws.logpdf(x) - behind + behind.sum(axis=1, keepdims=True)
+        behind = np.maximum(posteriors.logcdf(x) if sign > 0 else posteriors.logsf(x), -1e4)
+        logs = posteriors.logpdf(x) - behind + behind.sum(axis=1, keepdims=True)
     return special.logsumexp(logs + np.log(np.gradient(x[:, 0]))[:, None], axis=0)
 
 
@@ -46,10 +46,10 @@ def log_chances(laws, sign):
     + [("power-law", 4), ("power-law", 8)],
 )
 def test_the_challenger_is_the_best_arm_given_that_the_leader_is_not(name, pulls, sign):
-    model, streams, laws = state(name, pulls, sign)
+    model, streams, posteriors = state(name, pulls, sign)
     direction = "maximize" if sign > 0 else "minimize"
     agent = fed(fb.TTTS(5, model, stopping=None, beta=0.01, direction=direction, seed=0), streams)
-    logs = log_chances(laws, sign)
+    logs = log_probabilities(posteriors, sign)
     expected = 0.01 * np.exp(logs)
     for leader in range(5):
         rest = np.arange(5) != leader
@@ -90,7 +90,7 @@ def test_extreme_posteriors_do_not_hang(model, arms, direction):
 
 @pytest.mark.parametrize("direction", ["maximize", "minimize"])
 @pytest.mark.parametrize("prior", [1e-6, 0.01, 1, 1e12])
-def test_extreme_priors_keep_the_law(prior, direction):
+def test_extreme_priors_keep_the_distribution(prior, direction):
     model = fb.Bernoulli([prior, prior, prior, 50], [prior, 30, 300, prior])
     agent = fb.TTTS(4, model, stopping=None, beta=0.3, direction=direction, seed=0)
     assert_frequencies(np.bincount(agent.select_many(20_000), minlength=4), agent.probabilities())
@@ -98,7 +98,7 @@ def test_extreme_priors_keep_the_law(prior, direction):
 
 @pytest.mark.parametrize("prior", [1e-6, 1])
 @pytest.mark.parametrize("pulls", [10, 10**7, 10**14])
-def test_constant_bounded_rewards_keep_the_law(prior, pulls):
+def test_constant_bounded_rewards_keep_the_distribution(prior, pulls):
     model = fb.Bounded(0, 10, alpha=prior, beta=prior)
     agent = fb.TTTS(4, model, stopping=None, beta=0.3, seed=0)
     agent.update_totals(range(4), [pulls] * 4, pulls * np.array([0, 3, 3, 4]), [0] * 4)

@@ -1,4 +1,4 @@
-"""Checked positions of arms."""
+"""Lists of checked arm indices."""
 
 import numpy as np
 
@@ -29,7 +29,7 @@ cdef int compare(const void *a, const void *b) noexcept nogil:
 
 
 cdef ArmIndices put_in_order(ArmIndices arms, Py_ssize_t n_arms):
-    """Sort, and drop repeats: by ticking off, unless the arms are few of many."""
+    """Sort in place and drop repeats. A counting sort is used unless the list is short."""
     cdef Py_ssize_t i, kept = 0
     cdef bytearray ticks
     cdef char *listed
@@ -43,7 +43,7 @@ cdef ArmIndices put_in_order(ArmIndices arms, Py_ssize_t n_arms):
         for i in range(arms.n):
             listed[arms.at[i]] = True
         for i in range(n_arms):
-            arms.at[kept] = i  # there is one spare place
+            arms.at[kept] = i  # The list was allocated with one spare entry.
             kept += listed[i]
     arms.n = kept
     return arms

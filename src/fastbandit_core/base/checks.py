@@ -15,19 +15,19 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-LARGEST = 1e100  # of any number given; its square can be summed without overflow
+LARGEST = 1e100  # No number given may be larger, so that squares can be summed without overflow.
 MAX_ARMS = 10**7
-MAX_CELLS = 10**9  # in any one array that an argument's size would have us make
+MAX_CELLS = 10**9  # No argument may cause an array with more entries to be made.
 FLOAT = np.dtype(float)
 
 
 def show(value: object) -> str:
-    """A short form of a user's value, for a message."""
+    """Return a short form of a user's value, for a message."""
     return reprlib.repr(value.item() if isinstance(value, np.number | np.str_) else value)
 
 
 def number(name: str, value: Any) -> float:
-    """Any real scalar as a float, NaN included. Text is refused, though float() reads it."""
+    """Return any real scalar as a float, even NaN. Text is refused, though float() reads it."""
     if type(value) is float:
         return value
     if isinstance(value, np.ndarray) and value.ndim == 0 and not np.ma.is_masked(value):
@@ -45,7 +45,7 @@ def number(name: str, value: Any) -> float:
 def real(
     name: str, value: Any, low: float = -LARGEST, high: float = LARGEST, ends: str = "[]"
 ) -> float:
-    """A float between low and high; `ends` shows which of the two are allowed, such as "(]"."""
+    """Return a float between low and high. `ends`, such as "(]", says which ends are allowed."""
     x = number(name, value)
     if not (low < x < high or (x == low and ends[0] == "[") or (x == high and ends[1] == "]")):
         raise ValueError(f"{name} must be in {ends[0]}{low:g}, {high:g}{ends[1]}, got {x!r}")
@@ -53,7 +53,7 @@ def real(
 
 
 def positive(name: str, value: Any) -> float:
-    """A float above zero whose square and inverse are finite."""
+    """Return a float above zero whose square and inverse are finite."""
     x = number(name, value)
     if not 0 < x < np.inf:
         raise ValueError(f"{name} must be positive and finite, got {x!r}")
@@ -61,7 +61,7 @@ def positive(name: str, value: Any) -> float:
 
 
 def count(name: str, value: Any, low: int = 1, high: int | None = 10**15) -> int:
-    """A whole number from low to high. A float such as 1e6 will do; a flag will not."""
+    """Return a whole number from low to high. A float such as 1e6 is accepted, but not a bool."""
     if type(value) is int and low <= value and (high is None or value <= high):
         return value
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -111,7 +111,7 @@ def _refuse_long_range(name: str, values: object) -> None:
 
 
 def listed(name: str, items: Iterable[T]) -> list[T]:
-    """The items in a list. Where they have no length they may have no end, so there is a limit."""
+    """Return the items in a list. An iterator may never end, so its length is limited."""
     if isinstance(items, Sized):
         _refuse_long_range(name, items)
         return list(items)
@@ -122,13 +122,13 @@ def listed(name: str, items: Iterable[T]) -> list[T]:
 
 
 def packed(array: NDArray[Any], dtype: type) -> NDArray[Any]:
-    """The array as compiled code reads it, copied only if it must be."""
+    """Return the array contiguous and aligned for compiled code, copying only if necessary."""
     array = np.asarray(array, dtype, "C")
     return array if array.flags.aligned else array.copy()
 
 
 def numbers(name: str, values: Any, ndim: int) -> NDArray[np.float64]:
-    """A contiguous float64 array, NaN where masked. It may be the caller's own: copy to keep."""
+    """Return a contiguous float64 array, with NaN where masked. It may be the caller's own."""
     usual = type(values) is np.ndarray and values.dtype is FLOAT and values.flags.carray
     if usual and values.ndim == ndim and values.size <= MAX_CELLS:
         return cast("NDArray[np.float64]", values)
@@ -160,9 +160,9 @@ def numbers(name: str, values: Any, ndim: int) -> NDArray[np.float64]:
 def reals(
     name: str, values: Any, ndim: int = 1, low: float = -LARGEST, high: float = LARGEST
 ) -> NDArray[np.float64]:
-    """As `numbers`, with every entry from low to high."""
+    """Return what `numbers` does, after checking that every entry is from low to high."""
     array = numbers(name, values, ndim)
-    # Either finds a NaN, and on few entries they take a fifth of the time of min and max.
+    # argmin and argmax find any NaN, and on few entries take a fifth of the time of min and max.
     if array.size and not low <= array.item(array.argmin()) <= array.item(array.argmax()) <= high:
         index = tuple(np.argwhere(~((low <= array) & (array <= high)))[0])
         real(place(name, index), array[index], low, high)
@@ -179,7 +179,7 @@ def unit_vector(name: str, values: Any, dim: int) -> NDArray[np.float64]:
 def one_or_many(
     name: str, value: Any, check: Callable[[str, Any], float] = real
 ) -> float | tuple[float, ...]:
-    """A parameter given once for all arms, or once per arm. `check` tests for a range."""
+    """Read a parameter given once for all arms, or once per arm. `check` tests for a range."""
     if type(value) is float or not np.iterable(value) or isinstance(value, str):
         return check(name, value)
     array = numbers(name, value, 1)
@@ -189,7 +189,7 @@ def one_or_many(
 
 
 def per_arm(name: str, value: float | tuple[float, ...], n_arms: int) -> NDArray[np.float64]:
-    """What `one_or_many` returned, as an entry for each arm. A shared number is held once."""
+    """Give each arm an entry from what `one_or_many` returned. A shared number is stored once."""
     if not isinstance(value, tuple):
         return np.ndarray(n_arms, float, np.array(value, float), 0, (0,))
     if len(value) != n_arms:
@@ -198,5 +198,5 @@ def per_arm(name: str, value: float | tuple[float, ...], n_arms: int) -> NDArray
 
 
 def arguments(scope: dict[str, Any]) -> dict[str, Any]:
-    """A constructor's arguments, from its `locals()`, to pass on by name."""
+    """Return a constructor's arguments from its `locals()`, to be passed on by name."""
     return {name: value for name, value in scope.items() if name not in ("self", "__class__")}

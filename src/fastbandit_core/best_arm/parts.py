@@ -9,12 +9,13 @@ from fastbandit_core.best_arm import tilt
 from fastbandit_core.best_arm.challenger_sampler import ChallengerSampler
 from fastbandit_core.best_arm.strips import Strips
 from fastbandit_core.models.beta import BetaPosterior
+from fastbandit_core.models.bounded import BoundedPosterior
 from fastbandit_core.models.gamma import GammaPosterior
 from fastbandit_core.models.normal import NormalPosterior
 from fastbandit_core.models.posterior import Posterior
 from fastbandit_core.models.student import StudentPosterior
 from fastbandit_core.stopping import assumptions
-from fastbandit_core.stopping.bounded import BoundedLikelihood, BoundedPosterior
+from fastbandit_core.stopping.bounded import BoundedLikelihood
 from fastbandit_core.stopping.counts import CountLikelihood
 from fastbandit_core.stopping.likelihood import Likelihood
 from fastbandit_core.stopping.mixture import MixtureMartingale

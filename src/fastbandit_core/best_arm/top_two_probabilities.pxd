@@ -4,52 +4,60 @@ from fastbandit_core.stopping.likelihood cimport SampleMoments
 from fastbandit_core.stopping.glr cimport ArmGLR
 
 
-# Arms whose rewards no contest can tell apart. A pair of arms meets with a chance that is the
-# leader's rate times the challenger's mass; a group's rate and mass are its arms' together.
+# A set of arms with the same sample moments. A pair of arms is the top two with probability equal
+# to the leader's rate times the challenger's mass. A group's rate and mass are sums over its arms.
 cdef struct Group:
     SampleMoments sample
-    double merit
-    Py_ssize_t arm   # any one of them
+    double score
+    Py_ssize_t arm         # This is any one of its arms.
     Py_ssize_t size
-    Py_ssize_t free  # how many groups, from the first, it meets at no cost when it leads
+    Py_ssize_t n_zero      # When it leads, its GLR is 0 against the first n_zero groups.
     double rate
     double mass
-    double rivals    # how many arms share the challenge to one of its own
-    bint mirror      # its sums count each of its arms as meeting itself
-    double kept      # the sum, over its challengers, of their mass times the leader's share
-    double ceded     # the sum, over its leaders, of their rate times the challenger's share
-    double rest, term, total  # scratch, chiefly for `meet_freely`
+    double n_challengers   # This many arms tie to challenge one of its own.
+    bint includes_self     # True if its sums count each of its arms as challenging itself.
+    double as_leader       # This sums each challenger's mass times the leader's share.
+    double as_challenger   # This sums each leader's rate times the challenger's share.
+    double rest, term, total  # These are scratch space, chiefly for `add_zero_glr_pairs`.
 
 
-# The law of a top-two choice when many arms may lead. `by_cost` and `by_odds` take the chance
-# that each listed arm leads, and add to `out` the chance that it is pulled.
+# The distribution of a top-two choice when many arms may lead. `by_cost` and `by_odds` take the
+# probability that each listed arm leads, and add to `out` the probability that it is pulled.
 @cython.final
 cdef class TopTwoProbabilities:
-    cdef ArmGLR standings
-    cdef double beta          # 0 for adaptive
+    cdef ArmGLR statistics
+    cdef double beta           # This is 0 if the leader's share is adaptive.
     cdef Py_ssize_t n, n_groups
-    cdef Py_ssize_t *members  # each listed arm's group
-    cdef Group *groups        # any arms with no rewards, and then from the best mean down
-    cdef SampleMoments *corners      # a tree over the groups: the cheapest rival each part might hold
-    cdef Py_ssize_t *nearest  # the groups of least cost that `search` has found
+    cdef list memory           # This owns the arrays below.
+    cdef Py_ssize_t *members   # This is the group of each listed arm.
+    cdef Group *groups         # Arms with no rewards come first, and then the best means.
+    # In this tree over the groups, a node has the best mean, the least weight and the greatest
+    # variance beneath it, which bound the GLR of any rival there.
+    cdef SampleMoments *bounds
+    cdef Py_ssize_t *nearest   # These are the groups of least GLR that `search` has found.
     cdef Py_ssize_t n_nearest
-    cdef double least
+    cdef double least_glr
 
-    # The challenger is an arm of least cost.
+    # The challenger is an arm of least GLR, as in T3C.
     cdef int by_cost(self, const double *leads, double *out) except -1
-    # It is drawn in proportion to `leads`, and the arm at the place `top` is left out as a leader.
-    # Only the entry at `wanted` need be right, unless that is -1.
+    # The challenger is drawn in proportion to `leads`, as in TTTS. The arm at the position `top` is
+    # left out as a leader. Only the entry at `wanted` need be right, unless that is -1.
     cdef int by_odds(
         self, const double *leads, Py_ssize_t top, Py_ssize_t wanted, double *out
     ) except -1
 
-    cdef void meet(self, Group *leader, Group *rival) noexcept
-    cdef void amend(self, Group *leader, Group *rival) noexcept
-    cdef void meet_freely(self) noexcept
-    cdef SampleMoments plant(self, Py_ssize_t node, Py_ssize_t first, Py_ssize_t last) noexcept
+    cdef void *allocate(self, Py_ssize_t size) except NULL
+    cdef void add_pair(self, Group *leader, Group *rival) noexcept
+    cdef void correct_pair(self, Group *leader, Group *rival) noexcept
+    cdef void add_zero_glr_pairs(self) noexcept
+    cdef SampleMoments build_bounds(
+        self, Py_ssize_t node, Py_ssize_t first, Py_ssize_t last
+    ) noexcept
     cdef void search(
         self, const Group *leader, Py_ssize_t node, Py_ssize_t first, Py_ssize_t last
     ) noexcept
 
 
-cdef TopTwoProbabilities gather(ArmGLR standings, double beta, const Py_ssize_t *arms, Py_ssize_t n)
+cdef TopTwoProbabilities gather(
+    ArmGLR statistics, double beta, const Py_ssize_t *arms, Py_ssize_t n
+)

@@ -10,37 +10,37 @@ from fastbandit_core.rng cimport Rng
 from fastbandit_core.base.state cimport Stateful
 
 
-# How the threshold has done since it was last set. Work is in nanoseconds, as reckoned.
-cdef struct Stretch:
-    double rounds   # behind the next two, counting a few for earlier stretches
-    double usual    # the mean winning draw
-    double spread   # the mean distance from it
+# What the rounds since the threshold was last set have shown. Work is in estimated nanoseconds.
+cdef struct ThresholdStats:
+    double rounds     # The next two average this many rounds, a few of them from earlier.
+    double mean       # This is the mean of the winning draws.
+    double deviation  # This is their mean absolute deviation.
     double work
-    double misses   # rounds in which no draw passed the threshold
-    double budget   # the work after which the threshold is set again
-    double margin   # how many spreads below the usual winner it lies
+    double misses     # In this many rounds no draw passed the threshold.
+    double budget     # The threshold is set again after this much work.
+    double margin     # The threshold lies this many deviations below the mean.
 
 
-# The best arm of one draw from every posterior, exactly, without drawing every arm.
+# Finds the argmax of one draw from every posterior, exactly, without drawing from most of them.
 @cython.final
 cdef class LazyArgmaxSampler(Stateful):
     cdef Posterior posterior
-    cdef Drift lagging      # None unless arms must be reached before they are read
-    cdef double threshold   # -inf while every arm is drawn
-    cdef Subset hot         # the arms drawn every round
-    cdef SumTree rates      # for the others, -ln(1 - chance of being proposed)
-    cdef Stretch stretch
-    cdef bint plain         # there are too few arms for skipping any to pay
-    cdef double[::1] values  # scratch
+    cdef Drift lagging       # If this is not None, it must discount an arm before the arm is read.
+    cdef double threshold    # This is -inf while every arm is drawn.
+    cdef Subset hot          # These arms are drawn every round. The others are cold.
+    cdef SumTree rates       # A cold arm proposed with probability q has the rate -ln(1 - q).
+    cdef ThresholdStats stretch  # This covers the rounds since the threshold was last set.
+    cdef bint plain          # True if there are too few arms for skipping any to pay.
+    cdef double[::1] values  # This is scratch space for draws.
 
     # Every arm must be past the model's warm-up.
     cdef inline Py_ssize_t best(self, Rng *rng) noexcept nogil:
         cdef double best
-        return self.best_of_hot(&best, rng) if self.plain else self.best_screened(rng)
+        return self.best_of_hot(&best, rng) if self.plain else self.best_lazily(rng)
 
-    # The same among the n >= 1 arms listed, by plain draws.
+    # This draws from each of the n >= 1 arms listed, and returns the best.
     cdef Py_ssize_t best_among(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil
-    # Call after the arm's posterior changes, or `all_changed` after any number have.
+    # Call this after the arm's posterior changes, or `all_changed` after any number have.
     cdef inline void arm_changed(self, Py_ssize_t arm) noexcept nogil:
         if self.threshold > -INFINITY:
             self.reclassify(arm)
@@ -48,11 +48,12 @@ cdef class LazyArgmaxSampler(Stateful):
     cdef void all_changed(self) noexcept nogil
 
     cdef inline void reach(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+        """Apply any discount that these arms are owed."""
         if self.lagging is not None:
             self.lagging.reach(arms, n)
 
     cdef inline double mass(self, Py_ssize_t arm) noexcept nogil:
-        """The chance with which the arm must be proposed, if it is cold."""
+        """Return the probability with which the arm must be proposed if it is cold."""
         if self.lagging is None:
             return self.posterior.tail_mass(arm, self.threshold)
         return self.posterior.discounted_tail_mass(arm, self.threshold, self.lagging.kept(arm))
@@ -71,8 +72,8 @@ cdef class LazyArgmaxSampler(Stateful):
             self.hot.move(winner, 0)
         return winner
 
-    cdef Py_ssize_t best_screened(self, Rng *rng) noexcept nogil
-    cdef bint survives(self, Py_ssize_t arm, Rng *rng) noexcept nogil
+    cdef Py_ssize_t best_lazily(self, Rng *rng) noexcept nogil
+    cdef bint passes_thinning(self, Py_ssize_t arm, Rng *rng) noexcept nogil
     cdef void reclassify(self, Py_ssize_t arm) noexcept nogil
     cdef Py_ssize_t best_of_cold(self, Py_ssize_t winner, double *best, Rng *rng) noexcept nogil
     cdef double classify(self, Py_ssize_t arm) noexcept nogil

@@ -1,13 +1,13 @@
-"""Exact Thompson draws that skip hopeless arms.
+"""Exact Thompson sampling that skips the arms that are unlikely to win.
 
-A threshold lies a little below the usual winning draw. Hot arms, which often pass it, are drawn
+A threshold lies a little below the mean winning draw. Hot arms, which often pass it, are drawn
 each round. Each cold arm is proposed with the mass of an envelope over its tail and thinned by
-rejection, which yields exactly the cold draws that pass the threshold. If no draw passes, the
-cold arms are drawn given that they lie below it. The threshold depends on past rounds alone, so
-it affects the cost and never the law.
+rejection sampling, which yields exactly the cold draws that pass the threshold. If no draw passes,
+the cold arms are drawn given that they lie below it. The threshold depends on past rounds alone, so
+it affects the running time and never the distribution of the winner.
 
 Under a discount every posterior widens each round. A cold arm is then proposed with the greatest
-mass that it can come to have, and thinned to its present one, so that only arms in use are aged.
+mass that it can come to have, and thinned to its present mass, so only arms in use are discounted.
 """
 
 from libc.math cimport INFINITY, expm1, fabs, log, log1p
@@ -17,12 +17,12 @@ from fastbandit_core.base.state cimport CACHE
 from fastbandit_core.numerics.argmax cimport argmax
 from fastbandit_core.rng cimport exponential, uniform
 
-# Costs in nanoseconds, beside the model's draw_cost. Only their ratios matter.
-cdef double ROUND_COST = 8       # of screening at all
+# These are nanoseconds, like the model's draw_cost. Only their ratios matter.
+cdef double ROUND_COST = 8     # A round with a threshold has this overhead.
 cdef double PROPOSAL_COST = 30
-cdef double TEST_COST = 30       # of working out one arm's tail mass
-cdef double MISS_SHARE = 0.2     # of the other work, that the margin aims to spend on misses
-cdef double FIRST_BUDGET = 8 * TEST_COST  # per arm, between settings of the threshold
+cdef double TEST_COST = 30     # It takes this long to work out one arm's tail mass.
+cdef double MISS_SHARE = 0.2   # The margin is tuned so that misses add this share to the work.
+cdef double FIRST_BUDGET = 8 * TEST_COST  # The budgets are for each arm.
 cdef double LAST_BUDGET = 200 * TEST_COST
 cdef double BUDGET_GROWTH = 1.15
 
@@ -38,7 +38,7 @@ cdef class LazyArgmaxSampler(Stateful):
         self.keep_real("threshold", &self.threshold, CACHE)
         self.stretch.budget = FIRST_BUDGET * posterior.n_arms
         self.stretch.margin = 2 + 0.25 * log(posterior.n_arms)
-        self.keep_fields("stretch", &self.stretch, sizeof(Stretch) // sizeof(double), float, CACHE)
+        self.keep_fields("stretch", &self.stretch, sizeof(ThresholdStats) // 8, float, CACHE)
 
     cdef int validate_caches(self) except -1:
         cdef Py_ssize_t i, arm
@@ -52,7 +52,7 @@ cdef class LazyArgmaxSampler(Stateful):
             covered &= mass <= 1.001 * self.rates.masses()[arm] + 1e-300
         return self.require("threshold", rare and (covered or self.lagging is None))
 
-    cdef Py_ssize_t best_screened(self, Rng *rng) noexcept nogil:
+    cdef Py_ssize_t best_lazily(self, Rng *rng) noexcept nogil:
         cdef Py_ssize_t arm, winner = 0
         cdef double best = -INFINITY, value, point, offset, rate
         if self.hot.size > 0:
@@ -61,13 +61,13 @@ cdef class LazyArgmaxSampler(Stateful):
         self.stretch.work += self.hot.size * self.posterior.draw_cost + ROUND_COST
 
         if self.hot.size < self.posterior.n_arms:
-            # A unit Poisson process along the rates hits each cold arm with its tail mass.
+            # A unit-rate Poisson process over the rates hits each cold arm with probability q.
             point = exponential(rng)
             while point < self.rates.total():
                 offset = point
                 arm = self.rates.find(&offset)
                 rate = self.rates.masses()[arm]
-                if rate > 0 and (self.lagging is None or self.survives(arm, rng)):
+                if rate > 0 and (self.lagging is None or self.passes_thinning(arm, rng)):
                     value = self.posterior.draw_tail(arm, self.threshold, best, rng)
                     if value > best:
                         winner, best = arm, value
@@ -78,7 +78,7 @@ cdef class LazyArgmaxSampler(Stateful):
         self.record(best)
         return winner
 
-    cdef bint survives(self, Py_ssize_t arm, Rng *rng) noexcept nogil:
+    cdef bint passes_thinning(self, Py_ssize_t arm, Rng *rng) noexcept nogil:
         cdef double proposed = -expm1(-self.rates.masses()[arm])
         self.lagging.reach(&arm, 1)
         self.stretch.work += TEST_COST
@@ -114,42 +114,44 @@ cdef class LazyArgmaxSampler(Stateful):
         return mass * (1 + mass / 2) if mass < 1e-8 else -log1p(-mass)
 
     cdef void reclassify(self, Py_ssize_t arm) noexcept nogil:
-        # Hot is never wrong, so while few arms are, they are spared the test.
+        # It is never wrong to keep an arm hot, so the test is skipped while few arms are.
         cdef bint few = self.hot.size * self.posterior.draw_cost < TEST_COST
         if not (few and self.hot.has(arm)):
             self.rates.put(arm, self.classify(arm))
 
     cdef void all_changed(self) noexcept nogil:
         if self.lagging is not None and self.threshold > -INFINITY:
-            self.set_threshold(self.threshold)  # they have only faded a little
+            self.set_threshold(self.threshold)  # The arms have only been discounted a little.
         else:
             self.start_over()
 
     cdef void start_over(self) noexcept nogil:
         """Draw every arm until new winners show where the threshold belongs."""
         self.threshold, self.hot.size = -INFINITY, self.posterior.n_arms
-        self.stretch = Stretch(0, 0, 0, 0, 0, FIRST_BUDGET * self.hot.size, self.stretch.margin)
+        cdef double budget = FIRST_BUDGET * self.hot.size
+        self.stretch = ThresholdStats(0, 0, 0, 0, 0, budget, self.stretch.margin)
 
     cdef void record(self, double winning) noexcept nogil:
-        cdef Stretch *past = &self.stretch
-        cdef double n_arms = self.posterior.n_arms, allowed, gap = winning - past.usual
-        cdef double missed = past.misses * n_arms * self.posterior.draw_cost
-        if past.rounds > 3 and past.spread > 0:
-            gap = min(gap, 2 * past.spread)  # a heavy upper tail says nothing about the low winners
-        past.rounds += 1
-        past.usual += gap * (1 / past.rounds)
-        if past.rounds > 1:
-            past.spread += (fabs(gap) - past.spread) * (1 / past.rounds)
-        if past.work + missed < past.budget:
+        cdef ThresholdStats *stats = &self.stretch
+        cdef double n_arms = self.posterior.n_arms, allowed, gap = winning - stats.mean
+        cdef double missed = stats.misses * n_arms * self.posterior.draw_cost
+        if stats.rounds > 3 and stats.deviation > 0:
+            # A heavy upper tail says nothing about the low winners.
+            gap = min(gap, 2 * stats.deviation)
+        stats.rounds += 1
+        stats.mean += gap * (1 / stats.rounds)
+        if stats.rounds > 1:
+            stats.deviation += (fabs(gap) - stats.deviation) * (1 / stats.rounds)
+        if stats.work + missed < stats.budget:
             return
 
         if self.threshold > -INFINITY:
-            allowed = MISS_SHARE * past.work
-            past.margin *= 1 + 0.12 * (missed - allowed) / (missed + allowed)
-            past.margin = min(max(past.margin, 1.0), 30.0)
-        past.rounds, past.work, past.misses = min(past.rounds, 8.0), 0, 0
-        past.budget = min(BUDGET_GROWTH * past.budget, LAST_BUDGET * n_arms)
-        self.set_threshold(past.usual - past.margin * past.spread)
+            allowed = MISS_SHARE * stats.work
+            stats.margin *= 1 + 0.12 * (missed - allowed) / (missed + allowed)
+            stats.margin = min(max(stats.margin, 1.0), 30.0)
+        stats.rounds, stats.work, stats.misses = min(stats.rounds, 8.0), 0, 0
+        stats.budget = min(BUDGET_GROWTH * stats.budget, LAST_BUDGET * n_arms)
+        self.set_threshold(stats.mean - stats.margin * stats.deviation)
 
     cdef void set_threshold(self, double threshold) noexcept nogil:
         cdef Py_ssize_t arm

@@ -1,34 +1,35 @@
-"""The chance that each arm is the best, by adaptive quadrature.
+"""The probability that each arm is the best, by adaptive Gauss-Legendre quadrature.
 
-That is the integral of f_i(x) times the product over j != i of F_j(x). Panels sweep down from
-above every posterior, and each F_j is integrated from its density on the way. So a model need
-give no distribution function, and the sweep ends as soon as the product has vanished. Arms with
-the same posterior are worked out once.
+That is the integral of f_i(x) times the product over j != i of F_j(x), where f is a density and F
+its cumulative distribution function (CDF). Panels sweep down from above every posterior, and each
+F_j is integrated from its density on the way. So a model need not supply a CDF, and the sweep ends
+as soon as the product has vanished. Arms with the same posterior are worked out once.
 """
 
 import numpy as np
 
 cimport cython
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, exp, fabs, pow
 from libc.stdint cimport uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.models.posterior cimport NODES, QuadraturePanel, DensityPeak
 
 
-cdef enum:  # the columns of `rule`, after those that integrate up to each node
-    WHOLE = NODES
-    TOP_TERMS = NODES + 1  # the two highest Legendre terms
+# The first NODES columns of `rule` integrate up to each node. These come after them.
+cdef enum:
+    WHOLE = NODES          # This column integrates over the whole panel.
+    TOP_TERMS = NODES + 1  # These two give the highest Legendre coefficients.
     COLUMNS = NODES + 8
 
-cdef double NEGLIGIBLE = 1e-13  # mass that may be left out, per arm
-cdef double ROUGHNESS = 1e-6    # allowed in a panel's top terms; the error is far less
-cdef double FLOOR = 1e6         # widths below a centre; even a Student's t hardly goes lower
-cdef double nodes[NODES]        # on a panel from 0 to 1
-cdef double rule[NODES][COLUMNS]  # each node's weight in each column
+cdef double NEGLIGIBLE = 1e-13  # This much of each arm's mass may be left out.
+cdef double ROUGHNESS = 1e-6    # A panel's top coefficients may be this large; its error is less.
+cdef double FLOOR = 1e6         # Even Student's t seldom falls this many widths below its centre.
+cdef double nodes[NODES]        # These lie between 0 and 1.
+cdef double rule[NODES][COLUMNS]  # These are the weights of each node in each column.
 
 
 cdef make_rule():
@@ -42,7 +43,7 @@ cdef make_rule():
 
 
 cdef inline double integrate(const double *values, double *sums) noexcept:
-    """Fill in every column, and return the roughness."""
+    """Fill in every column, and return the size of the top coefficients as the roughness."""
     cdef int k
     for k in range(COLUMNS):
         sums[k] = 0
@@ -51,7 +52,7 @@ cdef inline double integrate(const double *values, double *sums) noexcept:
 
 
 cdef inline void multiply(double *product, double *factor, Py_ssize_t times) noexcept:
-    """By repeated squaring, which overwrites the factor."""
+    """Multiply by factor ** times. The repeated squaring overwrites the factor."""
     cdef int k
     while True:
         for k in range(NODES * (times & 1)):
@@ -63,154 +64,154 @@ cdef inline void multiply(double *product, double *factor, Py_ssize_t times) noe
             factor[k] *= factor[k]
 
 
-cdef inline uint64_t digest(const DensityPeak *peak) noexcept:
+cdef inline uint64_t hash_peak(const DensityPeak *peak) noexcept:
     cdef uint64_t words[3]
     memcpy(words, peak, sizeof(words))
     return (words[0] + 3 * words[1] + 5 * words[2]) * 0x9E3779B97F4A7C15ULL >> 32
 
 
-# One posterior, and the arms that have it.
-cdef struct Law:
-    Py_ssize_t arm, copies
+# The arms that share one posterior. A depth is a distance below the sweep's origin.
+cdef struct Group:
+    Py_ssize_t arm, size
     DensityPeak peak
-    double depth    # of the centre: its distance below the origin
-    double start    # no mass to speak of lies at a lesser depth
-    double below    # the mass still to come
-    double inside   # the mass in this panel
-    double chance   # of one of the arms, so far
-    double hazards[NODES]  # density over distribution function, times the panel's width
+    double depth        # This is the depth of the centre.
+    double start        # The mass at lesser depths is negligible.
+    double cdf          # This is the mass below the top of the current panel.
+    double panel_mass
+    double probability  # This is the integral so far, for one of the arms.
+    double hazards[NODES]  # These are density / CDF at the nodes, times the panel's width.
 
 
 @cython.final
 cdef class Sweep:
     cdef Posterior posterior
     cdef double sign, origin
-    cdef Law *laws
+    cdef bytearray memory  # This holds the groups, and then a hash table of their positions + 1.
+    cdef Group *groups
     cdef Py_ssize_t n
-    cdef Py_ssize_t *table      # hashed: each law's place, plus 1
-    cdef double product[NODES]  # of all the distribution functions
-    cdef double after           # the same at the bottom of the panel
+    cdef double product[NODES]  # This is the product of all arms' CDFs at each node.
+    cdef double bottom_product  # This is the same product at the bottom of the panel.
 
-    def __dealloc__(self):
-        PyMem_Free(self.laws)
-        PyMem_Free(self.table)
-
-    cdef int gather(self, const Py_ssize_t *arms, Py_ssize_t n, double *places) except -1:
-        """Find the distinct laws, and the place of each arm's."""
+    cdef int group_arms(self, const Py_ssize_t *arms, Py_ssize_t n, double *positions) except -1:
+        """Find the distinct posteriors, and write the position of each arm's group."""
         cdef Py_ssize_t i, slot, size = 4
         cdef DensityPeak peak
-        cdef Law *law
+        cdef Group *group
         while size < 2 * n:
             size *= 2
-        self.laws = <Law *> PyMem_Malloc(n * sizeof(Law))
-        self.table = <Py_ssize_t *> PyMem_Calloc(size, sizeof(Py_ssize_t))
-        if self.laws == NULL or self.table == NULL:
-            raise MemoryError
+        self.memory = PyByteArray_FromStringAndSize(NULL, n * sizeof(Group) + size * sizeof(size))
+        self.groups = <Group *> <char *> self.memory
+        cdef Py_ssize_t *table = <Py_ssize_t *> (self.groups + n)
+        memset(table, 0, size * sizeof(size))
         for i in range(n):
             peak = self.posterior.peak(arms[i])
-            slot = digest(&peak) & (size - 1)
-            while self.table[slot] and memcmp(
-                &self.laws[self.table[slot] - 1].peak, &peak, sizeof(DensityPeak)
-            ):
+            slot = hash_peak(&peak) & (size - 1)
+            while table[slot] and memcmp(&self.groups[table[slot] - 1].peak, &peak, sizeof(peak)):
                 slot = (slot + 1) & (size - 1)
-            if self.table[slot] == 0:
-                law = &self.laws[self.n]
-                law.arm, law.copies, law.peak, law.below, law.chance = arms[i], 0, peak, 1, 0
+            if table[slot] == 0:
+                group = &self.groups[self.n]
+                group.arm, group.peak = arms[i], peak
+                group.size, group.cdf, group.probability = 0, 1, 0
                 self.n += 1
-                self.table[slot] = self.n
-            self.laws[self.table[slot] - 1].copies += 1
-            places[i] = self.table[slot] - 1
+                table[slot] = self.n
+            self.groups[table[slot] - 1].size += 1
+            positions[i] = table[slot] - 1
         return 0
 
     cdef double locate(self) noexcept:
-        """Place every law, and return the depth at which to start."""
+        """Choose the origin, set each group's depths, and return the depth at which to start."""
         cdef Py_ssize_t i
-        cdef double start = INFINITY, reach, fall
-        cdef DensityPeak origin = self.laws[0].peak, peak
-        cdef Law *law
+        cdef double start = INFINITY, radius, log_ratio, mass
+        cdef DensityPeak origin = self.groups[0].peak, peak
+        cdef Group *group
         # Depths are finest near their origin, so that goes to the arm with the highest floor.
         # Any arm that is too narrow to be resolved from there lies below the floor, and has lost.
         for i in range(self.n):
-            peak = self.laws[i].peak
+            peak = self.groups[i].peak
             if self.sign * (peak.centre - origin.centre) > FLOOR * (peak.width - origin.width):
                 origin = peak
         self.origin = origin.centre
         for i in range(self.n):
-            law = &self.laws[i]
-            law.depth = self.sign * (origin.centre - law.peak.centre)
-            reach = 7.8 * law.peak.width  # enough for a normal
-            while 0 < reach < 1e300:
-                fall = self.posterior.log_density_ratio(law.arm, self.sign * reach)
+            group = &self.groups[i]
+            group.depth = self.sign * (origin.centre - group.peak.centre)
+            radius = 7.8 * group.peak.width  # This is enough for a normal distribution.
+            while 0 < radius < 1e300:
+                log_ratio = self.posterior.log_density_ratio(group.arm, self.sign * radius)
                 # A tiny shape gives a low density that falls very slowly, so both are tested.
-                if not (fall > -5 or reach * exp(law.peak.log_height + fall) > 10 * NEGLIGIBLE):
+                mass = radius * exp(group.peak.log_height + log_ratio)
+                if not (log_ratio > -5 or mass > 10 * NEGLIGIBLE):
                     break
-                reach *= 1.3
-            law.start = law.depth - reach
-            start = min(start, law.start)
+                radius *= 1.3
+            group.start = group.depth - radius
+            start = min(start, group.start)
         return start
 
     cdef double widest(self, double depth) noexcept:
-        """The widest panel from `depth` that can step over no peak."""
+        """Return the width of the widest panel from `depth` that cannot step over a peak."""
         cdef Py_ssize_t i
         cdef double width = INFINITY, distance
         for i in range(self.n):
-            distance = self.laws[i].depth - depth
+            distance = self.groups[i].depth - depth
             width = min(width, max(
-                5 * self.laws[i].peak.width,
-                (1 - 1e-9) * (self.laws[i].start - depth),  # rounding must not carry it past
+                5 * self.groups[i].peak.width,
+                (1 - 1e-9) * (self.groups[i].start - depth),  # Rounding must not overshoot it.
                 0.7 * distance if distance > 0 else -2 * distance,
             ))
         return width
 
-    cdef double measure(self, double depth, double width, double left) noexcept:
-        """Evaluate one panel, and return how rough it is. `left` is the product at its top."""
+    cdef double evaluate(self, double depth, double width, double top_product) noexcept:
+        """Evaluate one panel, and return its roughness."""
         cdef Py_ssize_t i
         cdef int k
         cdef double values[NODES]
-        cdef double winning[NODES]
+        cdef double integrand[NODES]
         cdef double sums[COLUMNS]
-        cdef double rough = 0, rest
+        cdef double roughness = 0, rest
         cdef QuadraturePanel panel
-        cdef Law *law
+        cdef Group *group
         for k in range(NODES):
-            self.product[k], winning[k], panel.steps[k] = 1, 0, -self.sign * width * nodes[k]
+            self.product[k], integrand[k], panel.steps[k] = 1, 0, -self.sign * width * nodes[k]
         self.posterior.prepare_panel(self.origin - self.sign * depth, &panel)
-        self.after = 1
+        self.bottom_product = 1
         for i in range(self.n):
-            law = &self.laws[i]
-            law.inside = 0
-            if law.start >= depth + width:
+            group = &self.groups[i]
+            group.panel_mass = 0
+            if group.start >= depth + width:
                 continue
-            self.posterior.log_density_ratios(law.arm, self.sign * (law.depth - depth), &panel, values)
+            self.posterior.log_density_ratios(
+                group.arm, self.sign * (group.depth - depth), &panel, values
+            )
             for k in range(NODES):
-                values[k] += law.peak.log_height
+                values[k] += group.peak.log_height
             kernels.exps(values, NODES)
-            rough += integrate(values, sums) * law.copies * (width * left / law.below)
-            law.inside = width * sums[<int> WHOLE]
+            roughness += integrate(values, sums) * group.size * (width * top_product / group.cdf)
+            group.panel_mass = width * sums[<int> WHOLE]
             for k in range(NODES):
-                sums[k] = max(law.below - width * sums[k], 1e-18)
-                law.hazards[k] = width * values[k] / sums[k]
-                winning[k] += law.copies * law.hazards[k]
-            multiply(self.product, sums, law.copies)
-            rest = max(law.below - law.inside, 0.0)
-            self.after *= rest if law.copies == 1 else pow(rest, law.copies)
+                sums[k] = max(group.cdf - width * sums[k], 1e-18)
+                group.hazards[k] = width * values[k] / sums[k]
+                integrand[k] += group.size * group.hazards[k]
+            multiply(self.product, sums, group.size)
+            rest = max(group.cdf - group.panel_mass, 0.0)
+            self.bottom_product *= rest if group.size == 1 else pow(rest, group.size)
         for k in range(NODES):
-            winning[k] *= self.product[k]
-        rough += integrate(winning, sums)
-        return rough + fabs(self.after - left + sums[<int> WHOLE])
+            integrand[k] *= self.product[k]
+        roughness += integrate(integrand, sums)
+        return roughness + fabs(self.bottom_product - top_product + sums[<int> WHOLE])
 
-    cdef void take(self) noexcept:
+    cdef void accept(self) noexcept:
+        """Add the panel last evaluated to each group's probability."""
         cdef Py_ssize_t i
         cdef int k
-        cdef double chance
-        cdef Law *law
+        cdef double probability
+        cdef Group *group
         for k in range(NODES):
             self.product[k] *= rule[k][<int> WHOLE]
         for i in range(self.n):
-            law = &self.laws[i]
-            if law.inside > 0:
-                kernels.row_dots(law.hazards, 1, NODES, self.product, &chance)
-                law.below, law.chance = law.below - law.inside, law.chance + chance
+            group = &self.groups[i]
+            if group.panel_mass > 0:
+                kernels.row_dots(group.hazards, 1, NODES, self.product, &probability)
+                group.cdf -= group.panel_mass
+                group.probability += probability
 
 
 cdef int probabilities_best(
@@ -220,22 +221,23 @@ cdef int probabilities_best(
         make_rule()
     cdef Sweep sweep = Sweep.__new__(Sweep)
     sweep.posterior, sweep.sign = posterior, sign
-    sweep.gather(arms, n, out)
+    sweep.group_arms(arms, n, out)
 
     cdef Py_ssize_t i
-    cdef double depth = sweep.locate(), width = INFINITY, left = sweep.n > 1, total = 0, rough
-    while left > 1e-9 and depth < 1e300:
+    cdef double depth = sweep.locate(), width = INFINITY, top_product = sweep.n > 1
+    cdef double total = 0, roughness
+    while top_product > 1e-9 and depth < 1e300:
         PyErr_CheckSignals()
         width = max(min(width, sweep.widest(depth)), 1e-15 * fabs(depth))
-        rough = sweep.measure(depth, width, left)
-        if rough > ROUGHNESS and width > 2e-15 * fabs(depth):
+        roughness = sweep.evaluate(depth, width, top_product)
+        if roughness > ROUGHNESS and width > 2e-15 * fabs(depth):
             width /= 2
             continue
-        sweep.take()
-        left, depth = sweep.after, depth + width
-        width *= 3 if rough < ROUGHNESS * 1e-6 else 1.4 if rough < ROUGHNESS * 1e-2 else 1
+        sweep.accept()
+        top_product, depth = sweep.bottom_product, depth + width
+        width *= 3 if roughness < ROUGHNESS * 1e-6 else 1.4 if roughness < ROUGHNESS * 1e-2 else 1
     for i in range(n):
-        out[i] = sweep.laws[<Py_ssize_t> out[i]].chance if sweep.n > 1 else 1
+        out[i] = sweep.groups[<Py_ssize_t> out[i]].probability if sweep.n > 1 else 1
         total += out[i]
     for i in range(n):
         out[i] /= total

@@ -5,8 +5,8 @@ from libc.math cimport INFINITY, log
 from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.numerics.kernels.table cimport kernels
 
-cdef double FIRST_SLACK = 0.01  # at 0 the rate would be infinite
-cdef double NEGLIGIBLE = -100  # the log of a weight that is taken as 0
+cdef double FIRST_SLACK = 0.01  # With a gap of 0, the learning rate would be infinite.
+cdef double NEGLIGIBLE = -100  # A weight whose log is lower is taken as 0.
 
 
 cdef class Hedge(Stateful):

@@ -1,1 +1,1 @@
-"""What each reward model believes about the arms."""
+"""The posterior of the arms' means under each reward model."""

@@ -4,26 +4,28 @@ from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
 from fastbandit_core.base.arrays cimport address
 from fastbandit_core.numerics.kernels.bits cimport bits
-from fastbandit_core.models.posterior cimport NODES, QuadraturePanel, DensityPeak, special, stirling_rest
+from fastbandit_core.models.posterior cimport (
+    NODES, QuadraturePanel, DensityPeak, special, stirling_error,
+)
 from fastbandit_core.rng cimport Rng, Shape, beta, exponential, log_odds, uniform
 
 from fastbandit_core.base import checks
 
 
-cdef inline double stretched(double odds) noexcept nogil:
-    """The mean with these log-odds, continued past 0 and 1 where doubles would make ties."""
+cdef inline double extended_logistic(double odds) noexcept nogil:
+    """Return the mean with these log-odds, continued past 0 and 1 where doubles would tie."""
     if odds > 30:
         return 1 + 1e-9 * (odds - 30)
     return 1 / (1 + exp(-odds)) if odds > -600 else 1e-9 * (odds + 600)
 
 
-cdef inline double divergence(double p, double q) noexcept nogil:
+cdef inline double kl_divergence(double p, double q) noexcept nogil:
     cdef double successes = p * log(p / q) if p > 0 else 0
     return successes + ((1 - p) * log((1 - p) / (1 - q)) if p < 1 else 0)
 
 
 cdef inline double tail_slope(double a, double b, double x) noexcept nogil:
-    """A rate at which the density, for b >= 1, falls at least from x upwards."""
+    """Return a rate at which the density falls at least, from x upwards, given that b >= 1."""
     return (b - 1) / (1 - x) - max(a - 1, 0.0) / x
 
 
@@ -34,23 +36,24 @@ cdef inline bint has_envelope(double a, double b, double x) noexcept nogil:
 cdef inline double envelope_mass(
     double a, double b, double x, double steepest, double rise
 ) noexcept nogil:
-    """From x upwards, if it is no steeper than `steepest` and its log is `rise` higher."""
+    """Return the mass above x, with the slope capped at `steepest` and `rise` added to the log."""
     if not has_envelope(a, b, x):
         return 1
     cdef double room = 1 - x, slope = min(tail_slope(a, b, x), steepest)
-    cdef double log_height = log_peak(a, b) - (a + b) * divergence(a / (a + b), x) + rise
+    cdef double log_height = log_peak(a, b) - (a + b) * kl_divergence(a / (a + b), x) + rise
     if slope * room >= 1:
         return exp(log_height) / (x * room * slope)
-    return exp(log_height + max(-slope * room, 0.0)) / x  # a flat envelope is tighter
+    return exp(log_height + max(-slope * room, 0.0)) / x  # A flat envelope is tighter.
 
 
-cdef inline void count_coins(BetaPosterior law, Py_ssize_t arm) noexcept nogil:
-    cdef double weight = law.weights[arm]
-    cdef double successes = law.totals[arm] + law.compensation[arm] - weight * law.low
-    if law.scale != 1:
-        successes /= law.scale
+cdef inline void count_successes(BetaPosterior self, Py_ssize_t arm) noexcept nogil:
+    cdef double weight = self.weights[arm]
+    cdef double successes = self.totals[arm] + self.compensation[arm] - weight * self.low
+    if self.scale != 1:
+        successes /= self.scale
     successes = min(max(successes, 0.0), weight)
-    law.a[arm], law.b[arm] = law.prior_a[arm] + successes, law.prior_b[arm] + (weight - successes)
+    self.a[arm] = self.prior_a[arm] + successes
+    self.b[arm] = self.prior_b[arm] + (weight - successes)
 
 
 cdef class BetaPosterior(Posterior):
@@ -62,20 +65,20 @@ cdef class BetaPosterior(Posterior):
         self.prior_b = checks.per_arm("beta", prior_b, n_arms)
         self.a = self.keep_derived("a", n_arms)
         self.b = self.keep_derived("b", n_arms)
-        self.shapes = <Shape *> address(self.keep_derived("shapes", n_arms * 2 * sizeof(Shape) // 8))
-        cdef Py_ssize_t arm
+        cdef Py_ssize_t arm, n_words = n_arms * 2 * sizeof(Shape) // 8
+        self.shapes = <Shape *> address(self.keep_derived("shapes", n_words))
         for arm in range(self.n_arms):
             self.a[arm], self.b[arm] = self.prior_a[arm], self.prior_b[arm]
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
-        count_coins(self, arm)
-        prepare(self, arm)
+        count_successes(self, arm)
+        prepare_shapes(self, arm)
 
     cdef void refresh_all(self) noexcept nogil:
         """The shapes are left to the first draw, as other changes may come before it."""
         cdef Py_ssize_t arm
         for arm in range(self.n_arms):
-            count_coins(self, arm)
+            count_successes(self, arm)
             self.shapes[2 * arm].offset = 0
         self.all_stale = False
 
@@ -87,9 +90,9 @@ cdef class BetaPosterior(Posterior):
         for i in range(n):
             shapes = &self.shapes[2 * arms[i]]
             if bits(shapes[0].offset) == 0:
-                prepare(self, arms[i])
+                prepare_shapes(self, arms[i])
             if shapes[0].boost + shapes[1].boost > 0:
-                out[i] = stretched(log_odds(rng, &shapes[0], &shapes[1]))
+                out[i] = extended_logistic(log_odds(rng, &shapes[0], &shapes[1]))
             else:
                 out[i] = beta(rng, &shapes[0], &shapes[1])
 
@@ -99,12 +102,13 @@ cdef class BetaPosterior(Posterior):
     cdef double discounted_tail_mass(
         self, Py_ssize_t arm, double threshold, double kept
     ) noexcept nogil:
-        """The slope is concave in the weight, and so least at one end."""
+        """The slope is concave in the weight, so it is least at one end of the weight's range."""
         cdef double a = self.prior_a[arm] + kept * (self.a[arm] - self.prior_a[arm])
         cdef double b = self.prior_b[arm] + kept * (self.b[arm] - self.prior_b[arm])
         if not has_envelope(a, b, threshold):
             return 1
-        cdef double rise = (1 - kept) * self.log_likelihood_ratio(arm, self.low + self.scale * threshold)
+        cdef double mean = self.low + self.scale * threshold
+        cdef double rise = (1 - kept) * self.log_likelihood_ratio(arm, mean)
         return envelope_mass(self.a[arm], self.b[arm], threshold, tail_slope(a, b, threshold), rise)
 
     cdef double draw_tail(
@@ -124,7 +128,7 @@ cdef class BetaPosterior(Posterior):
         return threshold + step if exponential(rng) >= log_envelope - log_density else -INFINITY
 
     cdef DensityPeak peak(self, Py_ssize_t arm) noexcept nogil:
-        """On the scale of log-odds."""
+        """The scale is the log-odds of the mean."""
         cdef double a = self.a[arm], b = self.b[arm]
         return DensityPeak(log(a / b), min(sqrt(1 / a + 1 / b), 1.0), log_peak(a, b))
 
@@ -137,7 +141,7 @@ cdef class BetaPosterior(Posterior):
         return a * offset - total * log1p(a / total * expm1(offset))
 
     cdef void prepare_panel(self, double point, QuadraturePanel *panel) noexcept nogil:
-        """The changes in ln(mean) and ln(1 - mean). The smaller is worked out, to keep digits."""
+        """Store the changes in ln(mean) and ln(1 - mean). Deriving the larger keeps more digits."""
         cdef int k, flipped = point > 0
         cdef double odds = -fabs(point), mean = 1 / (1 + exp(-odds)), before = softplus(odds)
         cdef double step, small
@@ -157,7 +161,7 @@ cdef class BetaPosterior(Posterior):
     cdef double log_likelihood_ratio(self, Py_ssize_t arm, double mean) noexcept nogil:
         cdef double p = min(max((self.means[arm] - self.low) / self.scale, 0.0), 1.0)
         cdef double q = (mean - self.low) / self.scale
-        return self.weights[arm] * divergence(p, q) if 0 <= q <= 1 else INFINITY
+        return self.weights[arm] * kl_divergence(p, q) if 0 <= q <= 1 else INFINITY
 
     cdef double upper_bound(self, Py_ssize_t arm, double level) noexcept nogil:
         cdef double p = min(max((self.means[arm] - self.low) / self.scale, 0.0), 1.0)
@@ -166,15 +170,15 @@ cdef class BetaPosterior(Posterior):
             return self.means[arm]
         if p == 0:
             return self.low - self.scale * expm1(-limit)
-        # Newton's method on a convex function, from the first two terms of the root's series.
+        # Newton's method on this convex function starts from two terms of the root's series.
         step = sqrt(2 * limit * p * (1 - p))
         q = p + max(step + 2.0 / 3 * limit * (1 - 2 * p), step / 2)
         for _ in range(50):
-            if q >= 1:  # fall back on a bound that lies just above the root
+            if q >= 1:  # Fall back on a bound that lies just above the root.
                 q = 1 - (1 - p) * exp((p * log(p) - limit) / (1 - p))
                 if q >= 1:
                     break
-            step = (divergence(p, q) - limit) * q * (1 - q) / (q - p)
+            step = (kl_divergence(p, q) - limit) * q * (1 - q) / (q - p)
             q -= step
             if fabs(step) <= 1e-6 * min(q - p, 1 - q) + 2e-16 * q:
                 break
@@ -189,6 +193,6 @@ cdef class BetaPosterior(Posterior):
 
 
 cdef inline double log_peak(double a, double b) noexcept nogil:
-    """The log of the greatest density of the log-odds."""
-    cdef double rests = stirling_rest(a + b) - stirling_rest(a) - stirling_rest(b)
-    return log(a * b / (2 * M_PI * (a + b))) / 2 + rests
+    """Return the log density of the log-odds at its mode."""
+    cdef double errors = stirling_error(a + b) - stirling_error(a) - stirling_error(b)
+    return log(a * b / (2 * M_PI * (a + b))) / 2 + errors

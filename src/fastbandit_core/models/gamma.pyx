@@ -2,40 +2,40 @@
 
 from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
-from fastbandit_core.models.posterior cimport DensityPeak, special, stirling_rest
+from fastbandit_core.models.posterior cimport DensityPeak, special, stirling_error
 from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, log_gamma
 
 from fastbandit_core.base import checks
 
-cdef double NEAR = 1e-4  # a relative gap below which the closed forms cancel, and series take over
+cdef double SERIES_LIMIT = 1e-4  # The closed forms cancel below this relative gap.
 
 
-cdef inline double divergence(double a, double b) noexcept nogil:
+cdef inline double kl_divergence(double a, double b) noexcept nogil:
     cdef double x
-    if fabs(b - a) < NEAR * a:
+    if fabs(b - a) < SERIES_LIMIT * a:
         x = (b - a) / a
         return a * x * x * (1.0 / 2 - x * (1.0 / 3 - x * (1.0 / 4 - x / 5)))
     return (a * log(a / b) if a > 0 else 0) - a + b
 
 
 cdef inline double log_peak(double shape) noexcept nogil:
-    """The log of the greatest density of the log of the mean."""
-    return log(shape / (2 * M_PI)) / 2 - stirling_rest(shape)
+    """Return the log density of ln(mean) at its mode."""
+    return log(shape / (2 * M_PI)) / 2 - stirling_error(shape)
 
 
 cdef inline double tail_slope(double shape, double start) noexcept nogil:
-    """Of an exponential envelope, tangent to the density at the threshold if shape >= 1."""
+    """Return the slope of an exponential envelope, which is tangent at `start` if shape >= 1."""
     return start - max(shape - 1, 0.0)
 
 
 cdef inline double envelope_mass(
     double shape, double start, double steepest, double rise
 ) noexcept nogil:
-    """If it is no steeper than `steepest` and its log is `rise` higher."""
+    """Return the tail's mass, with the slope capped at `steepest` and `rise` added to the log."""
     if not start > shape:
         return 1
     cdef double slope = min(tail_slope(shape, start), steepest)
-    return exp(log_peak(shape) - divergence(shape, start) + rise) / slope
+    return exp(log_peak(shape) - kl_divergence(shape, start) + rise) / slope
 
 
 cdef class GammaPosterior(Posterior):
@@ -50,7 +50,8 @@ cdef class GammaPosterior(Posterior):
         self.refresh_all()
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
-        self.shapes[arm] = self.prior_shapes[arm] + max(self.totals[arm] + self.compensation[arm], 0.0)
+        cdef double total = max(self.totals[arm] + self.compensation[arm], 0.0)
+        self.shapes[arm] = self.prior_shapes[arm] + total
         self.rates[arm] = self.prior_rates[arm] + self.weights[arm]
 
     cdef void draw(
@@ -58,14 +59,14 @@ cdef class GammaPosterior(Posterior):
     ) noexcept nogil:
         cdef Py_ssize_t i
         cdef Shape shape
-        cdef double logged
+        cdef double log_mean
         for i in range(n):
             shape = gamma_shape(self.shapes[arms[i]])
             if shape.boost == 0:
                 out[i] = gamma(rng, &shape) / self.rates[arms[i]]
-            else:  # go on below 0 where doubles would make ties
-                logged = log_gamma(rng, &shape) - log(self.rates[arms[i]])
-                out[i] = exp(logged) if logged > -600 else 1e-9 * (logged + 600)
+            else:  # The scale continues below 0, where doubles would tie.
+                log_mean = log_gamma(rng, &shape) - log(self.rates[arms[i]])
+                out[i] = exp(log_mean) if log_mean > -600 else 1e-9 * (log_mean + 600)
 
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
         return envelope_mass(self.shapes[arm], threshold * self.rates[arm], INFINITY, 0)
@@ -73,7 +74,7 @@ cdef class GammaPosterior(Posterior):
     cdef double discounted_tail_mass(
         self, Py_ssize_t arm, double threshold, double kept
     ) noexcept nogil:
-        """The slope is concave in the weight, and so least at one end."""
+        """The slope is concave in the weight, so it is least at one end of the weight's range."""
         cdef double shape = kept * self.shapes[arm] + (1 - kept) * self.prior_shapes[arm]
         cdef double start = threshold * (self.prior_rates[arm] + kept * self.weights[arm])
         if not start > shape:
@@ -95,28 +96,28 @@ cdef class GammaPosterior(Posterior):
         return value if exponential(rng) >= -drop else -INFINITY
 
     cdef DensityPeak peak(self, Py_ssize_t arm) noexcept nogil:
-        """On the scale of the log of the mean."""
+        """The scale is the log of the mean."""
         cdef double shape = self.shapes[arm]
         return DensityPeak(log(shape / self.rates[arm]), min(1 / sqrt(shape), 1.0), log_peak(shape))
 
     cdef double log_density_ratio(self, Py_ssize_t arm, double offset) noexcept nogil:
         cdef double x = offset
-        if fabs(x) < NEAR:
+        if fabs(x) < SERIES_LIMIT:
             return -self.shapes[arm] * x * x * (1.0 / 2 + x * (1.0 / 6 + x * (1.0 / 24 + x / 120)))
         return self.shapes[arm] * (x - expm1(x))
 
     cdef double log_likelihood_ratio(self, Py_ssize_t arm, double mean) noexcept nogil:
-        return self.weights[arm] * divergence(self.means[arm], mean) if mean >= 0 else INFINITY
+        return self.weights[arm] * kl_divergence(self.means[arm], mean) if mean >= 0 else INFINITY
 
     cdef double upper_bound(self, Py_ssize_t arm, double level) noexcept nogil:
         cdef double mean = self.means[arm], limit = level / self.weights[arm], step
         cdef double value = mean + sqrt(2 * limit * max(mean, 0.0)) + 2.0 / 3 * limit
         if mean <= 0:
             return limit
-        if limit < 1e-10 * mean:  # the series above is then closer than the divergence can tell
+        if limit < 1e-10 * mean:  # The series above is then more accurate than the divergence.
             return value
         for _ in range(50):
-            step = (divergence(mean, value) - limit) * value / (value - mean)
+            step = (kl_divergence(mean, value) - limit) * value / (value - mean)
             value -= step
             if fabs(step) <= 1e-6 * (value - mean):
                 break

@@ -8,14 +8,14 @@ from fastbandit_core.rng cimport Rng, exponential, normal, uniform
 from fastbandit_core.base import checks
 
 
-cdef inline double centre_at(NormalPosterior law, Py_ssize_t arm, double weight) noexcept nogil:
-    """The weight includes the prior's."""
-    cdef double prior = law.prior_weights[arm], mean = law.means[arm]
-    return mean + (law.prior_means[arm] - mean) * (prior / weight) if prior > 0 else mean
+cdef inline double centre_at(NormalPosterior self, Py_ssize_t arm, double weight) noexcept nogil:
+    """Return the posterior mean at this total weight, which includes the prior's."""
+    cdef double prior = self.prior_weights[arm], mean = self.means[arm]
+    return mean + (self.prior_means[arm] - mean) * (prior / weight) if prior > 0 else mean
 
 
 cdef inline double envelope_mass(double start) noexcept nogil:
-    """Above z = start the density lies under z / start times itself, a Rayleigh tail."""
+    """Above z = start, the density lies under z / start times itself, which is a Rayleigh tail."""
     return exp(-start * start / 2) / (sqrt(2 * M_PI) * start) if start > 0.5 else 1
 
 
@@ -51,7 +51,7 @@ cdef class NormalPosterior(Posterior):
     cdef double discounted_tail_mass(
         self, Py_ssize_t arm, double threshold, double kept
     ) noexcept nogil:
-        """The centre moves one way, and the deviation grows."""
+        """As the weight falls, the centre moves in one direction and the deviation grows."""
         cdef double weight = kept * self.weights[arm] + self.prior_weights[arm]
         cdef double centre = max(self.centres[arm], centre_at(self, arm, weight))
         return envelope_mass((threshold - centre) * sqrt(weight) / self.scale)

@@ -26,20 +26,19 @@ cdef class Posterior(Stateful):
         return 0
 
     cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
-        """Count a reward in (weight 1) or out again (weight -1)."""
         cdef double before = self.totals[arm], term = weight * reward, total = before + term
-        cdef double held = self.weights[arm] + weight
-        cdef double carry = self.compensation[arm] + rounding_error(before, term)
+        cdef double after = self.weights[arm] + weight
+        cdef double error = self.compensation[arm] + rounding_error(before, term)
         cdef double gap = reward - self.means[arm]
-        if held <= 0:
+        if after <= 0:
             self.clear(arm)
             return
-        # From the old mean alone, so that it need not wait for the new one's division.
-        self.m2[arm] += gap * gap * (weight * self.weights[arm] / held)
+        # This form of Welford's update uses only the old mean, so it need not wait for a division.
+        self.m2[arm] += gap * gap * (weight * self.weights[arm] / after)
         if weight < 0:
             self.m2[arm] = max(self.m2[arm], 0.0)
-        self.weights[arm], self.totals[arm], self.compensation[arm] = held, total, carry
-        self.means[arm] = (total + carry) / held
+        self.weights[arm], self.totals[arm], self.compensation[arm] = after, total, error
+        self.means[arm] = (total + error) / after
         if not self.statistics_only:
             self.refresh(arm)
 
@@ -86,7 +85,7 @@ cdef class Posterior(Stateful):
         return DensityPeak(missing("peak"), 1, 0)
 
     cdef double log_density_ratio(self, Py_ssize_t arm, double offset) noexcept nogil:
-        return missing("log_fall")
+        return missing("log_density_ratio")
 
     cdef void prepare_panel(self, double point, QuadraturePanel *panel) noexcept nogil:
         pass
@@ -99,10 +98,10 @@ cdef class Posterior(Stateful):
             out[k] = self.log_density_ratio(arm, offset + panel.steps[k])
 
     cdef double log_likelihood_ratio(self, Py_ssize_t arm, double mean) noexcept nogil:
-        return missing("evidence")
+        return missing("log_likelihood_ratio")
 
     cdef double upper_bound(self, Py_ssize_t arm, double level) noexcept nogil:
-        return missing("upper")
+        return missing("upper_bound")
 
     cdef double survival(self, Py_ssize_t arm, double mean) noexcept nogil:
         return missing("survival")
@@ -115,26 +114,23 @@ cdef double missing(const char *method) noexcept with gil:
     raise NotImplementedError(f"this model does not define {method.decode()}")
 
 
-cdef double stirling_rest(double x) noexcept nogil:
-    """ln Gamma(x) less Stirling's formula.
-
-    Densities built on it stay accurate at huge counts, where a difference of lgammas cancels.
-    """
-    return WHOLE_RESTS[<int> x] if 1 <= x < 12 and x == <int> x else work_out_rest(x)
+cdef double stirling_error(double x) noexcept nogil:
+    return SMALL_ERRORS[<int> x] if 1 <= x < 12 and x == <int> x else stirling_series(x)
 
 
-cdef inline double work_out_rest(double x) noexcept nogil:
-    cdef double z = x, product = 1, square, rest
+cdef inline double stirling_series(double x) noexcept nogil:
+    cdef double z = x, product = 1, square, series
     while z < 12:
         product *= z
         z += 1
     square = 1 / (z * z)
-    rest = (1.0 / 12 - square * (1.0 / 360 - square * (1.0 / 1260 - square / 1680))) / z
+    series = (1.0 / 12 - square * (1.0 / 360 - square * (1.0 / 1260 - square / 1680))) / z
     if z == x:
-        return rest
-    return rest + (z - 0.5) * log(z) - (x - 0.5) * log(x) - (z - x) - log(product)
+        return series
+    return series + (z - 0.5) * log(z) - (x - 0.5) * log(x) - (z - x) - log(product)
 
 
-cdef double WHOLE_RESTS[12]  # small counts are the commonest, and take three logarithms each
-for whole in range(1, 12):
-    WHOLE_RESTS[whole] = work_out_rest(whole)
+# Small counts are the commonest, and would take three logarithms each.
+cdef double SMALL_ERRORS[12]
+for count in range(1, 12):
+    SMALL_ERRORS[count] = stirling_series(count)

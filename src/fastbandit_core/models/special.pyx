@@ -1,4 +1,4 @@
-"""Binds SciPy's distribution functions for the posteriors. Import it before using them."""
+"""SciPy's distribution functions, bound for the posteriors. Import this before using them."""
 
 import re
 
@@ -15,7 +15,7 @@ ctypedef double (*Ternary)(double, double, double, int) noexcept nogil
 
 
 cdef void *find(str name, int n_arguments) except NULL:
-    """By signature: a cimport would tie us to exported names that SciPy's releases change."""
+    """Find a function by its signature, since SciPy's releases change the exported names."""
     cdef bytes signature = f"double ({'double, ' * n_arguments}int __pyx_skip_dispatch)".encode()
     for exported, capsule in cython_special.__pyx_capi__.items():
         if re.sub(r"^__pyx_fuse_[\d_]+", "", exported) == name:

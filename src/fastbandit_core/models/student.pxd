@@ -1,11 +1,12 @@
 from fastbandit_core.models.posterior cimport Posterior
 
 
-# Gaussian rewards whose noise is learned per arm: each mean is centre + width * t(freedom).
+# The rewards are Gaussian, with a variance that is learned for each arm. Each mean is distributed
+# as centre + width * t, where t is Student's, with `freedoms` degrees of freedom.
 cdef class StudentPosterior(Posterior):
-    cdef const double[:] prior_means, prior_variances  # unused where warmup > 0: a flat prior
+    cdef const double[:] prior_means, prior_variances  # A flat prior (warmup > 0) ignores these.
     cdef double[::1] centres, widths, freedoms
-    cdef double least, greatest  # of all arms' rewards so far
-    cdef double borrowed         # the noise assumed for an arm whose rewards are all equal
+    cdef double least, greatest  # These are the extremes of all arms' rewards so far.
+    cdef double borrowed         # An arm whose rewards are all equal assumes noise of this size.
 
     cdef double noise_variance(self, Py_ssize_t arm) noexcept nogil

@@ -7,18 +7,18 @@ happen to lie close together is not written off.
 
 from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
-from fastbandit_core.models.posterior cimport DensityPeak, special, stirling_rest
+from fastbandit_core.models.posterior cimport DensityPeak, special, stirling_error
 from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, normal, uniform
 
 from fastbandit_core.base import checks
 
-cdef double PRIOR_FREEDOM = 3  # the least whole number that gives the mean a prior variance
-cdef double LEAST_VARIANCE = 1e-280  # so that no posterior's width rounds to 0
+cdef double PRIOR_FREEDOM = 3  # This is the least whole number that gives the mean a variance.
+cdef double LEAST_VARIANCE = 1e-280  # This keeps every posterior's width from rounding to 0.
 
 
 cdef inline double log_peak(double freedom) noexcept nogil:
-    cdef double rests = stirling_rest((freedom + 1) / 2) - stirling_rest(freedom / 2)
-    return (freedom * log1p(1 / freedom) - 1 - log(2 * M_PI)) / 2 + rests
+    cdef double errors = stirling_error((freedom + 1) / 2) - stirling_error(freedom / 2)
+    return (freedom * log1p(1 / freedom) - 1 - log(2 * M_PI)) / 2 + errors
 
 
 cdef class StudentPosterior(Posterior):
@@ -34,7 +34,7 @@ cdef class StudentPosterior(Posterior):
         self.keep_real("least", &self.least)
         self.keep_real("greatest", &self.greatest)
         self.keep_real("borrowed", &self.borrowed)
-        if self.warmup > 0:  # the arms start alike
+        if self.warmup > 0:  # The arms all start alike.
             self.refresh(0)
             self.widths[:], self.freedoms[:] = self.widths[0], self.freedoms[0]
         else:
@@ -64,30 +64,30 @@ cdef class StudentPosterior(Posterior):
         Posterior.add(self, arm, reward, weight)
 
     cdef double noise_variance(self, Py_ssize_t arm) noexcept nogil:
-        """The rewards' variance; where they are all equal, what one odd reward would give."""
+        """Return the sample variance or, if all rewards are equal, what one outlier would give."""
         cdef double weight = self.weights[arm], rounding = 1e-15 * self.means[arm]
-        cdef double odd = self.borrowed if self.borrowed > 0 else 1 + fabs(self.means[arm])
+        cdef double outlier = self.borrowed if self.borrowed > 0 else 1 + fabs(self.means[arm])
         if not self.m2[arm] > weight * rounding * rounding:
-            return max(odd * odd, LEAST_VARIANCE) / (weight + 1)
+            return max(outlier * outlier, LEAST_VARIANCE) / (weight + 1)
         cdef double variance = max(self.m2[arm] / weight, LEAST_VARIANCE)
         if weight >= 2:
             return variance
-        # A discount can leave little but the last reward, whose spread says nothing of the noise.
-        return max(variance, (1 - weight / 2) * odd * odd / (weight + 1))
+        # A discount can leave little but the last reward, whose m2 says nothing about the noise.
+        return max(variance, (1 - weight / 2) * outlier * outlier / (weight + 1))
 
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
-        cdef double weight = self.weights[arm], surprise = self.means[arm] - self.prior_means[arm]
-        cdef double squares
+        cdef double weight = self.weights[arm], prior_gap = self.means[arm] - self.prior_means[arm]
+        cdef double m2
         if self.warmup > 0:
             # The floors matter only once a discount has worn the weight below the warm-up.
             self.centres[arm], self.freedoms[arm] = self.means[arm], max(weight - 2, 2.0)
             self.widths[arm] = sqrt(self.noise_variance(arm) / max(weight - 2, weight / 2))
-        else:  # normal-inverse-gamma, the prior mean counting as one reward
-            squares = self.m2[arm] + surprise * surprise * weight / (weight + 1)
-            self.centres[arm] = self.means[arm] - surprise / (weight + 1)
+        else:  # The prior is normal-inverse-gamma, and its mean counts as one reward.
+            m2 = self.m2[arm] + prior_gap * prior_gap * weight / (weight + 1)
+            self.centres[arm] = self.means[arm] - prior_gap / (weight + 1)
             self.freedoms[arm] = weight + PRIOR_FREEDOM
             self.widths[arm] = sqrt(
-                (self.prior_variances[arm] + squares) / ((weight + 1) * self.freedoms[arm])
+                (self.prior_variances[arm] + m2) / ((weight + 1) * self.freedoms[arm])
             )
 
     cdef void draw(
@@ -103,7 +103,7 @@ cdef class StudentPosterior(Posterior):
             out[i] = self.centres[arm] + width * normal(rng)
 
     cdef double tail_mass(self, Py_ssize_t arm, double threshold) noexcept nogil:
-        """Above t = start the density lies under t / start times itself, which integrates."""
+        """Above t = start, the envelope is t / start times the density, whose integral is known."""
         cdef double start = (threshold - self.centres[arm]) / self.widths[arm]
         cdef double freedom = self.freedoms[arm], log_height
         if not start > 0.5:
@@ -130,7 +130,7 @@ cdef class StudentPosterior(Posterior):
         return -(freedom + 1) / 2 * log1p(t * t / freedom)
 
     cdef double log_likelihood_ratio(self, Py_ssize_t arm, double mean) noexcept nogil:
-        """The profile likelihood ratio, with the posterior's degrees of freedom in place of N."""
+        """This is the profile likelihood ratio, with the degrees of freedom in place of N."""
         cdef double t = (mean - self.centres[arm]) / self.widths[arm]
         return self.freedoms[arm] / 2 * log1p(t * t / self.freedoms[arm])
 

@@ -3,18 +3,18 @@ cimport cython
 from fastbandit_core.base.state cimport Stateful
 
 
-# A non-negative mass for each arm, laid end to end. Sums are recomputed from their two parts,
-# never adjusted, so that rounding does not build up.
+# A binary tree of partial sums over a non-negative mass for each arm. A sum is always recomputed
+# from its two children, never adjusted, so that rounding errors do not build up.
 @cython.final
 cdef class SumTree(Stateful):
     cdef Py_ssize_t n_arms
-    cdef double[::1] sums  # node i is the sum of nodes 2i and 2i + 1; arm a is node n_arms + a
+    cdef double[::1] sums  # Node i sums nodes 2i and 2i + 1, and arm a is node n_arms + a.
 
     cdef inline double total(self) noexcept nogil:
         return self.sums[1]
 
     cdef inline double *masses(self) noexcept nogil:
-        """Write these directly only if `sum_up` follows."""
+        """A caller that writes to these must then call `sum_up`."""
         return &self.sums[self.n_arms]
 
     cdef inline void sum_up(self) noexcept nogil:
@@ -23,24 +23,22 @@ cdef class SumTree(Stateful):
             self.sums[node] = self.sums[2 * node] + self.sums[2 * node + 1]
 
     cdef inline void put(self, Py_ssize_t arm, double mass) noexcept nogil:
-        cdef double *sums = &self.sums[0]
         cdef Py_ssize_t node = self.n_arms + arm
-        if sums[node] != mass:
-            sums[node] = mass
+        if self.sums[node] != mass:
+            self.sums[node] = mass
             while node > 1:
-                mass += sums[node ^ 1]
+                mass += self.sums[node ^ 1]
                 node >>= 1
-                sums[node] = mass
+                self.sums[node] = mass
 
     cdef inline Py_ssize_t find(self, double *point) noexcept nogil:
-        """The arm that covers `point`, which becomes the offset within that arm's mass."""
-        cdef const double *sums = &self.sums[0]
+        """Return the arm whose mass covers `point`, and set `point` to the offset within it."""
         cdef Py_ssize_t node = 1
         cdef double offset = point[0]
         cdef bint right
         while node < self.n_arms:
-            right = offset >= sums[2 * node]
-            offset -= right * sums[2 * node]
+            right = offset >= self.sums[2 * node]
+            offset -= right * self.sums[2 * node]
             node = 2 * node + right
         point[0] = offset
         return node - self.n_arms

@@ -4,49 +4,50 @@ from fastbandit_core.stopping.likelihood cimport MAX_BETS, Likelihood
 
 
 cdef enum:
-    LAG = 3  # nats; about what a mixture's wealth trails the cost by
+    LAG = 3  # A mixture's log wealth trails the GLR by about this many nats.
 
 
 cdef struct Point:
     double x
-    double value  # the log of the pair's wealth
+    double value  # This is the log of the pair's wealth at x.
     double slope
 
 
-# Each bet's wealth on one arm at one x, as a fraction of the greatest.
-cdef struct Purse:
-    double top  # the log of the greatest
-    double parts[MAX_BETS]
-    double slopes[MAX_BETS]  # of the logs
+# The wealth of each bet on one arm at one x.
+cdef struct Wealth:
+    double log_scale           # This is the log of the greatest wealth.
+    double relative[MAX_BETS]  # These are fractions of the greatest wealth.
+    double slopes[MAX_BETS]    # These are the derivatives of the log wealths in x.
 
 
-# The wealth of a mixture of bets on a pair of arms. docs/stopping.md has the proofs. All values
-# are on the evidence's scale, and no method changes any state.
+# A mixture of bets on a pair of arms. Its wealth is a test martingale, or is bounded by one, so
+# Ville's inequality makes it an anytime-valid test and gives confidence sequences. docs/stopping.md
+# has the proofs. All values are on the likelihood's scale, and no method changes any saved state.
 @cython.final
 cdef class MixtureMartingale:
     cdef Likelihood likelihood
-    cdef double joint[MAX_BETS * MAX_BETS]  # weights: a row for each of the low arm's bets
-    cdef int width                          # of a row, padded
-    cdef Py_ssize_t high, low  # the pair being searched
+    cdef double joint[MAX_BETS * MAX_BETS]  # The weights have a row for each of the low arm's bets.
+    cdef int width                          # This is the padded length of a row.
+    cdef Py_ssize_t high, low               # These four are the arguments of the current search.
     cdef double shift, level
 
-    # The log wealth that a true claim about a pair ever reaches with at most this chance.
-    cdef double level_for(self, double chance) noexcept nogil
-    # Search the claim "high's mean + shift <= low's" for its least log wealth. The result is at
-    # least `level` only if the wealth is proved to be so throughout; else it is a lower value met.
+    # Return the log wealth that a true null hypothesis ever reaches with at most this probability.
+    cdef double level_for(self, double probability) noexcept nogil
+    # Minimise the log wealth over the null hypothesis that high's mean + shift <= low's. The result
+    # is at least `level` only if that is proved throughout. Otherwise it is some lower value met.
     cdef double min_log_wealth(
         self, Py_ssize_t high, Py_ssize_t low, double shift, double level
     ) noexcept nogil
-    # The log wealth of one arm's bets alone.
+    # Return the log wealth of the mixture of one arm's bets.
     cdef double single(self, Py_ssize_t arm, double x, double side) noexcept nogil
 
-    cdef void fill(self, Purse *purse, Py_ssize_t arm, double x, double side) noexcept nogil
-    # The low arm's purse, summed into what it pays beside each of the high arm's bets. The slopes
-    # are then those of these sums.
-    cdef void fill_low(self, Purse *purse, double x) noexcept nogil
-    cdef double combine(self, const Purse *above, const Purse *below) noexcept nogil
+    cdef void fill(self, Wealth *wealth, Py_ssize_t arm, double x, double side) noexcept nogil
+    # For each of the high arm's bets, write the low arm's wealth summed with the joint weights.
+    # The slopes are then the derivatives of those sums, not of their logs.
+    cdef void fill_low(self, Wealth *wealth, double x) noexcept nogil
+    cdef double combine(self, const Wealth *above, const Wealth *below) noexcept nogil
     cdef Point at(self, double x) noexcept nogil
     cdef double descend(self, Point near, double step, double left, double right) noexcept nogil
     cdef double bisect(
-        self, double left, double right, const Purse *below, const Purse *above, int depth
+        self, double left, double right, const Wealth *below, const Wealth *above, int depth
     ) noexcept nogil
