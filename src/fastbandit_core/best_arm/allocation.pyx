@@ -1,8 +1,8 @@
 """The optimal allocation (Garivier and Kaufmann, 2016; Russo, 2016).
 
-For Gaussian arms the inverse of a rival's cost is own + other / r, where r is its weight over the
-best arm's. Equal costs then leave one equation in one unknown. Other models are fitted with that
-form at the present weights, and fitted again until the weights settle.
+For Gaussian arms the inverse of a rival's GLR is own + other / r, where r is its weight over the
+best arm's. Making the GLRs equal then leaves one equation in one unknown. Other models are fitted
+with that form at the present weights, and fitted again until the weights settle.
 """
 
 import numpy as np
@@ -12,19 +12,35 @@ from libc.math cimport INFINITY, fabs, sqrt
 
 from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.stopping.likelihood cimport moments_of
 
-cdef double STRIDE = 8  # the most by which an inexact fit may multiply or divide a ratio
-cdef double ROUNDING = 1e-7  # a change below this that has stopped shrinking is noise
+cdef double MAX_STEP = 8  # An inexact fit may multiply or divide a ratio by at most this.
+cdef double ROUNDING = 1e-7  # A smaller change that has stopped shrinking is only rounding error.
 
 
 cdef class Allocation(Stateful):
-    def __cinit__(self, Likelihood likelihood not None, Py_ssize_t n_arms, double sign, double shift):
+    def __cinit__(
+        self, Likelihood likelihood not None, Py_ssize_t n_arms, double sign, double shift
+    ):
         self.likelihood, self.sign, self.shift = likelihood, sign, shift
-        self.weights = self.keep("weights", n_arms, float, 1.0 / n_arms)
+        self.weights = self.keep_cache("weights", n_arms, float, 1.0 / n_arms)
         self.samples = aligned((n_arms, sizeof(SampleMoments) // sizeof(double)))
         self.ratios, self.owns, self.others = aligned((3, n_arms))
         self.inverses, self.terms = aligned((2, n_arms))
-        self.plain = likelihood.normal and likelihood.greatest == INFINITY
+        self.gaussian = likelihood.normal and likelihood.greatest == INFINITY
+
+    cdef int rebuild_caches(self) except -1:
+        return self.solve_plug_in()
+
+    cdef int solve_plug_in(self) except -1 nogil:
+        cdef SampleMoments *samples = <SampleMoments *> &self.samples[0, 0]
+        cdef Py_ssize_t arm
+        for arm in range(self.weights.shape[0]):
+            samples[arm] = moments_of(self.likelihood, arm)
+            if samples[arm].weight == 0:
+                return 0
+        self.solve(0, 1e-3)
+        return 0
 
     cdef PairwiseGLR compare(self, Py_ssize_t best, Py_ssize_t rival) noexcept nogil:
         cdef SampleMoments *own = <SampleMoments *> &self.samples[best, 0]
@@ -32,76 +48,70 @@ cdef class Allocation(Stateful):
         own.weight, other.weight = 1, self.ratios[rival]
         if self.sign > 0:
             return self.likelihood.glr_of_moments(own, other, self.shift)
-        cdef PairwiseGLR contest = self.likelihood.glr_of_moments(other, own, self.shift)
-        contest.share = 1 - contest.share
-        return contest
+        cdef PairwiseGLR glr = self.likelihood.glr_of_moments(other, own, self.shift)
+        glr.share = 1 - glr.share
+        return glr
 
     cdef void fit(self, Py_ssize_t best) noexcept nogil:
-        """Take the inverse of each rival's cost to be owns + others / ratio."""
         cdef Py_ssize_t arm, n = self.weights.shape[0]
         cdef const SampleMoments *samples = <SampleMoments *> &self.samples[0, 0]
-        cdef double *owns = &self.owns[0]
-        cdef double *others = &self.others[0]
         cdef double gap, inverse, sign = self.sign, shift = self.shift
         cdef SampleMoments own = samples[best]
-        cdef PairwiseGLR contest
-        if self.plain:
+        cdef PairwiseGLR glr
+        if self.gaussian:
             for arm in range(n):
                 gap = sign * (own.mean - samples[arm].mean) + shift
                 inverse = 2 / max(gap * gap, 1e-300 * (1 + own.variance + samples[arm].variance))
-                owns[arm] = max(own.variance * inverse, 1e-300)
-                others[arm] = max(samples[arm].variance * inverse, 1e-300)
+                self.owns[arm] = max(own.variance * inverse, 1e-300)
+                self.others[arm] = max(samples[arm].variance * inverse, 1e-300)
         else:
             for arm in range(n):
                 if arm != best:
-                    contest = Allocation.compare(self, best, arm)
-                    inverse = 1 / max(contest.value, 1e-300)
-                    owns[arm] = max(contest.share, 1e-16) * inverse
-                    others[arm] = max(1 - contest.share, 1e-16) * inverse * self.ratios[arm]
-        owns[best] = others[best] = 0
+                    glr = Allocation.compare(self, best, arm)
+                    inverse = 1 / max(glr.value, 1e-300)
+                    self.owns[arm] = max(glr.share, 1e-16) * inverse
+                    self.others[arm] = max(1 - glr.share, 1e-16) * inverse * self.ratios[arm]
+        self.owns[best] = self.others[best] = 0
 
     cdef double refit(self, Py_ssize_t best, double beta, double precision) noexcept nogil:
-        """Move the ratios to the optimum of their fit. Return the largest relative change."""
+        """Move the ratios to the optimum of their fit, and return the largest relative change."""
         cdef Py_ssize_t arm, ties, n = self.weights.shape[0]
-        cdef double *ratios = &self.ratios[0]
-        cdef const double *owns = &self.owns[0]
-        cdef const double *others = &self.others[0]
-        cdef double *inverses = &self.inverses[0]
-        cdef double *terms = &self.terms[0]
-        cdef double room = 0, change = 0, odds = beta / (1 - beta), total, slope, step
-        cdef double stride = 1e100 if self.likelihood.normal else STRIDE, least = 1 / stride
+        cdef double excess = 0, change = 0, odds = beta / (1 - beta), total, slope, step
+        cdef double max_step = 1e100 if self.likelihood.normal else MAX_STEP, least = 1 / max_step
         self.fit(best)
-        cdef double top = owns[max(kernels.find_top(owns, n, &ties), 0)]
-        # Every inverse cost is to be top + room. No rival's term in the sum below may pass 1.
+        cdef double top = self.owns[max(kernels.find_top(&self.owns[0], n, &ties), 0)], own, other
+        # Every inverse GLR is to be top + excess. No rival's term in the sum below may pass 1.
         for arm in range(n):
+            own, other = self.owns[arm], self.others[arm]
             if beta > 0:
-                room = max(room, odds * others[arm] - (top - owns[arm]))
-            elif max(owns[arm], others[arm]) > room + (top - owns[arm]):
-                room = max(room, sqrt(owns[arm]) * sqrt(others[arm]) - (top - owns[arm]))
-        for _ in range(100):  # Newton's steps climb a power of the sum that is nearly straight
+                excess = max(excess, odds * other - (top - own))
+            elif max(own, other) > excess + (top - own):
+                excess = max(excess, sqrt(own) * sqrt(other) - (top - own))
+        for _ in range(100):  # Newton's method is applied to a nearly linear power of the sum.
             total = 0
             for arm in range(n):
-                inverses[arm] = step = 1 / (room + (top - owns[arm]))
-                terms[arm] = step = others[arm] * step * (odds if beta > 0 else owns[arm] * step)
+                own, other = self.owns[arm], self.others[arm]
+                self.inverses[arm] = step = 1 / (excess + (top - own))
+                self.terms[arm] = step = other * step * (odds if beta > 0 else own * step)
                 total += step
-            kernels.row_dots(terms, 1, n, inverses, &slope)
+            kernels.row_dots(&self.terms[0], 1, n, &self.inverses[0], &slope)
             step = ((total if beta > 0 else sqrt(total)) - 1) * total / slope
-            room += step
-            if not step > precision * room:
+            excess += step
+            if not step > precision * excess:
                 break
         for arm in range(n):
-            terms[arm] = step = others[arm] / ((room + (top - owns[arm])) * ratios[arm])
-            ratios[arm] *= min(step, stride) if step > least else least
-        ratios[best] = terms[best] = 1
-        for arm in range(0 if self.plain else n):
-            if terms[arm] > 1 or ratios[arm] > 1e-4 * precision:  # with epsilon some tend to 0
-                change = max(change, fabs(terms[arm] - 1))
+            step = self.others[arm] / ((excess + (top - self.owns[arm])) * self.ratios[arm])
+            self.terms[arm] = step
+            self.ratios[arm] *= min(step, max_step) if step > least else least
+        self.ratios[best] = self.terms[best] = 1
+        for arm in range(0 if self.gaussian else n):
+            # With a positive epsilon, some ratios tend to 0 and never settle.
+            if self.terms[arm] > 1 or self.ratios[arm] > 1e-4 * precision:
+                change = max(change, fabs(self.terms[arm] - 1))
         return change
 
     cdef double solve(self, double beta, double precision) except -1 nogil:
         cdef SampleMoments *samples = <SampleMoments *> &self.samples[0, 0]
-        cdef double *ratios = &self.ratios[0]
-        cdef double *weights = &self.weights[0]
         cdef Py_ssize_t arm, best = 0, second = -1, n = self.weights.shape[0]
         cdef double total = 0, rate = 0, change, last = INFINITY
         cdef double sign = self.sign, top = sign * samples[0].mean, runner_up = -INFINITY
@@ -110,10 +120,10 @@ cdef class Allocation(Stateful):
                 best, second, top, runner_up = arm, best, sign * samples[arm].mean, top
             elif second < 0 or sign * samples[arm].mean > runner_up:
                 second, runner_up = arm, sign * samples[arm].mean
-        cdef double scale = 1 / max(weights[best], 1e-9)
+        cdef double scale = 1 / max(self.weights[best], 1e-9)
         for arm in range(n):
-            ratios[arm] = max(weights[arm], 1e-9) * scale
-        ratios[best] = 1
+            self.ratios[arm] = max(self.weights[arm], 1e-9) * scale
+        self.ratios[best] = 1
         if second < 0:
             return INFINITY
         if top - runner_up + self.shift > 0:
@@ -123,24 +133,24 @@ cdef class Allocation(Stateful):
                 if not change > precision or last < change < ROUNDING:
                     break
                 last = change
-                if precision < 1e-6:  # a user's call, not an agent's step
+                if precision < 1e-6:  # Only a user's call asks for this, never an agent's step.
                     with gil:
                         PyErr_CheckSignals()
             rate = self.compare(best, second).value
         else:
             for arm in range(n):
-                ratios[arm] = samples[arm].mean == samples[best].mean
+                self.ratios[arm] = samples[arm].mean == samples[best].mean
         for arm in range(n):
-            total += ratios[arm]
+            total += self.ratios[arm]
         scale = 1 / total
         for arm in range(n):
-            weights[arm] = ratios[arm] * scale
+            self.weights[arm] = self.ratios[arm] * scale
         return rate * scale
 
     def for_means(
         self, const double[::1] means not None, const double[::1] variances not None, double beta
     ):
-        """The weights and the rate, for means and variances in the rewards' units."""
+        """Return the weights and the rate, given means and variances in the rewards' units."""
         cdef Py_ssize_t arm
         cdef double origin = self.likelihood.origin, unit = self.likelihood.unit
         if not means.shape[0] == variances.shape[0] == self.weights.shape[0]:
