@@ -132,6 +132,20 @@ def test_a_misspelt_label_gets_a_suggestion(make):
     refused(agent, lambda: agent.update_many(["red", "gren"], [1, 1]), ValueError, "row 1.*'green'")
 
 
+def test_many_labels_are_not_searched_for_a_suggestion():
+    class Label(str):
+        def __str__(self):
+            read.append(self)
+            return self
+
+    read = []
+    agent = fb.ThompsonSampling([Label(f"item-{i}") for i in range(10_000)])
+    agent.remove_arm("item-7")
+    with pytest.raises(ValueError, match="'item-7', which is not a label; the arms are"):
+        agent.update("item-7", 1)
+    assert not read
+
+
 @pytest.mark.parametrize("reward", [2.5, -1])
 def test_a_reward_out_of_range_points_to_gaussian(make, reward):
     agent = make()

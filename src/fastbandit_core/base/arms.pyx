@@ -10,22 +10,21 @@ from cpython.dict cimport PyDict_GetItemWithError
 from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.object cimport PyObject
 
-from fastbandit_core.base.arrays cimport address
 from fastbandit_core.base.arm_indices cimport put_in_order
 
 from fastbandit_core.base import checks
 
 cnp.import_array()
-cdef Py_ssize_t MAX_SUGGESTED = 10_000  # labels to look through for a near match
+cdef Py_ssize_t MAX_SUGGESTED = 50  # Seeking a near match among more labels would be slow.
 cdef tuple FLAGS = (bool, np.bool_), REALS = (float, np.floating), SCALARS = (np.number, np.str_)
 
 
 cdef enum:
-    RECALLED = 1021  # labels whose positions are remembered by their addresses
+    CACHE_SIZE = 1021  # `read_objects` remembers the positions of this many labels.
 
 
 cdef list as_list(str name, items):
-    """A list of labels, as plain Python values where they came in an array."""
+    """Return the items as a list. Those in an array become plain Python values."""
     if type(items) is list:
         return items
     if isinstance(items, str | bytes) or not np.iterable(items):
@@ -33,7 +32,7 @@ cdef list as_list(str name, items):
     if getattr(items, "ndim", 1) != 1:
         raise ValueError(f"{name} must be 1-dimensional, got shape {items.shape}")
     if isinstance(items, np.ndarray) and items.dtype.kind in "mM":
-        return list(items)  # tolist() would turn nanosecond times into integers
+        return list(items)  # tolist() would turn nanosecond times into integers.
     return items.tolist() if hasattr(items, "tolist") else checks.listed(name, items)
 
 
@@ -47,7 +46,7 @@ cdef inline bint is_masked(array) except -1:
 
 
 cdef extend(Arms names, tuple added):
-    """For arms that nobody else holds yet."""
+    """Add labels in place, which is safe only while nobody else holds these arms."""
     cdef Py_ssize_t position = len(names.labels)
     names.n = checks.count("the number of arms", position + len(added), 1, checks.MAX_ARMS)
     names.labels += added
@@ -64,7 +63,7 @@ cdef extend(Arms names, tuple added):
 
 
 cdef Arms editable(Arms names):
-    """A labelled copy. Copying the lookup is many times quicker than hashing the labels again."""
+    """Return a labelled copy. Copying the lookup is far quicker than hashing the labels again."""
     if names.labels is None:
         return Arms(range(names.n))
     cdef Arms copy = Arms(names)
@@ -72,25 +71,39 @@ cdef Arms editable(Arms names):
     return copy
 
 
+cdef str hint(Arms names, arm):
+    if names.n <= MAX_SUGGESTED:
+        from difflib import get_close_matches
+
+        known = {str(label)[:100].lower(): label for label in names.labels}
+        for match in get_close_matches(str(arm)[:100].lower(), known, 1):
+            return f"did you mean {checks.show(known[match])}?"
+    return f"the arms are {checks.show(names.labels)}"
+
+
 cdef ArmIndices read_objects(Arms names, cnp.ndarray column):
-    """None unless all are arms. A long column repeats its labels, so each is looked up once."""
+    """Return None unless every entry is an arm.
+
+    A long column repeats a few objects, so their positions are cached by address. With ten labels
+    that is seven times as fast as a dict lookup for each row.
+    """
     if not cnp.PyArray_CheckExact(column) or column.ndim != 1 or column.dtype != object:
         return None
-    column = column[:]  # a view, which nobody can reshape
+    column = column[:]  # No other code can reshape this view.
     cdef ArmIndices out = ArmIndices.__new__(ArmIndices, len(column))
-    cdef list seen = [object()] * RECALLED
-    cdef Py_ssize_t places[RECALLED]
+    cdef list seen = [object()] * CACHE_SIZE
+    cdef Py_ssize_t positions[CACHE_SIZE]
     cdef Py_ssize_t row, slot
     cdef Py_ssize_t *at = out.at
     cdef PyObject *label
     try:
         for row in range(out.n):
             label = (<PyObject **> cnp.PyArray_GETPTR1(column, row))[0]
-            slot = <size_t> label % RECALLED
+            slot = <size_t> label % CACHE_SIZE
             if <PyObject *> seen[slot] != label:
                 seen[slot] = <object> label
-                places[slot] = names.position(seen[slot])
-            at[row] = places[slot]
+                positions[slot] = names.position(seen[slot])
+            at[row] = positions[slot]
     except (TypeError, ValueError):
         return None
     return out
@@ -111,7 +124,7 @@ cdef class Arms:
         if not hasattr(arms, "__len__"):
             arms = checks.listed("arms", arms)
         size = len(arms[:checks.MAX_ARMS + 1] if isinstance(arms, range) else arms)
-        if size > checks.MAX_ARMS:  # known before they are listed
+        if size > checks.MAX_ARMS:  # This is checked before a long range is turned into a list.
             raise ValueError(f"the number of arms must be at most {checks.MAX_ARMS:,}")
         self.labels, self.lookup = (), {}
         extend(self, arms if type(arms) is tuple else tuple(as_list("arms", arms)))
@@ -128,33 +141,25 @@ cdef class Arms:
         elif type(arm) is str or type(arm) is int:
             found = PyDict_GetItemWithError(self.lookup, arm)
             value = self.n if found == NULL else <object> found
-            if value < self.n:  # a label whose hash has changed can leave a stale entry behind
+            if value < self.n:  # A label whose hash has changed can leave a stale entry behind.
                 return value
         return self.search(arm, "arm")
 
-    cdef Py_ssize_t search(self, arm, str place) except -1:
+    cdef Py_ssize_t search(self, arm, str name) except -1:
         if self.labels is None:
             if isinstance(arm, np.integer) and 0 <= arm < self.n:
                 return arm
-            return checks.count(place, arm, 0, self.n - 1)
+            return checks.count(name, arm, 0, self.n - 1)
         try:
             position = self.lookup.get(arm)
         except TypeError:
-            raise TypeError(f"{place} must be a label, got {checks.show(arm)}") from None
+            raise TypeError(f"{name} must be a label, got {checks.show(arm)}") from None
         if position is not None and position < self.n:
             # True equals 1, so a mask would pass for the labels 0 and 1.
             if isinstance(arm, FLAGS) and not isinstance(self.labels[position], FLAGS):
-                raise TypeError(f"{place} must be a label, got the flag {arm}")
+                raise TypeError(f"{name} must be a label, got the flag {arm}")
             return position
-        from difflib import get_close_matches
-
-        known = {str(label)[:100].lower(): label for label in self.labels[:MAX_SUGGESTED]}
-        close = get_close_matches(str(arm)[:100].lower(), known, 1)
-        hint = (
-            f"did you mean {checks.show(known[close[0]])}?" if close
-            else f"the arms are {checks.show(self.labels)}"
-        )
-        raise ValueError(f"{place} is {checks.show(arm)}, which is not a label; {hint}")
+        raise ValueError(f"{name} is {checks.show(arm)}, which is not a label; {hint(self, arm)}")
 
     cdef ArmIndices read(self, str name, arms):
         cdef Py_ssize_t row
@@ -172,7 +177,7 @@ cdef class Arms:
         out = ArmIndices.__new__(ArmIndices, len(items))
         try:
             for row in range(out.n):
-                if row >= len(items):  # hashing a label can run any code
+                if row >= len(items):  # Hashing a label can run any code.
                     break
                 out.at[row] = self.position(items[row])
             else:
@@ -184,7 +189,7 @@ cdef class Arms:
         raise ValueError(f"{name} changed while it was being read")
 
     cdef ArmIndices read_integers(self, array):
-        """None unless all are positions."""
+        """Return None unless every entry is the position of an arm."""
         if array.ndim != 1 or array.dtype.kind not in "iu":
             return None
         cdef const Py_ssize_t[::1] given = checks.packed(array, np.intp)
@@ -210,7 +215,7 @@ cdef class Arms:
         if arms.n == 0:
             raise ValueError("available must hold at least one arm")
         for i in range(1, arms.n):
-            if arms.at[i] <= arms.at[i - 1]:  # sorting frees the choice from a set's hash order
+            if arms.at[i] <= arms.at[i - 1]:  # Sorting hides the hash order of a set.
                 return put_in_order(arms, self.n)
         return arms
 
@@ -237,15 +242,15 @@ cdef class Arms:
         return list(range(self.n) if self.labels is None else self.labels)
 
     def find(self, str name, arms):
-        """The positions of a sequence of arms."""
+        """Return the positions of a sequence of arms."""
         return self.read(name, arms).array()
 
     def offered(self, available):
-        """The distinct positions of the available arms, in order; all of them for None."""
+        """Return the distinct positions of the available arms, in order, or all for None."""
         return self.on_offer(available).array()
 
     def plus(self, labels):
-        """The arms with these too, and where each was before: -1 for a new one."""
+        """Return the arms with these added, and each arm's old position, or -1 if it is new."""
         refuse_unordered(labels)
         added = [x.item() if isinstance(x, SCALARS) else x for x in as_list("labels", labels)]
         sources = np.arange(self.n + len(added))
@@ -259,13 +264,13 @@ cdef class Arms:
         return out, sources
 
     def minus(self, labels):
-        """The arms without these, and where each was before."""
+        """Return the arms without these, and each remaining arm's old position."""
         gone = sorted({self.position(label) for label in tuple(as_list("labels", labels))})
         cdef Py_ssize_t arm, first, end, kept = 0, n = self.n - len(gone)
         if n == 0:
             raise ValueError("the last arm cannot be removed")
         sources = np.empty(n, np.intp)
-        cdef Py_ssize_t *before = <Py_ssize_t *> address(sources)
+        cdef Py_ssize_t[::1] before = sources
         for first, end in pairwise([-1, *gone, self.n]):
             for arm in range(first + 1, end):
                 before[kept] = arm
@@ -276,7 +281,7 @@ cdef class Arms:
         cdef tuple old = out.labels
         for arm in gone:
             del out.lookup[old[arm]]
-        first = gone[0] if gone else n  # those before it stay where they are
+        first = gone[0] if gone else n  # The arms before this one keep their positions.
         moved = tuple([old[before[arm]] for arm in range(first, n)])
         out.lookup.update(zip(moved, range(first, n), strict=True))
         out.n, out.labels = n, old[:first] + moved
