@@ -32,7 +32,6 @@ def test_a_wide_batch_gives_the_closed_form(dim):
 @pytest.mark.parametrize(("dim", "n"), [(95, 300), (96, 300), (99, 70), (108, 300), (141, 131)])
 @pytest.mark.parametrize("dense", [False, True])
 def test_a_wide_refit_gives_the_closed_form(dim, n, dense):
-    """It takes the evidence eight rows at a time, and the last band may be short."""
     X, y = regression(n, dim)
     X[:, 3], X[:, 50] = 0, X[:, 9]
     prior_mean, prior = dense_prior(dim) if dense else (None, 2 * np.eye(dim))

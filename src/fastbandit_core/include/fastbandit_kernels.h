@@ -37,9 +37,6 @@ typedef struct {
     double (*factor_update)(
         double *columns, double *diagonal, ptrdiff_t n, ptrdiff_t stride,
         const double *x, double noise, double *gain);
-    double (*factor_update_band)(
-        double *columns, double *diagonal, double *mean, ptrdiff_t n, ptrdiff_t stride,
-        const double *band, const double *y, double noise, double *gains);
     void (*factor_draw)(
         const double *columns, const double *diagonal, ptrdiff_t n, ptrdiff_t stride,
         double *z, double *out);

@@ -65,9 +65,6 @@ cdef class Ensemble(Ridge):
             &self.particles.move[0],
         )
 
-    cdef void observe_soon(self, double y, Py_ssize_t first, Rng *rng) noexcept nogil:
-        self.observe(y, self.fit.noise, first, rng)  # the particles need each row's gain
-
     cdef prepare(self, Py_ssize_t n_rows):
         # Every row has a perturbation of its own, so they cannot be folded together.
         if n_rows < 64 or self.dim * self.particles.width < BLAS_SIZE:

@@ -37,10 +37,8 @@ cdef class Ridge(LinearPosterior):
     cdef void absorb(self, const double *x, double y, double weight, Rng *rng) noexcept nogil
     cdef void choose_prior(self) noexcept nogil
     cdef void replay(self, Rng *rng) noexcept nogil
-    # The only ways in which the factor changes. `observe` takes the gauged `row`, and so does
-    # `observe_soon`, which may leave it in the factor's queue.
+    # The only ways in which the factor changes. `observe` takes the gauged `row`.
     cdef void restart(self, Rng *rng) noexcept nogil
     cdef void observe(self, double y, double noise, Py_ssize_t first, Rng *rng) noexcept nogil
-    cdef void observe_soon(self, double y, Py_ssize_t first, Rng *rng) noexcept nogil
     # The variance of each row's mean reward, to be multiplied by the square of `spread`.
     cdef void variances(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil

@@ -164,7 +164,7 @@ cdef class Ridge(LinearPosterior):
         cdef Py_ssize_t i, j
         self.fit.misfit += self.evidence.residual() / self.fit.noise
         for i in range(self.dim - 1, -1, -1):
-            if self.pool.batch != NULL and self.factor.queued == 0:  # a signal's handler may draw
+            if self.pool.batch != NULL:
                 if (<InterruptGuard> self.pool.batch).is_cut(8 * self.cost):
                     return  # the batch will put everything back
             source = &self.evidence.triangle[i, 0]
@@ -172,8 +172,7 @@ cdef class Ridge(LinearPosterior):
                 memset(row, 0, i * sizeof(double))
                 for j in range(i, self.dim):
                     row[j] = source[j] * gauge[j]
-                self.observe_soon(source[self.dim], i if independent else 0, rng)
-        self.fit.misfit += self.factor.drain(self.fit.noise, 0)
+                self.observe(source[self.dim], self.fit.noise, i if independent else 0, rng)
 
     cdef void restart(self, Rng *rng) noexcept nogil:
         cdef Py_ssize_t size = self.dim * sizeof(double)
@@ -187,9 +186,6 @@ cdef class Ridge(LinearPosterior):
 
     cdef void observe(self, double y, double noise, Py_ssize_t first, Rng *rng) noexcept nogil:
         self.fit.misfit += self.factor.observe(&self.row[0], y, noise, first)
-
-    cdef void observe_soon(self, double y, Py_ssize_t first, Rng *rng) noexcept nogil:
-        self.fit.misfit += self.factor.queue(&self.row[0], y, self.fit.noise, first)
 
     cdef prepare(self, Py_ssize_t n_rows):
         if self.refits:  # the rows go into the evidence anyway

@@ -14,8 +14,6 @@ cdef class UDCovariance(Stateful):
     cdef double[::1] diagonal, mean
     cdef double[::1] gain        # of the last observation: the mean's move per unit of error
     cdef double[::1] work
-    cdef Py_ssize_t queued       # rows that wait in `work`
-    cdef double rewards[8]       # theirs
 
     # Start again at mean zero and covariance `variance` times the identity.
     cdef void restart(self, double variance) noexcept nogil
@@ -25,12 +23,6 @@ cdef class UDCovariance(Stateful):
     cdef double observe(
         self, const double *x, double y, double noise, Py_ssize_t first
     ) noexcept nogil
-    # The same for many rows of one noise, eight at a time and leaving no gain. `first` must not
-    # rise from one to the next, and nothing else may use the factor until `drain`.
-    cdef double queue(
-        self, const double *x, double y, double noise, Py_ssize_t first
-    ) noexcept nogil
-    cdef double drain(self, double noise, Py_ssize_t first) noexcept nogil
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil  # a draw, less the mean
     cdef void deviate_many(self, Rng *rng, double *out) noexcept nogil  # LANES, one to a column
     # The dim x dim covariance of the weights, each times its scale.

@@ -8,8 +8,6 @@ from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.numerics.joint_normal cimport LANES
 from fastbandit_core.rng cimport fill_normal
 
-cdef Py_ssize_t BANDED = 96  # columns, from which it pays to take rows together
-
 
 cdef class UDCovariance(Stateful):
     def __cinit__(self, Py_ssize_t dim):
@@ -43,32 +41,6 @@ cdef class UDCovariance(Stateful):
         )
         kernels.add_outer(&self.mean[0], 1, n, &error, &self.gain[0])
         return error * error / variance
-
-    cdef double queue(
-        self, const double *x, double y, double noise, Py_ssize_t first
-    ) noexcept nogil:
-        cdef double *lane = &self.work[self.queued]
-        cdef Py_ssize_t j
-        if self.dim - first < BANDED:
-            return self.observe(x, y, noise, first)
-        if self.queued == 0:
-            memset(lane, 0, 8 * padded(self.dim) * sizeof(double))
-            memset(self.rewards, 0, sizeof(self.rewards))
-        for j in range(first, self.dim):
-            lane[8 * j] = x[j]
-        self.rewards[self.queued] = y
-        self.queued += 1
-        return self.drain(noise, first) if self.queued == 8 else 0
-
-    cdef double drain(self, double noise, Py_ssize_t first) noexcept nogil:
-        if self.queued == 0:
-            return 0
-        self.queued, first = 0, first & ~7
-        return kernels.factor_update_band(
-            &self.columns[first, first], &self.diagonal[first], &self.mean[first], self.dim - first,
-            self.stride, &self.work[8 * first], self.rewards, noise,
-            &self.work[8 * padded(self.dim)],
-        )
 
     cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
         cdef double *z = &self.work[0]

@@ -6,7 +6,6 @@
 #include "linear.h"
 #include "fold.h"
 #include "products.h"
-#include "band.h"
 #include "finite.h"
 #include "neural.h"
 
@@ -24,7 +23,6 @@ static const Kernels table = {
     .all_within = all_within,
     .find_top = find_top,
     .factor_update = factor_update,
-    .factor_update_band = factor_update_band,
     .factor_draw = factor_draw,
     .gauged_dot = gauged_dot,
     .factor_variance = factor_variance,

@@ -54,12 +54,6 @@ cdef extern from "fastbandit_kernels.h" nogil:
             const double *columns, const double *diagonal, Py_ssize_t n, Py_ssize_t stride,
             double *z, double *out
         ) noexcept nogil
-        # The update, mean included, by 8 rows that are the columns of `band`. `gains` is scratch of
-        # the same size. Returns the sum of squared errors of prediction, each over its variance.
-        double (*factor_update_band)(
-            double *columns, double *diagonal, double *mean, Py_ssize_t n, Py_ssize_t stride,
-            const double *band, const double *y, double noise, double *gains
-        ) noexcept nogil
         # Set out = x gauge, and return out . w.
         double (*gauged_dot)(
             const double *x, const double *gauge, const double *w, Py_ssize_t n, double *out
