@@ -3,7 +3,6 @@
 import numpy as np
 
 from libc.stdint cimport int64_t
-from libc.string cimport memset
 
 from fastbandit_core.base.component cimport require_built
 from fastbandit_core.numerics.kernels.table cimport kernels
@@ -13,21 +12,18 @@ from fastbandit_core.base.interrupts cimport InterruptGuard, begin_batch
 from fastbandit_core.linear.particle_posterior cimport ParticlePosterior, particles_of
 from fastbandit_core.base.features cimport SOME, SparseRows, is_sparse
 from fastbandit_core.numerics.joint_normal cimport JointNormal
-from fastbandit_core.linear.particles cimport Moves, Particles
+from fastbandit_core.linear.particles cimport Particles
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.linear.ridge cimport Ridge
 from fastbandit_core.rng cimport Rng
 
 from fastbandit_core.base import checks
 
-BLAS_SIZE = 50_000  # of A, from which BLAS moves it sooner than the kernels do
-
 
 cdef class Ensemble(Ridge):
     """Particles that follow the exact posterior, by the gain that its own update yields."""
 
     cdef Particles particles
-    cdef Moves moves   # in a large batch; else None
     cdef int64_t last  # the count at the end of a batch; else 0
 
     def __cinit__(self, settings):
@@ -40,8 +36,6 @@ cdef class Ensemble(Ridge):
         cdef double *rows = &self.particles.rows[0, 0]
         cdef Py_ssize_t j, width = self.particles.width
         Ridge.restart(self, rng)
-        if self.moves is not None:
-            self.moves.held = 0
         for j in range(self.dim):
             self.particles.draw_start(self.factor.diagonal[j], rng, rows + j * width)
             if self.given is not None:
@@ -53,11 +47,6 @@ cdef class Ensemble(Ridge):
             self.particles.perturb(noise, rng)
             return
         Ridge.observe(self, y, noise, first, rng)
-        if self.moves is not None:
-            memset(&self.particles.move[0], 0, self.particles.width * sizeof(double))
-            self.particles.perturb(noise, rng)
-            self.moves.add(self.particles, &self.row[0], &self.factor.gain[0])
-            return
         self.particles.project(&self.row[0])
         self.particles.perturb(noise, rng)
         kernels.add_outer(
@@ -67,19 +56,13 @@ cdef class Ensemble(Ridge):
 
     cdef prepare(self, Py_ssize_t n_rows):
         # Every row has a perturbation of its own, so they cannot be folded together.
-        if n_rows < 64 or self.dim * self.particles.width < BLAS_SIZE:
-            return n_rows, None
-        from fastbandit_core.linear.blas import BlasMoves
-
-        return n_rows, BlasMoves(self.dim, self.particles.width)
+        return n_rows
 
     cdef void defer(self, prepared) noexcept:
-        self.last, self.moves = self.count + (<tuple> prepared)[0], (<tuple> prepared)[1]
+        self.last = self.count + prepared
 
     cdef void settle(self, Rng *rng) noexcept:
-        if self.moves is not None:
-            self.moves.empty(self.particles)
-        self.last, self.moves = 0, None
+        self.last = 0
 
     cdef double deviation(self, const double *x) noexcept nogil:
         return self.particles.deviation(self.gauged(x))

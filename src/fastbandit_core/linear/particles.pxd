@@ -28,12 +28,3 @@ cdef class Particles(Stateful):
     # The standard deviation of x . A zeta, or -1 if its law is not normal.
     cdef double deviation(self, const double *x) noexcept nogil
     cdef void copy_to(self, double *out, Py_ssize_t stride) noexcept
-
-
-# Holds back a batch's moves of A, to make many at once: see blas.pyx.
-cdef class Moves:
-    cdef Py_ssize_t held
-
-    # The particles' `move` holds the row's noise alone, with no A^T x taken from it.
-    cdef void add(self, Particles particles, const double *x, const double *gain) noexcept nogil
-    cdef void empty(self, Particles particles) noexcept nogil

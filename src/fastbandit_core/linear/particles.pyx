@@ -92,11 +92,3 @@ cdef class Particles(Stateful):
         cdef Py_ssize_t j
         for j in range(self.dim):
             memcpy(out + j * stride, &self.rows[j, 0], self.size * sizeof(double))
-
-
-cdef class Moves:
-    cdef void add(self, Particles particles, const double *x, const double *gain) noexcept nogil:
-        pass
-
-    cdef void empty(self, Particles particles) noexcept nogil:
-        pass
