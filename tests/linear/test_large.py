@@ -85,9 +85,8 @@ def interrupted_when(condition):
 
 @needs_timer
 @pytest.mark.parametrize("options", [{}, GIVEN])
-@pytest.mark.parametrize(("per_arm", "counted"), [(True, 1), (False, 1), (False, 40_000)])
+@pytest.mark.parametrize(("per_arm", "counted"), [(True, 1), (False, 1), (False, 10_000)])
 def test_an_interrupted_batch_leaves_nothing(options, per_arm, counted):
-    """A lone agent counts rows in before it fits them, so with all counted it is part way."""
     rows, y = regression(40_000, 200)
     agent = fb.PerArm(fb.LinearTS(200, **options), 2) if per_arm else fb.LinearTS(200, **options)
     before, lead = pickle.dumps(agent), [np.arange(len(y)) % 2] * per_arm

@@ -1,4 +1,4 @@
-"""Long batches, which are counted in by runs and may go by the normal equations."""
+"""Long batches, which go into the QR factor and reach the posterior only at their end."""
 
 import numpy as np
 import pytest

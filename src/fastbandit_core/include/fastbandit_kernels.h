@@ -52,9 +52,6 @@ typedef struct {
     ptrdiff_t (*count_row)(
         const double *x, ptrdiff_t n, const double *gauge, double *squares, double *counts,
         int *is_far);
-    void (*count_rows)(
-        const double *rows, ptrdiff_t k, ptrdiff_t n, double *squares, double *counts,
-        double *peaks);
     void (*add_cross)(
         const double *left, ptrdiff_t left_stride, const double *right, ptrdiff_t right_stride,
         ptrdiff_t k, ptrdiff_t n, double sign, double *out, ptrdiff_t stride);

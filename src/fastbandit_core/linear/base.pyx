@@ -107,10 +107,6 @@ cdef class FeatureAgent(Agent):
             for i in range(n):
                 (<LinearPosterior> self.posterior_of(i)).defer(prepared[i])
             try:
-                if arms == NULL and self.posterior.add_all(
-                    rows.data, rewards, rows.n, &self.rng, batch
-                ):
-                    return
                 for i in range(rows.n):
                     outcome.arm, outcome.reward = 0 if arms == NULL else arms[i], rewards[i]
                     outcome.features = rows.data + i * self.dim

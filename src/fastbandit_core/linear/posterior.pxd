@@ -1,6 +1,5 @@
 from libc.stdint cimport int64_t
 
-from fastbandit_core.base.interrupts cimport InterruptGuard
 from fastbandit_core.linear.scales cimport Pool, Scales
 from fastbandit_core.rng cimport Rng
 from fastbandit_core.base.state cimport Stateful
@@ -35,10 +34,6 @@ cdef class LinearPosterior(Stateful):
     cdef prepare(self, Py_ssize_t n_rows)
     cdef void defer(self, prepared) noexcept
     cdef void settle(self, Rng *rng) noexcept
-    # In place of `add` for every row of that batch; or return False, having done nothing.
-    cdef bint add_all(
-        self, const double *rows, const double *rewards, Py_ssize_t n, Rng *rng, InterruptGuard batch
-    ) except -1
     # Whether a refit is likely by the time that n more rows are in, this one among them.
     # With x NULL, they are other arms' rows.
     cdef bint nears_refit(self, const double *x, double y, Py_ssize_t n) noexcept

@@ -74,11 +74,6 @@ cdef class LinearPosterior(Stateful):
     cdef void settle(self, Rng *rng) noexcept:
         pass
 
-    cdef bint add_all(
-        self, const double *rows, const double *rewards, Py_ssize_t n, Rng *rng, InterruptGuard batch
-    ) except -1:
-        return False
-
     cdef bint nears_refit(self, const double *x, double y, Py_ssize_t n) noexcept:
         return False
 

@@ -30,8 +30,6 @@ cdef class Ridge(LinearPosterior):
 
     # The stages of `add`. `note` counts the row in, and says whether a refit is due.
     cdef bint note(self, const double *x, double y) noexcept nogil
-    # Count in many rows at once, with no discount, if it is plain that none brings a refit.
-    cdef bint skim(self, const double *rows, const double *rewards, Py_ssize_t n) noexcept
     cdef bint is_due(self, double count, double fade, const Moments *rewards) noexcept nogil
     cdef void refit(self, Rng *rng) noexcept nogil
     cdef void absorb(self, const double *x, double y, double weight, Rng *rng) noexcept nogil

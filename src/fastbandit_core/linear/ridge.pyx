@@ -7,17 +7,15 @@ from libc.string cimport memcpy, memset
 
 from fastbandit_core.base.arrays cimport address
 from fastbandit_core.numerics.kernels.table cimport kernels
-from fastbandit_core.linear.backlog cimport Backlog
 from fastbandit_core.base.interrupts cimport InterruptGuard
 from fastbandit_core.linear.scales cimport (
-    DOUBT, has_outgrown, holdback, is_seen, noise_guess, note_reward, note_rewards, row_square
+    DOUBT, has_outgrown, holdback, is_seen, noise_guess, note_reward, row_square
 )
 from fastbandit_core.rng cimport normal
 
 MAX_DIM = 10_000
 cdef double GROWTH = 1.5  # of the count, from one refit to the next
 cdef double FADED = 0.78  # the prior fades with the data, and a refit restores it at this weight
-cdef Py_ssize_t RUN = 128  # rows of a long batch that are counted in together
 
 # How the noise and the prior are learned together; docs/contexts.md has the formulas.
 cdef double SIGNAL = 12   # the least prior variance of a typical row's mean, over the noise's
@@ -91,19 +89,6 @@ cdef class Ridge(LinearPosterior):
             (self.scales.learned and self.scales.note(x))
             or self.is_due(self.count, self.fit.fade, &self.own.rewards)
         )
-
-    cdef bint skim(self, const double *rows, const double *rewards, Py_ssize_t n) noexcept:
-        cdef Moments after = self.own.rewards
-        note_rewards(&after, rewards, n)
-        # Sums of squares only grow, so no variance or mean square on the way is above this one's.
-        cdef double least = max(self.own.rewards.weight, 1.0)
-        cdef Moments bound = Moments(least, after.mean * sqrt(after.weight / least), after.squares)
-        if self.refits and self.is_due(self.count + n, 1, &bound):
-            return False
-        if self.scales.learned and not self.scales.skim(rows, n, &self.factor.work[0]):
-            return False
-        self.count, self.own.rewards = self.count + n, after
-        return True
 
     cdef bint is_due(self, double count, double fade, const Moments *rewards) noexcept nogil:
         return count >= self.fit.due or fade < FADED or has_outgrown(rewards, &self.fit.rewards)
@@ -195,31 +180,6 @@ cdef class Ridge(LinearPosterior):
     cdef void defer(self, prepared) noexcept:
         if prepared is not None:
             self.evidence, self.deferred = <StreamingQR> prepared, True
-
-    cdef bint add_all(
-        self, const double *rows, const double *rewards, Py_ssize_t n, Rng *rng, InterruptGuard batch
-    ) except -1:
-        if not self.deferred or self.discount < 1:
-            return False
-        cdef Backlog backlog = Backlog.of(self.evidence, rows, rewards, batch)
-        cdef Py_ssize_t i, run, first = 0, last = self.count + n
-        cdef double before_refit
-        while first < n:
-            run = min(RUN, n - 8 - first)  # `skim` reads a little past its rows
-            before_refit = self.fit.due - self.count - 1
-            if self.refits and before_refit < run:
-                run = <Py_ssize_t> max(before_refit, 0.0)
-            if run < 2 or not self.skim(rows + first * self.dim, rewards + first, run):
-                run = max(run, 1)
-                for i in range(first, first + run):
-                    if self.note(rows + i * self.dim, rewards[i]):
-                        if floor(GROWTH * self.count) > last:  # else another refit replaces this
-                            backlog.fold(i + 1)
-                        self.refit(rng)
-            first += run
-            batch.spend(run * self.dim)
-        backlog.fold(n)
-        return True
 
     cdef void settle(self, Rng *rng) noexcept:
         if not self.deferred:

@@ -36,8 +36,6 @@ cdef class Scales(Stateful):
 
     # Count a row in. Return whether it lies so far out that the gauges must be set again.
     cdef bint note(self, const double *x) noexcept nogil
-    # Count in n rows, unless one would change a gauge. `work` holds 3 padded vectors.
-    cdef bint skim(self, const double *rows, Py_ssize_t n, double *work) noexcept
     # Whether `note` would say so. `work` holds 2 dim numbers.
     cdef bint would_regauge(self, const double *x, double *work) noexcept nogil
     cdef void regauge(self) noexcept nogil
@@ -65,18 +63,6 @@ cdef inline void note_reward(Moments *moments, double reward, double discount) n
     moments.weight = kept + 1
     moments.mean += gap / moments.weight
     moments.squares = discount * moments.squares + gap * gap * (kept / moments.weight)
-
-
-cdef inline void note_rewards(Moments *moments, const double *rewards, Py_ssize_t n) noexcept:
-    """With no discount."""
-    cdef double mean = moments.mean if moments.weight > 0 else rewards[0], total = 0, squares = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        total += rewards[i] - mean
-        squares += (rewards[i] - mean) * (rewards[i] - mean)
-    moments.weight += n
-    moments.mean = mean + total / moments.weight
-    moments.squares += max(squares - total * (total / moments.weight), 0.0)
 
 
 cdef inline void add_moments(Moments *moments, Moments more) noexcept nogil:

@@ -1,6 +1,6 @@
 """The units of features and rewards, as the data show them."""
 
-from fastbandit_core.numerics.kernels.table cimport FAR, kernels
+from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.numerics.ud_covariance cimport padded
 
 
@@ -34,25 +34,6 @@ cdef class Scales(Stateful):
                 self.gauge[j] = unit_gauge(self, j)
                 self.unseen -= 1
         return is_far or (entries > 0 and self.rows == 1)
-
-    cdef bint skim(self, const double *rows, Py_ssize_t n, double *work) noexcept:
-        cdef double *counts = work + padded(self.dim)
-        cdef double *peaks = counts + padded(self.dim)
-        cdef double entries = 0
-        cdef Py_ssize_t i, j, empty = 0
-        kernels.count_rows(rows, n, self.dim, work, counts, peaks)
-        for j in range(self.dim):
-            if peaks[j] * self.gauge[j] > FAR or (self.gauge[j] == 0 and counts[j] > 0):
-                return False
-            entries += counts[j]
-        for i in range(n):
-            for j in range(self.dim):
-                if is_seen(rows[i * self.dim + j]):
-                    break
-            else:
-                empty += 1
-        self.add(work, counts, n - empty, <int64_t> entries)
-        return True
 
     cdef bint would_regauge(self, const double *x, double *work) noexcept nogil:
         cdef int is_far

@@ -29,7 +29,6 @@ static const Kernels table = {
     .factor_variances = factor_variances,
     .fold_rows = fold_rows,
     .count_row = count_row,
-    .count_rows = count_rows,
     .add_cross = add_cross,
     .product = product,
     .upper_product = upper_product,

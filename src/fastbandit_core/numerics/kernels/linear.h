@@ -295,26 +295,6 @@ static ptrdiff_t count_row(const double *x, ptrdiff_t n, const double *gauge,
     return entries;
 }
 
-static void count_rows(const double *rows, ptrdiff_t k, ptrdiff_t n, double *squares,
-                       double *counts, double *peaks) {
-    for (ptrdiff_t first = 0; first < n; first += 8) {
-        double sums[8] = {0}, seen[8] = {0};
-        int64_t tops[8] = {0};
-        EACH(row, k) {
-            ROLLED EACH(i, 8) {
-                double x = rows[row * n + first + i], square = x * x;
-                int64_t size = bits_of(x) & INT64_MAX;
-                sums[i] += square;
-                seen[i] += square > 1e-200 ? 1.0 : 0.0;
-                tops[i] = size > tops[i] ? size : tops[i];
-            }
-        }
-        memcpy(squares + first, sums, sizeof sums);
-        memcpy(counts + first, seen, sizeof seen);
-        memcpy(peaks + first, tops, sizeof tops);
-    }
-}
-
 static void lane_tops(const double *rows, ptrdiff_t k, ptrdiff_t stride, const double *shifts,
                       ptrdiff_t *out) {
     double tops[16];

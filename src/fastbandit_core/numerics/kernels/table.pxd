@@ -75,12 +75,6 @@ cdef extern from "fastbandit_kernels.h" nogil:
             const double *x, Py_ssize_t n, const double *gauge, double *squares, double *counts,
             int *is_far
         ) noexcept nogil
-        # Each column's sum of squares, nonzeros and largest size, and then junk as padding. The
-        # rows have no padding, but 7 more entries must follow the last.
-        void (*count_rows)(
-            const double *rows, Py_ssize_t k, Py_ssize_t n, double *squares, double *counts,
-            double *peaks
-        ) noexcept nogil
         # out += sign left^T right, for k rows of 8 in left and of n, a multiple of 8, in right.
         void (*add_cross)(
             const double *left, Py_ssize_t left_stride, const double *right,
