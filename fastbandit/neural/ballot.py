@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbandit_core.neural.winners import TOGETHER, sole_winners
-
 if TYPE_CHECKING:
     from fastbandit._typing import Flags, Floats, Integers
 
@@ -44,7 +42,6 @@ class Ballot:
     score: Callable[[Floats], NDArray[Any]]  # indices -> a row of scores for each
     indices: Callable[[np.random.Generator, int], Floats]
     certain: bool  # the scores ignore the index
-    terms: NDArray[Any] | None = None  # if scores are linear in the index, each row's weights on it
 
     def select(self, rng: np.random.Generator) -> int:
         best = self.rows[self.positions[best_of(self.score(self.indices(rng, 1))[0], rng)]]
@@ -68,20 +65,9 @@ class Ballot:
 
     def _winners(self, draws: int, rng: np.random.Generator) -> Iterator[Integers | Flags]:
         """For some indices at a time, each one's best row; or if any tie, a mask of the best."""
-        at_once = scored = math.ceil(SCORES_AT_ONCE / len(self.positions))
-        if (terms := self.terms) is not None:
-            at_once += -at_once % TOGETHER
-            scored = min(at_once, 2 * scored)  # one piece, unless there are very many rows
-            terms = (
-                np.ascontiguousarray(terms) if self._firsts is None else terms.take(self._firsts, 0)
-            )
+        at_once = math.ceil(SCORES_AT_ONCE / len(self.positions))
         for done in range(0, draws, at_once):
-            indices = self.indices(rng, min(at_once, draws - done))
-            if terms is not None and (winners := sole_winners(terms, indices)) is not None:
-                yield winners
-                continue
-            for first in range(0, len(indices), scored):
-                yield self._best(self.score(indices[first : first + scored]))
+            yield self._best(self.score(self.indices(rng, min(at_once, draws - done))))
 
     def _best(self, scores: NDArray[Any]) -> Integers | Flags:
         scores = scores if self._firsts is None else scores.take(self._firsts, 1)

@@ -210,7 +210,7 @@ class NeuralBandit(Learner):
         def product(indices: Floats) -> NDArray[np.float32]:
             return nn.functional.linear(torch.from_numpy(indices), terms).numpy()
 
-        return Ballot(rows, positions, product, self._indices, certain, terms.numpy())
+        return Ballot(rows, positions, product, self._indices, certain)
 
     def select(self, features: Any, available: Any = None) -> int:
         """Choose among options, given one row of features for each. Return the row's position.

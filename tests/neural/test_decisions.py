@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 from fastbandit import neural
 from fastbandit.neural.ballot import Ballot
 from fastbandit_core.neural import sphere
-from fastbandit_core.neural.winners import sole_winners
 from tests.neural.test_bandit import AGENTS, SMALL, X, Y, trained
 from tests.stats import assert_frequencies, assert_mean
 
@@ -102,22 +101,6 @@ def test_an_offer_is_treated_as_its_rows_alone_would_be(standardise):
         assert first.select(rows, offer) == offer[second.select(rows[offer])]
 
 
-@pytest.mark.kernels
-@pytest.mark.parametrize("draws", [1, 64, 203])
-@pytest.mark.parametrize("n", [1, 2, 10, 70])
-def test_sole_winners_are_those_of_argmax(n, draws):
-    rng = np.random.default_rng(n)
-    terms, indices = (rng.standard_normal((rows, 5), np.float32) for rows in (n, draws))
-    expected = (indices.astype(float) @ terms.T).argmax(1)
-    assert sole_winners(terms, indices).tolist() == expected.tolist()
-    for row in range(n):
-        found = sole_winners(np.vstack([terms, terms[row]]), indices)
-        assert found is None if row in expected else found.tolist() == expected.tolist()
-    for bad in np.nan, np.inf:
-        terms[-1, 2] = bad
-        assert sole_winners(terms, indices) is None
-
-
 @pytest.mark.parametrize("cls", AGENTS)
 def test_a_diverged_network_says_so(cls):
     agent = trained(cls)
@@ -136,7 +119,7 @@ def test_many_rows_that_tie_are_scored_a_few_indices_at_a_time():
         return indices @ terms.T
 
     rows = np.arange(n, dtype=float)[:, None]
-    ballot = Ballot(rows, np.arange(n), score, lambda rng, k: terms[:k], False, terms)
+    ballot = Ballot(rows, np.arange(n), score, lambda rng, k: terms[:k], False)
     assert_allclose(ballot.chances(70, np.random.default_rng(0)), 1 / n)
     assert sum(sizes) == 70
     assert max(sizes) * n <= 2**18

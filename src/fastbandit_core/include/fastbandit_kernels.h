@@ -71,8 +71,6 @@ typedef struct {
     int (*standardise)(
         const double *x, ptrdiff_t n, const double *means, const double *inverses, float reach,
         float *out);
-    void (*best_rows)(
-        const float *rows, int32_t k, ptrdiff_t n, const float *columns, int32_t *out);
 } Kernels;
 
 /* Each returns its table, or NULL if this processor or compiler cannot run it. */

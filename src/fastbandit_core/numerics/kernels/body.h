@@ -36,5 +36,4 @@ static const Kernels table = {
     .add_squares = add_squares,
     .matern = matern,
     .standardise = standardise,
-    .best_rows = best_rows,
 };

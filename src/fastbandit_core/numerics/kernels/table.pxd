@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport uint64_t
 
 
 cdef extern from "fastbandit_kernels.h" nogil:
@@ -110,10 +110,6 @@ cdef extern from "fastbandit_kernels.h" nogil:
         int (*standardise)(
             const double *x, Py_ssize_t n, const double *means, const double *inverses,
             float reach, float *out
-        ) noexcept nogil
-        # For each of BLOCK columns of n, the row whose product with it is greatest; -1 for a tie.
-        void (*best_rows)(
-            const float *rows, int32_t k, Py_ssize_t n, const float *columns, int32_t *out
         ) noexcept nogil
 
 
