@@ -1,27 +1,26 @@
 cimport cython
 
-from fastbandit_core.base.state cimport Stateful, Snapshot
+from fastbandit_core.base.state cimport Snapshot, Stateful
 
 
-# Lets a long loop answer Ctrl-C. Make it last before the loop, and `spend` inside it. A loop that
-# changes a part goes in a `with` block, which undoes it on any exception. A short loop is neither
-# saved nor interrupted.
+# This lets a long loop answer Ctrl-C. Make it just before the loop, and call `poll` inside it. A
+# loop that changes state goes in a `with` block, which undoes the change on any exception. A short
+# loop is neither copied nor interrupted. Every cost is a rough count of multiplications.
 @cython.final
 cdef class InterruptGuard:
     cdef Snapshot before
     cdef bint is_long
-    cdef double since_check
+    cdef double cost_since_check
     cdef void **slot
     cdef object error
 
-    cdef int spend(self, double cost) except -1 nogil
-    # `spend` for code that cannot raise: on True it gives up, and the block raises at its end.
-    cdef bint is_cut(self, double cost) noexcept nogil
-    cdef void listen(self) noexcept with gil
-    cdef int give_up(self) except -1 with gil
+    cdef int poll(self, double cost) except -1 nogil  # `cost` is the work since the last call.
+    # This is `poll` for code that cannot raise. If it is true, stop: the block raises at its end.
+    cdef bint is_interrupted(self, double cost) noexcept nogil
+    cdef void check_signals(self) noexcept with gil
+    cdef int raise_error(self) except -1 with gil
 
 
-# Costs are rough counts of multiplications.
-cdef InterruptGuard begin_reading(double cost)
-# The caller holds the part's lock. While a long batch lasts, `slot` points to it.
-cdef InterruptGuard begin_batch(Stateful part, double cost, void **slot)
+cdef InterruptGuard guard_reading(double cost)
+# The caller holds the owner's lock. While a long change lasts, `slot` points to its guard.
+cdef InterruptGuard guard_change(Stateful owner, double cost, void **slot)

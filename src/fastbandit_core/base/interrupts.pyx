@@ -2,7 +2,7 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 
-cdef double LONG = 1e8  # some tens of milliseconds
+cdef double LONG = 1e8  # This many multiplications take some tens of milliseconds.
 
 
 cdef class InterruptGuard:
@@ -19,36 +19,36 @@ cdef class InterruptGuard:
         if kind is None and self.error is not None:
             raise self.error
 
-    cdef int spend(self, double cost) except -1 nogil:
-        return self.give_up() if self.is_long and self.is_cut(cost) else 0
+    cdef int poll(self, double cost) except -1 nogil:
+        return self.raise_error() if self.is_long and self.is_interrupted(cost) else 0
 
-    cdef bint is_cut(self, double cost) noexcept nogil:
-        self.since_check += cost
-        if self.since_check > LONG / 100 and self.error is None:
-            self.listen()
+    cdef bint is_interrupted(self, double cost) noexcept nogil:
+        self.cost_since_check += cost
+        if self.cost_since_check > LONG / 100 and self.error is None:
+            self.check_signals()
         return self.error is not None
 
-    cdef void listen(self) noexcept with gil:
-        self.since_check = 0
+    cdef void check_signals(self) noexcept with gil:
+        self.cost_since_check = 0
         try:
             PyErr_CheckSignals()
         except BaseException as error:
             self.error = error
 
-    cdef int give_up(self) except -1 with gil:
+    cdef int raise_error(self) except -1 with gil:
         raise self.error
 
 
-cdef InterruptGuard begin_reading(double cost):
-    cdef InterruptGuard batch = InterruptGuard.__new__(InterruptGuard)
-    batch.is_long = cost > LONG
-    return batch
+cdef InterruptGuard guard_reading(double cost):
+    cdef InterruptGuard guard = InterruptGuard.__new__(InterruptGuard)
+    guard.is_long = cost > LONG
+    return guard
 
 
-cdef InterruptGuard begin_batch(Stateful part, double cost, void **slot):
+cdef InterruptGuard guard_change(Stateful owner, double cost, void **slot):
     if slot[0] != NULL:
         raise RuntimeError("an agent cannot be taught from inside one of its own calls")
-    cdef InterruptGuard batch = begin_reading(cost)
-    if batch.is_long:
-        batch.before, batch.slot = Snapshot(part), slot
-    return batch
+    cdef InterruptGuard guard = guard_reading(cost)
+    if guard.is_long:
+        guard.before, guard.slot = Snapshot(owner), slot
+    return guard

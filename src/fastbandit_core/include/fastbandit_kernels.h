@@ -1,11 +1,17 @@
-/* The table of vector kernels. Each instruction set fills one from the same source, body.h. */
+/* The table of vector kernels. Each instruction set fills one from the same source, body.h.
+   numerics/kernels/table.pxd says what each kernel does. */
 #ifndef FASTBANDIT_KERNELS_H
 #define FASTBANDIT_KERNELS_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-enum { STREAMS = 8, BLOCK = 64, FOLDED_ROWS = 40, FAR = 1000 };
+enum {
+    STREAMS = 8,          /* This many random number generators run side by side. */
+    BLOCK = 64,           /* This many variates are made at once. */
+    FOLDED_ROWS = 40,     /* This many rows enter a QR factor at once. It is a multiple of 8. */
+    OUTLIER_SCALES = 1000 /* A feature this many times its scale is an outlier. */
+};
 
 typedef struct {
     uint64_t words[4][STREAMS];
@@ -13,7 +19,7 @@ typedef struct {
 
 typedef struct {
     double normals[BLOCK], uniforms[BLOCK];
-    double sure_offsets[BLOCK]; /* above this offset the trial is certainly accepted */
+    double sure_offsets[BLOCK]; /* Above this offset the trial is certainly accepted. */
 } GammaTrials;
 
 typedef struct {
@@ -34,24 +40,24 @@ typedef struct {
         double *rows, ptrdiff_t k, ptrdiff_t n, const double *left, const double *right);
     int (*all_within)(const double *x, ptrdiff_t n, double limit);
     ptrdiff_t (*find_top)(const double *x, ptrdiff_t n, ptrdiff_t *ties);
-    double (*factor_update)(
+    double (*ud_update)(
         double *columns, double *diagonal, ptrdiff_t n, ptrdiff_t stride,
         const double *x, double noise, double *gain);
-    void (*factor_draw)(
+    void (*ud_draw)(
         const double *columns, const double *diagonal, ptrdiff_t n, ptrdiff_t stride,
         double *z, double *out);
-    double (*gauged_dot)(
-        const double *x, const double *gauge, const double *w, ptrdiff_t n, double *out);
-    double (*factor_variance)(
+    double (*scaled_dot)(
+        const double *x, const double *inverse_scales, const double *w, ptrdiff_t n, double *out);
+    double (*ud_variance)(
         const double *columns, const double *diagonal, ptrdiff_t n, ptrdiff_t stride,
         const double *x);
-    void (*factor_variances)(
+    void (*ud_variances)(
         const double *columns, const double *diagonal, ptrdiff_t n, ptrdiff_t stride,
-        const double *rows, ptrdiff_t k, const double *gauge, double *work, double *out);
+        const double *rows, ptrdiff_t k, const double *inverse_scales, double *work, double *out);
     void (*fold_rows)(double *triangle, ptrdiff_t n, ptrdiff_t stride, double *block);
-    ptrdiff_t (*count_row)(
-        const double *x, ptrdiff_t n, const double *gauge, double *squares, double *counts,
-        int *is_far);
+    ptrdiff_t (*count_features)(
+        const double *x, ptrdiff_t n, const double *inverse_scales, double *squares,
+        double *counts, int *has_outlier);
     void (*add_cross)(
         const double *left, ptrdiff_t left_stride, const double *right, ptrdiff_t right_stride,
         ptrdiff_t k, ptrdiff_t n, double sign, double *out, ptrdiff_t stride);
@@ -61,15 +67,15 @@ typedef struct {
     void (*upper_product)(
         const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride, const double *right,
         ptrdiff_t m, double *out);
-    void (*lane_tops)(
+    void (*lane_argmax)(
         const double *rows, ptrdiff_t k, ptrdiff_t stride, const double *shifts, ptrdiff_t *out);
 
     void (*add_squares)(
-        const double *places, ptrdiff_t n, double x, double rate, int unordered, double *out);
+        const double *points, ptrdiff_t n, double x, double rate, int unordered, double *out);
     void (*matern)(double *squares, ptrdiff_t n, double height, double level, double *slopes);
 
     int (*standardise)(
-        const double *x, ptrdiff_t n, const double *means, const double *inverses, float reach,
+        const double *x, ptrdiff_t n, const double *means, const double *inverses, float limit,
         float *out);
 } Kernels;
 

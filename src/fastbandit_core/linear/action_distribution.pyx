@@ -10,7 +10,7 @@ from fastbandit_core.base.arrays cimport address
 from fastbandit_core.numerics.top_k cimport top_k
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.numerics.argmax cimport weighted_choice, finite_argmax
-from fastbandit_core.base.interrupts cimport InterruptGuard, begin_reading
+from fastbandit_core.base.interrupts cimport InterruptGuard, guard_reading
 from fastbandit_core.rng cimport exponential, uniform
 
 from fastbandit_core.base import checks
@@ -71,12 +71,12 @@ cdef class ActionDistribution:
 
     cdef int tally(self, Py_ssize_t draws, Rng *rng) except -1:
         cdef Rule plain = Rule(0, 0)
-        cdef InterruptGuard batch = begin_reading(draws * self.cost)
+        cdef InterruptGuard batch = guard_reading(draws * self.cost)
         cdef Py_ssize_t winner, _
         for _ in range(draws):
             winner = self.vote(&plain, rng)
             self.odds[winner] += 1
-            batch.spend(self.cost)
+            batch.poll(self.cost)
         return 0
 
     cdef int refuse(self) except -1:
@@ -105,12 +105,12 @@ cdef class ActionDistribution:
         """Set `odds` to the chances of those on offer. Return whether they are estimates."""
         cdef JointNormal law = self.law(draws) if self.random else None
         cdef bint estimated = self.random and not (
-            self.integrate() if law is None else law.narrow(self.odds)
+            self.integrate() if law is None else law.try_exact(self.odds)
         )
         cdef double total = draws if estimated else 1
         cdef Py_ssize_t i
         if estimated and law is not None:
-            law.tally(draws, rng, self.odds)
+            law.count_best(draws, rng, self.odds)
         elif estimated:
             self.tally(draws, rng)
         elif not self.random:
@@ -143,10 +143,10 @@ cdef class ActionDistribution:
         cdef double chance = self.odds[choice], longest = <double> PATIENCE * draws
         cdef InterruptGuard batch
         if estimated and self.rule.explore == 0 and chance * draws < 1.5:
-            batch = begin_reading(longest * self.cost)
+            batch = guard_reading(longest * self.cost)
             while wait < longest and self.vote(&self.rule, rng) != choice:
                 wait += 1
-                batch.spend(self.cost)
+                batch.poll(self.cost)
             chance = 1.0 / wait
         return self.label(choice), min(chance, 1.0)
 

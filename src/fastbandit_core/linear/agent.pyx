@@ -13,7 +13,7 @@ from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.linear.action_distribution cimport with_share
 from fastbandit_core.linear.base cimport branch
-from fastbandit_core.base.interrupts cimport InterruptGuard, begin_reading
+from fastbandit_core.base.interrupts cimport InterruptGuard, guard_reading
 from fastbandit_core.numerics.ud_covariance cimport padded
 from fastbandit_core.base.features cimport ANY, SOME, Rows, is_sparse
 from fastbandit_core.numerics.joint_normal cimport LANES
@@ -155,7 +155,7 @@ cdef class LinearAgent(Scorer):
         draws, held = np.empty((n, self.dim)), aligned(padded(self.dim) * LANES * (n >= LANES))
         cdef double *out = <double *> address(draws)
         cdef double *lanes = <double *> address(held)
-        cdef InterruptGuard batch = begin_reading(n * self.posterior.cost)
+        cdef InterruptGuard batch = guard_reading(n * self.posterior.cost)
         cdef double spread = self.posterior.spread()
         cdef Py_ssize_t i, j, dim = self.dim, together = n - n % LANES
         for i in range(<Py_ssize_t> n):
@@ -167,7 +167,7 @@ cdef class LinearAgent(Scorer):
                     self.posterior.many_weights(spread, NULL, 0, &self.sampler, lanes)
                 for j in range(dim):
                     out[i * dim + j] = lanes[j * LANES + i % LANES]
-            batch.spend(self.posterior.cost)
+            batch.poll(self.posterior.cost)
         return draws
 
     def covariance(self):

@@ -6,7 +6,7 @@ from libc.math cimport isfinite
 
 from fastbandit_core.base.component cimport require_built
 from fastbandit_core.agent cimport Offer, check_probabilities, check_probability, to_number
-from fastbandit_core.base.interrupts cimport begin_batch, begin_reading
+from fastbandit_core.base.interrupts cimport guard_change, guard_reading
 from fastbandit_core.base.features cimport ANY
 from fastbandit_core.rng cimport seed_stream
 
@@ -46,7 +46,7 @@ cdef class FeatureAgent(Agent):
         if offer.dim != self.dim:
             raise ValueError(f"the agent has dim {self.dim}, but the environment has {offer.dim}")
         if self.n_posteriors * self.posterior.refit_cost > SLOW:
-            self.watch = begin_reading(SLOW)
+            self.watch = guard_reading(SLOW)
 
     cdef bint takes(self, double reward) noexcept nogil:
         return self.posterior.low <= reward <= self.posterior.high
@@ -59,7 +59,7 @@ cdef class FeatureAgent(Agent):
         self.pool.batch = <void *> self.watch
         self.absorb(outcome)
         self.pool.batch = NULL
-        return self.watch.spend(0)
+        return self.watch.poll(0)
 
     cdef int check_reward(self, double reward, Py_ssize_t row) except -1 nogil:
         return 0 if FeatureAgent.takes(self, reward) else refuse_reward(self.posterior, reward, row)
@@ -102,7 +102,7 @@ cdef class FeatureAgent(Agent):
             stall = stall or own_stall(self, arm, rows.data + i * self.dim, rewards[i], sizes[arm])
         prepared = [(<LinearPosterior> self.posterior_of(i)).prepare(sizes[i]) for i in range(n)]
         cdef Outcome outcome = Outcome(0, 0, 0, NULL)
-        cdef InterruptGuard batch = begin_batch(self, rows.n * cost + stall, &self.pool.batch)
+        cdef InterruptGuard batch = guard_change(self, rows.n * cost + stall, &self.pool.batch)
         with batch:
             for i in range(n):
                 (<LinearPosterior> self.posterior_of(i)).defer(prepared[i])
@@ -111,7 +111,7 @@ cdef class FeatureAgent(Agent):
                     outcome.arm, outcome.reward = 0 if arms == NULL else arms[i], rewards[i]
                     outcome.features = rows.data + i * self.dim
                     self.absorb(&outcome)
-                    batch.spend(cost)
+                    batch.poll(cost)
             finally:
                 for i in range(n):
                     (<LinearPosterior> self.posterior_of(i)).settle(&self.rng)

@@ -7,12 +7,12 @@ from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.base.arm_indices cimport ArmIndices
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.base cimport FeatureAgent
-from fastbandit_core.base.interrupts cimport InterruptGuard, begin_batch
+from fastbandit_core.base.interrupts cimport InterruptGuard, guard_change
 from fastbandit_core.base.features cimport Reader
 from fastbandit_core.linear.sufficient_stats cimport SufficientStats, check_additive, check_pupil, lesson_of
 from fastbandit_core.linear.panel cimport Panel
 from fastbandit_core.linear.ridge cimport Ridge
-from fastbandit_core.linear.scales cimport add_moments
+from fastbandit_core.numerics.moments cimport add_moments
 
 from fastbandit_core.base import checks
 
@@ -72,7 +72,7 @@ def merge(LinearAgent agent not None, other, since):
     cdef InterruptGuard batch
     with agent.lock:
         lesson.reorder(agent.reader.order_in(names))
-        batch = begin_batch(agent, lesson.cost, &agent.posterior.own.batch)
+        batch = guard_change(agent, lesson.cost, &agent.posterior.own.batch)
         with batch:
             agent.reader.learn_names(names)
             lesson.teach(agent.posterior, &agent.rng, batch)
@@ -115,7 +115,7 @@ def merge_arms(Panel agent not None, other, since):
         for lesson in lessons:
             lesson.reorder(order)
             cost += lesson.cost
-        batch = begin_batch(agent, cost, &agent.pool.batch)
+        batch = guard_change(agent, cost, &agent.pool.batch)
         with batch:
             agent.reader.learn_names(names)
             for lesson in lessons:

@@ -8,7 +8,7 @@ from fastbandit_core.base.component cimport require_built
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.action_distribution cimport ActionDistribution
-from fastbandit_core.base.interrupts cimport InterruptGuard, begin_batch
+from fastbandit_core.base.interrupts cimport InterruptGuard, guard_change
 from fastbandit_core.linear.particle_posterior cimport ParticlePosterior, particles_of
 from fastbandit_core.base.features cimport SOME, SparseRows, is_sparse
 from fastbandit_core.numerics.joint_normal cimport JointNormal
@@ -103,8 +103,8 @@ cdef class SparseBallot(ActionDistribution):
         cdef JointNormal law = JointNormal(self.n, self.cloud.n_normals)
         cdef Py_ssize_t i
         for i in range(self.n):
-            law.centres[i] = self.cloud.load_sparse(self.rows, i, law.loadings + i * law.stride)
-        return law.if_tame()
+            law.means[i] = self.cloud.load_sparse(self.rows, i, law.loadings + i * law.stride)
+        return law.if_well_scaled()
 
 
 cdef class EnsemblePlusPlus(LinearAgent):
@@ -141,11 +141,11 @@ cdef class EnsemblePlusPlus(LinearAgent):
         cdef Py_ssize_t i
         cdef InterruptGuard batch
         with self.lock:
-            batch = begin_batch(self, total, &self.cloud.own.batch)
+            batch = guard_change(self, total, &self.cloud.own.batch)
             with batch:
                 for i in range(rows.n):
                     self.cloud.add_sparse(rows, i, rewards[i], &self.rng, &work[0, 0])
-                    batch.spend(cost * (rows.ends[i] - rows.starts[i] + 1))
+                    batch.poll(cost * (rows.ends[i] - rows.starts[i] + 1))
 
     @property
     def factor(self):

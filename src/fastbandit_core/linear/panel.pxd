@@ -4,7 +4,8 @@ from fastbandit_core.agent cimport Offer
 from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.base cimport FeatureAgent
-from fastbandit_core.linear.scales cimport Moments, Pool
+from fastbandit_core.linear.scales cimport Pool
+from fastbandit_core.numerics.moments cimport Moments
 from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.rng cimport Rng
 

@@ -15,9 +15,8 @@ from fastbandit_core.linear.action_distribution cimport Rule, pick, refuse_overf
 from fastbandit_core.linear.base cimport SLOW, branch
 from fastbandit_core.numerics.ud_covariance cimport padded
 from fastbandit_core.linear.posterior cimport LinearPosterior
-from fastbandit_core.linear.scales cimport (
-    DOUBT, add_moments, has_outgrown, noise_guess, note_reward
-)
+from fastbandit_core.linear.scales cimport DOUBT, has_outgrown, noise_guess
+from fastbandit_core.numerics.moments cimport add_moments, add_value
 from fastbandit_core.rng cimport next_bits, normal
 from fastbandit_core.base.state cimport all_arrays, copy_state
 
@@ -158,7 +157,7 @@ cdef class Panel(FeatureAgent):
 
     cdef void absorb(self, const Outcome *outcome) noexcept nogil:
         cdef Py_ssize_t arm
-        note_reward(&self.pool.rewards, outcome.reward, self.posterior.discount)
+        add_value(&self.pool.rewards, outcome.reward, self.posterior.discount)
         (<LinearAgent> self.members[outcome.arm]).absorb(outcome)
         for arm in range(self.n_arms if self.posterior.discount < 1 else 0):
             if arm != outcome.arm:
@@ -179,7 +178,7 @@ cdef class Panel(FeatureAgent):
         if cost <= SLOW:
             return 0
         for i in range(n):
-            note_reward(&pooled, rewards[i], self.posterior.discount)
+            add_value(&pooled, rewards[i], self.posterior.discount)
             if has_outgrown(&pooled, &self.scaled_to):
                 return cost
         for i in range(self.n_arms if self.posterior.discount < 1 else 0):

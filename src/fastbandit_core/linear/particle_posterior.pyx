@@ -9,7 +9,8 @@ from libc.string cimport memcpy, memset
 from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.numerics.ud_covariance cimport padded
-from fastbandit_core.linear.scales cimport is_seen, noise_guess, note_reward, unit_gauge
+from fastbandit_core.linear.scales cimport is_seen, noise_guess, unit_gauge
+from fastbandit_core.numerics.moments cimport add_value
 
 # The gain trusts the particles' covariance and its diagonal equally where a row has this many
 # nonzeros for each particle. With more trust, some runs' clouds collapse.
@@ -113,7 +114,7 @@ cdef class ParticlePosterior(LinearPosterior):
         cdef double *joint = work + n
         cdef double error, variance, alone, noise, blend, share
         self.count += 1
-        note_reward(&self.own.rewards, y, 1)
+        add_value(&self.own.rewards, y, 1)
         kernels.row_dots(x, 1, n, mean, &error)
         error = y - error
         memset(move, 0, width * sizeof(double))

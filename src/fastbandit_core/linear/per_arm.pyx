@@ -18,12 +18,12 @@ from fastbandit_core.finite.quadrature cimport probabilities_best
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.linear.agent cimport LinearAgent
 from fastbandit_core.linear.action_distribution cimport ActionDistribution, or_any, pick, refuse_overflow
-from fastbandit_core.base.interrupts cimport InterruptGuard, begin_reading
+from fastbandit_core.base.interrupts cimport InterruptGuard, guard_reading
 from fastbandit_core.numerics.ud_covariance cimport padded
 from fastbandit_core.base.features cimport ANY, Rows
 from fastbandit_core.linear.panel cimport Panel
 from fastbandit_core.linear.posterior cimport LinearPosterior
-from fastbandit_core.linear.scales cimport Moments
+from fastbandit_core.numerics.moments cimport Moments
 from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.rng cimport Rng
 from fastbandit_core.base.state cimport copy_state
@@ -88,7 +88,7 @@ cdef int choose_tile(
     if not kernels.all_within(scores, n_arms * STRIDE, DBL_MAX):
         refuse_overflow()
     for i in range(0, n, 16):
-        kernels.lane_tops(scores + i, n_arms, STRIDE, scores + n_arms * STRIDE, tops + i)
+        kernels.lane_argmax(scores + i, n_arms, STRIDE, scores + n_arms * STRIDE, tops + i)
     for i in range(n):
         if tops[i] >= 0 and panel.rule.temperature == 0:
             out[i] = or_any(&panel.rule, tops[i], n_arms, &panel.rng)
@@ -115,7 +115,7 @@ cdef products(Panel panel, Rows rows):
         (<LinearPosterior> panel.posterior_of(i)).weights(0, NULL, 0, NULL, mean)
         for j in range(dim):
             weights[j * width + i] = mean[j]
-    cdef InterruptGuard batch = begin_reading(<double> rows.n * dim * width)
+    cdef InterruptGuard batch = guard_reading(<double> rows.n * dim * width)
     for j in range(0, rows.n, <Py_ssize_t> BAND):
         n = min(BAND, rows.n - j)
         into = out + j * n_arms if width == n_arms else band
@@ -123,7 +123,7 @@ cdef products(Panel panel, Rows rows):
         for i in range(n if into == band else 0):
             for arm in range(n_arms):
                 out[(j + i) * n_arms + arm] = band[i * width + arm]
-        batch.spend(<double> BAND * dim * width)
+        batch.poll(<double> BAND * dim * width)
     return found
 
 
@@ -177,13 +177,13 @@ cdef class PerArm(Panel):
         with self.lock:
             tile = aligned(self.n_arms * (STRIDE + 1))
             cost = <double> self.n_arms * self.posterior.cost
-            batch = begin_reading(rows.n * cost)
+            batch = guard_reading(rows.n * cost)
             self.pool_noise()
             while done < rows.n:
                 n = min(TILE, rows.n - done)
                 choose_tile(self, rows.data + done * self.dim, n, tile, out + done)
                 done += n
-                batch.spend(n * cost)
+                batch.poll(n * cost)
             return self.names.labels_at(choices)
 
     def probabilities(self, context, available=None, draws=20_000):

@@ -8,7 +8,8 @@ from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.numerics.ud_covariance cimport padded
 from fastbandit_core.numerics.joint_normal cimport LANES
-from fastbandit_core.linear.scales cimport is_seen, power_of, row_square
+from fastbandit_core.linear.scales cimport is_seen, row_square
+from fastbandit_core.numerics.moments cimport mean_square_of
 
 from fastbandit_core.base import checks
 
@@ -104,7 +105,7 @@ cdef class LinearPosterior(Stateful):
 
     cdef double prior_guess(self) noexcept nogil:
         # Before its own data, a row's mean reward may be about as large as any reward has been.
-        cdef double power = max(power_of(&self.pool.rewards), self.sigma * self.sigma)
+        cdef double power = max(mean_square_of(&self.pool.rewards), self.sigma * self.sigma)
         return (power if power >= 1e-220 else 1) / row_square(self.scales)
 
     cdef void rescale(self, Rng *rng) noexcept nogil:
@@ -164,7 +165,7 @@ cdef class LinearPosterior(Stateful):
 
     cdef double centre(self, const double *x) noexcept nogil:
         cdef const double *gauge = &self.scales.gauge[0]
-        return kernels.gauged_dot(x, gauge, &self.mean[0], padded(self.dim), &self.row[0])
+        return kernels.scaled_dot(x, gauge, &self.mean[0], padded(self.dim), &self.row[0])
 
     cdef double deviation(self, const double *x) noexcept nogil:
         return -1

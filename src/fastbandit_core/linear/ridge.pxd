@@ -1,7 +1,7 @@
 from fastbandit_core.numerics.streaming_qr cimport StreamingQR
 from fastbandit_core.numerics.ud_covariance cimport UDCovariance
 from fastbandit_core.linear.posterior cimport LinearPosterior
-from fastbandit_core.linear.scales cimport Moments
+from fastbandit_core.numerics.moments cimport Moments
 from fastbandit_core.rng cimport Rng
 
 

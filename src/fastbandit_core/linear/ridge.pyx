@@ -8,9 +8,8 @@ from libc.string cimport memcpy, memset
 from fastbandit_core.base.arrays cimport address
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.base.interrupts cimport InterruptGuard
-from fastbandit_core.linear.scales cimport (
-    DOUBT, has_outgrown, holdback, is_seen, noise_guess, note_reward, row_square
-)
+from fastbandit_core.linear.scales cimport DOUBT, has_outgrown, holdback, is_seen, noise_guess, row_square
+from fastbandit_core.numerics.moments cimport add_value
 from fastbandit_core.rng cimport normal
 
 MAX_DIM = 10_000
@@ -84,7 +83,7 @@ cdef class Ridge(LinearPosterior):
     cdef bint note(self, const double *x, double y) noexcept nogil:
         self.count += 1
         self.fit.fade *= self.discount
-        note_reward(&self.own.rewards, y, self.discount)
+        add_value(&self.own.rewards, y, self.discount)
         return self.refits and (
             (self.scales.learned and self.scales.note(x))
             or self.is_due(self.count, self.fit.fade, &self.own.rewards)
@@ -98,7 +97,7 @@ cdef class Ridge(LinearPosterior):
         cdef double fade = self.fit.fade * self.discount ** <double> n
         if x == NULL:
             return fade < FADED
-        note_reward(&rewards, y, self.discount)
+        add_value(&rewards, y, self.discount)
         return self.is_due(self.count + n, fade, &rewards) or (
             self.scales.learned and self.scales.would_regauge(x, &self.factor.work[0])
         )
@@ -150,7 +149,7 @@ cdef class Ridge(LinearPosterior):
         self.fit.misfit += self.evidence.residual() / self.fit.noise
         for i in range(self.dim - 1, -1, -1):
             if self.pool.batch != NULL:
-                if (<InterruptGuard> self.pool.batch).is_cut(8 * self.cost):
+                if (<InterruptGuard> self.pool.batch).is_interrupted(8 * self.cost):
                     return  # the batch will put everything back
             source = &self.evidence.triangle[i, 0]
             if source[i] != 0:
@@ -204,7 +203,7 @@ cdef class Ridge(LinearPosterior):
 
     cdef void age(self, Rng *rng) noexcept nogil:
         self.own.rewards.weight *= self.discount
-        self.own.rewards.squares *= self.discount
+        self.own.rewards.m2 *= self.discount
         self.fit.fade *= self.discount
         if self.fit.fade < FADED:
             self.refit(rng)
@@ -243,7 +242,7 @@ cdef class Ridge(LinearPosterior):
 
     cdef double deviation(self, const double *x) noexcept nogil:
         LinearPosterior.centre(self, x)
-        cdef double variance = kernels.factor_variance(
+        cdef double variance = kernels.ud_variance(
             &self.factor.columns[0, 0], &self.factor.diagonal[0], self.dim, self.factor.stride,
             &self.row[0],
         )

@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 
 from fastbandit_core.base.arrays cimport address, aligned
 from fastbandit_core.numerics.kernels.table cimport kernels
-from fastbandit_core.base.interrupts cimport InterruptGuard, begin_reading
+from fastbandit_core.base.interrupts cimport InterruptGuard, guard_reading
 from fastbandit_core.numerics.joint_normal cimport LANES, JointNormal
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.rng cimport Rng
@@ -57,16 +57,16 @@ cdef class RowBallot(ActionDistribution):
         cdef double *root = <double *> address(held)
         posterior.unfold(root, law.stride)
         posterior.ungauge(posterior.reach(), self.rows, self.n, root, law.stride)
-        posterior.predict(self.rows, self.n, law.centres)
-        cdef InterruptGuard batch = begin_reading(<double> self.n * dim * depth)
+        posterior.predict(self.rows, self.n, law.means)
+        cdef InterruptGuard batch = guard_reading(<double> self.n * dim * depth)
         cdef Py_ssize_t first
         for first in range(0, self.n, 64):
             (kernels.upper_product if posterior.is_upper else kernels.product)(
                 self.rows + first * dim, min(self.n - first, 64), dim, dim, root, law.stride,
                 law.loadings + first * law.stride,
             )
-            batch.spend(64.0 * dim * depth)
-        return law.if_tame()
+            batch.poll(64.0 * dim * depth)
+        return law.if_well_scaled()
 
     cdef int tally(self, Py_ssize_t draws, Rng *rng) except -1:
         cdef Py_ssize_t lane
@@ -74,7 +74,7 @@ cdef class RowBallot(ActionDistribution):
         self.gather()
         held = aligned(self.agent.work_for_draws(self.n))
         cdef double *work = <double *> address(held)
-        cdef InterruptGuard batch = begin_reading(draws * self.cost)
+        cdef InterruptGuard batch = guard_reading(draws * self.cost)
         cdef Rng before = rng[0]
         while draws > 0:
             if not self.agent.draw_winners(self.rows, self.n, rng, work, winners):
@@ -83,5 +83,5 @@ cdef class RowBallot(ActionDistribution):
             for lane in range(min(draws, LANES)):
                 self.odds[winners[lane]] += 1
             draws -= LANES
-            batch.spend(LANES * self.cost)
+            batch.poll(LANES * self.cost)
         return 0

@@ -3,17 +3,11 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
 from fastbandit_core.base.state cimport Stateful
+from fastbandit_core.numerics.moments cimport Moments, mean_square_of, variance_of
 
 
 cdef enum:
     DOUBT = 2  # the rows that `noise_guess` counts for
-
-
-# The rewards so far.
-cdef struct Moments:
-    double weight   # their number, less what was forgotten
-    double mean
-    double squares  # about the mean
 
 
 # What sets the scale of a learned prior and noise: an agent's own rewards, or in PerArm, all arms'.
@@ -58,37 +52,9 @@ cdef inline double row_square(Scales scales) noexcept nogil:
     return <double> scales.entries / scales.rows if scales.rows > 0 else 1
 
 
-cdef inline void note_reward(Moments *moments, double reward, double discount) noexcept nogil:
-    cdef double gap = reward - moments.mean, kept = discount * moments.weight
-    moments.weight = kept + 1
-    moments.mean += gap / moments.weight
-    moments.squares = discount * moments.squares + gap * gap * (kept / moments.weight)
-
-
-cdef inline void add_moments(Moments *moments, Moments more) noexcept nogil:
-    """With its weight and squares negated, `more` is taken out."""
-    cdef double gap = more.mean - moments.mean, weight = moments.weight + more.weight
-    if weight <= 0:
-        moments[0] = Moments(0, 0, 0)
-        return
-    cdef double between = gap * gap * (moments.weight * more.weight / weight)
-    moments.squares = max(moments.squares + more.squares + between, 0.0)
-    moments.mean += gap * (more.weight / weight)
-    moments.weight = weight
-
-
-cdef inline double variance_of(const Moments *moments) noexcept nogil:
-    return moments.squares / max(moments.weight, 1.0)
-
-
-cdef inline double power_of(const Moments *moments) noexcept nogil:
-    """The mean square."""
-    return moments.mean * moments.mean + variance_of(moments)
-
-
 cdef inline bint has_outgrown(const Moments *now, const Moments *then) noexcept nogil:
     # Whole-number rewards would hit a round ratio exactly, in some units and not in others.
-    return variance_of(now) > 3.7183 * variance_of(then) or power_of(now) > 3.7183 * power_of(then)
+    return variance_of(now) > 3.7183 * variance_of(then) or mean_square_of(now) > 3.7183 * mean_square_of(then)
 
 
 cdef inline double holdback(double rows, double few) noexcept nogil:
@@ -98,7 +64,7 @@ cdef inline double holdback(double rows, double few) noexcept nogil:
 
 cdef inline double noise_guess(const Moments *moments) noexcept nogil:
     """The noise variance to assume before any fit. Equal rewards do not show that it is zero."""
-    cdef double power = power_of(moments), variance = variance_of(moments)
+    cdef double power = mean_square_of(moments), variance = variance_of(moments)
     if power < 1e-220:
         return 1  # the mean is zero, and a draw about zero chooses alike at any scale
     return variance if variance > 1e-28 * power else power / moments.weight

@@ -24,7 +24,7 @@ cdef class Scales(Stateful):
 
     cdef bint note(self, const double *x) noexcept nogil:
         cdef int is_far
-        cdef Py_ssize_t j, entries = kernels.count_row(
+        cdef Py_ssize_t j, entries = kernels.count_features(
             x, self.dim, &self.gauge[0], &self.squares[0], &self.counts[0], &is_far
         )
         self.entries += entries
@@ -37,7 +37,7 @@ cdef class Scales(Stateful):
 
     cdef bint would_regauge(self, const double *x, double *work) noexcept nogil:
         cdef int is_far
-        kernels.count_row(x, self.dim, &self.gauge[0], work, work + self.dim, &is_far)
+        kernels.count_features(x, self.dim, &self.gauge[0], work, work + self.dim, &is_far)
         return is_far or self.rows == 0
 
     cdef void add(

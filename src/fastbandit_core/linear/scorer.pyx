@@ -11,7 +11,7 @@ from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.linear.action_distribution cimport Rule, or_any, pick, refuse_overflow, with_share
 from fastbandit_core.linear.base cimport branch
 from fastbandit_core.numerics.ud_covariance cimport padded
-from fastbandit_core.numerics.joint_normal cimport LANES, find_winners
+from fastbandit_core.numerics.joint_normal cimport LANES, argmax_by_lane
 from fastbandit_core.rng cimport NORMAL, normal
 
 
@@ -112,7 +112,7 @@ cdef class Scorer(FeatureAgent):
         if not kernels.all_within(scores, n * LANES, DBL_MAX):
             return False
         memset(shifts, 0, n * sizeof(double))
-        find_winners(scores, shifts, n, shifts + n, rng, out)
+        argmax_by_lane(scores, shifts, n, shifts + n, rng, out)
         return True
 
     cdef int choose_many(

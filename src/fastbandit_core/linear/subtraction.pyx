@@ -2,12 +2,8 @@
 
 import numpy as np
 
-from libc.float cimport DBL_EPSILON
-from libc.math cimport sqrt
-
 from fastbandit_core.base.arrays cimport address
 from fastbandit_core.numerics.streaming_qr cimport StreamingQR
-from fastbandit_core.linear.scales cimport add_moments, power_of
 
 NOT_EARLIER = "since must be an earlier state of the other agent"
 ROUNDING = 1e-11  # as a share of the whole, with room for that of a long batch
@@ -61,16 +57,3 @@ cdef tuple difference(whole, part, Py_ssize_t most):
     # It leaks into any other direction that the rows lack, most of all from the weakest of them.
     weakest = values[kept].min(initial=1) if len(kept) < len(terms) - 1 else 1
     return rows, BLUR * lengths / weakest ** 0.5
-
-
-cdef Moments remainder(Moments whole, Moments part) noexcept:
-    """Equal rewards get no spread and zeros no mean, or rounding would pass for the noise."""
-    cdef Moments rest = whole
-    add_moments(&rest, Moments(-part.weight, part.mean, -part.squares))
-    cdef double share = DBL_EPSILON * (4 + rest.weight)  # each reward was rounded into the whole
-    cdef double slip = share * whole.weight * sqrt(power_of(&whole))  # in their sum
-    if rest.squares <= share * whole.squares + 2 * slip * abs(rest.mean - whole.mean):
-        rest.squares = 0
-    if abs(rest.mean) * rest.weight <= slip:
-        rest.mean = 0
-    return rest

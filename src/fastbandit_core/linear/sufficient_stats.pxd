@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t
 
 from fastbandit_core.base.interrupts cimport InterruptGuard
 from fastbandit_core.linear.posterior cimport LinearPosterior
-from fastbandit_core.linear.scales cimport Moments
+from fastbandit_core.numerics.moments cimport Moments
 from fastbandit_core.rng cimport Rng
 
 

@@ -9,8 +9,8 @@ from fastbandit_core.base.arrays cimport address
 from fastbandit_core.numerics.kernels.table cimport FOLDED_ROWS, kernels
 from fastbandit_core.numerics.ud_covariance cimport UDCovariance
 from fastbandit_core.linear.ridge cimport Ridge
-from fastbandit_core.linear.scales cimport add_moments
-from fastbandit_core.linear.subtraction cimport difference, remainder
+from fastbandit_core.numerics.moments cimport add_moments, subtract_moments
+from fastbandit_core.linear.subtraction cimport difference
 from fastbandit_core.base.state cimport copy_state
 
 from fastbandit_core.linear.subtraction import NOT_EARLIER
@@ -80,7 +80,7 @@ cdef class SufficientStats:
         if earlier.table[2:].any():
             rows, self.blur = difference(rows, earlier.table[2:], self.count)
         self.table = np.ascontiguousarray(np.vstack([squares, counts, rows]))
-        self.rewards = remainder(self.rewards, earlier.rewards)
+        self.rewards = subtract_moments(self.rewards, earlier.rewards)
         self.nonzero_rows -= earlier.nonzero_rows
         self.entries -= earlier.entries
 

@@ -110,14 +110,14 @@ cdef class LinearGLR(GLRStatistics):
         cdef JointNormal law = JointNormal(n, self.design.dim)
         cdef Py_ssize_t i, j
         for i in range(n):
-            law.centres[i] = self.merits[arms[i]]
-            for j in range(law.depth):
+            law.means[i] = self.merits[arms[i]]
+            for j in range(law.n_normals):
                 law.loadings[i * law.stride + j] = self.sigma * self.design.whitened[j, arms[i]]
-        if law.if_tame() is None:
+        if law.if_well_scaled() is None:
             raise ValueError("the fitted means are too large to compare")
-        if law.narrow(out):
+        if law.try_exact(out):
             return 0
-        law.tally(DRAWS - (drawn >= 0), rng, out)
+        law.count_best(DRAWS - (drawn >= 0), rng, out)
         for i in range(n):
             out[i] = (out[i] + (i == drawn)) / DRAWS
         return 0

@@ -35,7 +35,7 @@ cdef class UDCovariance(Stateful):
             memset(&self.gain[0], 0, first * sizeof(double))
         kernels.row_dots(x, 1, n, &self.mean[0], &error)
         error = y - error
-        variance = kernels.factor_update(
+        variance = kernels.ud_update(
             &self.columns[first, first], &self.diagonal[first], self.dim - first, self.stride,
             x + first, noise, &self.gain[first],
         )
@@ -46,7 +46,7 @@ cdef class UDCovariance(Stateful):
         cdef double *z = &self.work[0]
         memset(z + padded(self.dim) - 8, 0, 8 * sizeof(double))
         fill_normal(rng, self.dim, z)
-        kernels.factor_draw(&self.columns[0, 0], &self.diagonal[0], self.dim, self.stride, z, out)
+        kernels.ud_draw(&self.columns[0, 0], &self.diagonal[0], self.dim, self.stride, z, out)
 
     cdef void deviate_many(self, Rng *rng, double *out) noexcept nogil:
         cdef double *z = &self.work[0]
@@ -86,7 +86,7 @@ cdef class UDCovariance(Stateful):
     cdef void variances(
         self, const double *rows, Py_ssize_t n, const double *gauge, double *out
     ) noexcept nogil:
-        kernels.factor_variances(
+        kernels.ud_variances(
             &self.columns[0, 0], &self.diagonal[0], self.dim, self.stride, rows, n, gauge,
             &self.work[0], out,
         )

@@ -172,7 +172,7 @@ static inline void move_column(Pack *u, Pack *k, double step, double v) {
 }
 
 /* Bierman's update. Each group of columns is read twice while it is in the nearest cache. */
-static double factor_update(double *columns, double *diagonal, ptrdiff_t n, ptrdiff_t stride,
+static double ud_update(double *columns, double *diagonal, ptrdiff_t n, ptrdiff_t stride,
                             const double *x, double noise, double *gain) {
     Doubt doubt = {noise, 1 / noise};
     PACKS(i, (n + 7) & ~7) put_pack(gain + i, no_pack);
@@ -194,7 +194,7 @@ static double factor_update(double *columns, double *diagonal, ptrdiff_t n, ptrd
     return doubt.total;
 }
 
-static void factor_draw(const double *columns, const double *diagonal, ptrdiff_t n,
+static void ud_draw(const double *columns, const double *diagonal, ptrdiff_t n,
                         ptrdiff_t stride, double *z, double *out) {
     EACH(i, (n + 7) & ~7) z[i] *= sqrt(diagonal[i]), out[i] = 0;
     for (ptrdiff_t j = 0; j < n; j += GROUP) {
@@ -208,14 +208,14 @@ static void factor_draw(const double *columns, const double *diagonal, ptrdiff_t
 }
 
 /* Rows times the gauge, transposed: entry i of every row goes to the pack at out + i * step. */
-static inline void transpose_rows(const double *const rows[WIDE], ptrdiff_t n, const double *gauge,
+static inline void transpose_rows(const double *const rows[WIDE], ptrdiff_t n, const double *inverse_scales,
                                   double *out, ptrdiff_t step) {
 #if WIDE > 1
     /* Riffling the two halves of a square log2(WIDE) times transposes it. */
     for (ptrdiff_t next = 0; n >= WIDE && next < n; next += WIDE) {
         ptrdiff_t i = next + WIDE <= n ? next : n - WIDE;
         Pack square[WIDE], riffled[WIDE];
-        EACH(r, WIDE) square[r] = get_pack(rows[r] + i) * get_pack(gauge + i);
+        EACH(r, WIDE) square[r] = get_pack(rows[r] + i) * get_pack(inverse_scales + i);
         for (int size = 1; size < WIDE; size *= 2) {
             EACH(r, WIDE / 2) {
                 riffled[2 * r] = RIFFLE(square[r], square[r + WIDE / 2], 0);
@@ -227,21 +227,21 @@ static inline void transpose_rows(const double *const rows[WIDE], ptrdiff_t n, c
     }
     if (n >= WIDE) return;
 #endif
-    EACH(r, WIDE) EACH(i, n) out[i * step + r] = rows[r][i] * gauge[i];
+    EACH(r, WIDE) EACH(i, n) out[i * step + r] = rows[r][i] * inverse_scales[i];
 }
 
-static double gauged_dot(const double *x, const double *gauge, const double *w, ptrdiff_t n,
+static double scaled_dot(const double *x, const double *inverse_scales, const double *w, ptrdiff_t n,
                          double *out) {
     Pack sum = no_pack;
     PACKS(i, n) {
-        Pack gauged = get_pack(x + i) * get_pack(gauge + i);
+        Pack gauged = get_pack(x + i) * get_pack(inverse_scales + i);
         put_pack(out + i, gauged);
         sum += gauged * get_pack(w + i);
     }
     return pack_sum(sum);
 }
 
-static double factor_variance(const double *columns, const double *diagonal, ptrdiff_t n,
+static double ud_variance(const double *columns, const double *diagonal, ptrdiff_t n,
                               ptrdiff_t stride, const double *x) {
     double sum = 0, f[GROUP];
     for (ptrdiff_t j = 0; j < n; j += GROUP) {
@@ -251,14 +251,14 @@ static double factor_variance(const double *columns, const double *diagonal, ptr
     return sum;
 }
 
-static void factor_variances(const double *columns, const double *diagonal, ptrdiff_t n,
+static void ud_variances(const double *columns, const double *diagonal, ptrdiff_t n,
                              ptrdiff_t stride, const double *rows, ptrdiff_t k,
-                             const double *gauge, double *work, double *out) {
+                             const double *inverse_scales, double *work, double *out) {
     ptrdiff_t padded = (n + 7) & ~7;
     if (k == 1) {
         memset(work + padded - 8, 0, 8 * sizeof(double));
-        EACH(i, n) work[i] = rows[i] * gauge[i];
-        *out = factor_variance(columns, diagonal, n, stride, work);
+        EACH(i, n) work[i] = rows[i] * inverse_scales[i];
+        *out = ud_variance(columns, diagonal, n, stride, work);
         return;
     }
     /* Transposed, with one row to a lane, the products need no sums across a pack. */
@@ -267,7 +267,7 @@ static void factor_variances(const double *columns, const double *diagonal, ptrd
     for (ptrdiff_t first = 0; first < k; first += TILE) {
         const double *x[TILE];
         EACH(lane, TILE) x[lane] = rows + (first + lane < k ? first + lane : k - 1) * n;
-        EACH(half, 2) transpose_rows(x + half * WIDE, n, gauge, work + half * WIDE, TILE);
+        EACH(half, 2) transpose_rows(x + half * WIDE, n, inverse_scales, work + half * WIDE, TILE);
         Pack sums[2] = {no_pack, no_pack};
         for (ptrdiff_t j = 0; j < n; j += GROUP) {
             Pack f[GROUP][2];
@@ -280,8 +280,8 @@ static void factor_variances(const double *columns, const double *diagonal, ptrd
     }
 }
 
-static ptrdiff_t count_row(const double *x, ptrdiff_t n, const double *gauge,
-                           double *restrict squares, double *restrict counts, int *is_far) {
+static ptrdiff_t count_features(const double *x, ptrdiff_t n, const double *inverse_scales,
+                           double *restrict squares, double *restrict counts, int *has_outlier) {
     int64_t entries = 0, far = 0;
     EACH(i, n) {
         double square = x[i] * x[i];
@@ -289,13 +289,13 @@ static ptrdiff_t count_row(const double *x, ptrdiff_t n, const double *gauge,
         squares[i] += square;
         counts[i] += seen ? 1.0 : 0.0;
         entries += seen;
-        far |= fabs(x[i]) * gauge[i] > FAR;
+        far |= fabs(x[i]) * inverse_scales[i] > OUTLIER_SCALES;
     }
-    *is_far = far;
+    *has_outlier = far;
     return entries;
 }
 
-static void lane_tops(const double *rows, ptrdiff_t k, ptrdiff_t stride, const double *shifts,
+static void lane_argmax(const double *rows, ptrdiff_t k, ptrdiff_t stride, const double *shifts,
                       ptrdiff_t *out) {
     double tops[16];
     int64_t places[16];
