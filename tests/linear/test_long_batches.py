@@ -73,7 +73,7 @@ def test_refits_come_at_the_same_rows_as_in_a_loop(surprise, dim, at, cut):
     batched.update_many(X[cut:], y[cut:])
     states = [agent._arrays for agent in (batched, looped)]
     for name in states[0]:
-        if name.startswith(("posterior.scales", "posterior.fit", "posterior.rewards")):
+        if name.startswith(("posterior.scales", "posterior.refit", "posterior.rewards")):
             assert_allclose(states[0][name], states[1][name], rtol=1e-7, atol=1e-12, err_msg=name)
     assert_allclose(batched.mean, looped.mean, rtol=1e-7, atol=1e-10)
     assert_allclose(batched.covariance(), looped.covariance(), rtol=1e-7, atol=1e-10)

@@ -7,6 +7,7 @@ state holds, so that users' subclasses need nothing of their own.
 from collections.abc import Mapping
 from typing import Any
 
+from fastbandit_core.legacy import linear
 from fastbandit_core.legacy.arrays import Arrays, members, stream, unpack
 
 Upgraded = tuple[Mapping[str, Any], Mapping[str, Any], Mapping[str, Any]]
@@ -15,6 +16,8 @@ Upgraded = tuple[Mapping[str, Any], Mapping[str, Any], Mapping[str, Any]]
 def upgrade(saved: Mapping[str, Any]) -> Upgraded:
     """The settings, the data and the attributes of an old state."""
     settings, old = dict(saved["settings"]), unpack(saved)
+    if "reader.digests" in old:
+        return settings, linear.convert(settings, old), saved["attributes"]
     return settings, _unconverted(old), saved["attributes"]
 
 

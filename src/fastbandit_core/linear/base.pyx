@@ -39,7 +39,7 @@ cdef class FeatureAgent(Agent):
     cdef build_reader(self, LinearPosterior posterior, Pool *pool):
         self.posterior, self.pool, self.n_posteriors = posterior, pool, 1
         self.dim = self.form.dim = posterior.dim
-        self.reader = self.keep_part("reader", Reader(self.dim))
+        self.reader = self.keep_part("columns", Reader(self.dim))
         self.settings["min_share"] = checks.real("min_share", self.settings["min_share"], 0, 1)
 
     cdef accept(self, const Offer *offer):

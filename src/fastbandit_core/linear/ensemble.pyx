@@ -67,11 +67,11 @@ cdef class Ensemble(Ridge):
     cdef double deviation(self, const double *x) noexcept nogil:
         return self.particles.deviation(self.gauged(x))
 
-    cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
-        self.particles.deviate(rng, out)
+    cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil:
+        self.particles.draw_centred(rng, out)
 
-    cdef void deviate_many(self, Rng *rng, double *out) noexcept nogil:
-        LinearPosterior.deviate_many(self, rng, out)
+    cdef void draw_centred_lanes(self, Rng *rng, double *out) noexcept nogil:
+        LinearPosterior.draw_centred_lanes(self, rng, out)
 
     cdef void unfold(self, double *out, Py_ssize_t stride) noexcept:
         self.particles.copy_to(out, stride)

@@ -11,11 +11,13 @@ from libc.string cimport memcpy
 
 from fastbandit_core.agent cimport Outcome
 from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.base.saved_data cimport SavedData
+from fastbandit_core.linear.stacking cimport export_arms, import_arms
 from fastbandit_core.linear.action_distribution cimport Rule, pick, refuse_overflow, with_share
 from fastbandit_core.linear.base cimport SLOW, branch
 from fastbandit_core.numerics.ud_covariance cimport padded
 from fastbandit_core.linear.posterior cimport LinearPosterior
-from fastbandit_core.linear.scales cimport DOUBT, has_outgrown, noise_guess
+from fastbandit_core.linear.scales cimport keep_moments, DOUBT, has_outgrown, noise_guess
 from fastbandit_core.numerics.moments cimport add_moments, add_value
 from fastbandit_core.rng cimport next_bits, normal
 from fastbandit_core.base.state cimport all_arrays, copy_state
@@ -33,11 +35,23 @@ cdef class Panel(FeatureAgent):
         self.model = self.settings["agent"] = copy.copy(agent)
         self.build_reader(self.model.posterior, &self.shared)
         self.reader.learn_names(self.model.reader)
-        self.keep_fields("rewards", &self.shared.rewards, 3, float)
-        self.keep_fields("scaled_to", &self.scaled_to, 3, float)
+        keep_moments(self, "rewards", &self.shared.rewards)
+        keep_moments(self, "rescaled_at", &self.scaled_to)
         names = Arms(self.settings["arms"])
         self.agents, self.context = (), aligned(padded(self.dim))
         self.seat(names, np.full(names.n, -1, np.intp))
+
+    cdef export_data(self, SavedData saved):
+        for name, array in self.data_arrays.items():
+            saved.put(name, array)
+        self.reader.export_data(saved.under("columns"))
+        export_arms(self.agents, saved.under("arms"))
+
+    cdef import_data(self, SavedData saved):
+        for name, array in self.data_arrays.items():
+            array[...] = saved.get(name, array.shape, array.dtype)
+        self.reader.import_data(saved.under("columns"))
+        import_arms(self.agents, saved.under("arms"))
 
     cdef seat(self, Arms names, sources):
         cdef Py_ssize_t i, _, kept = 0, n = names.n

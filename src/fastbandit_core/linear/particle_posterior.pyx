@@ -24,13 +24,13 @@ cdef class ParticlePosterior(LinearPosterior):
         if np.ndim(self.prior_variance) == 2:
             raise ValueError('a matrix as prior_variance needs gain="exact"; give its diagonal')
         self.particles = self.keep_part("particles", Particles(settings, 32))
-        self.mean = self.keep("mean", padded(self.dim))
+        self.mean = self.keep_padded("mean", self.dim, padded(self.dim))
         if self.prior_mean is not None:
             self.array("mean")[:self.dim] = self.prior_mean
         if self.prior_variance is not None:
             self.given = np.full(self.dim, self.prior_variance)
         self.not_additive = 'gain="particles" keeps no record of its rows; use update_many'
-        self.keep_real("misfit", &self.misfit)
+        self.keep_real("noise_estimate", &self.misfit)
         self.work = aligned(2 * self.dim)
         self.cost = 4 * (self.dim + 10) * self.particles.width
         self.n_normals = self.particles.n_normals
@@ -165,8 +165,8 @@ cdef class ParticlePosterior(LinearPosterior):
             kernels.add_rows(&self.particles.rows[j, 0], 1, self.particles.width, &x, out)
         return centre
 
-    cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
-        self.particles.deviate(rng, out)
+    cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil:
+        self.particles.draw_centred(rng, out)
 
     cdef double deviation(self, const double *x) noexcept nogil:
         return self.particles.deviation(self.gauged(x))

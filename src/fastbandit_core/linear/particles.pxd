@@ -21,7 +21,7 @@ cdef class Particles(Stateful):
     cdef void draw_index(self, Rng *rng) noexcept nogil
     # A row of the starting matrix, of mean square `variance`.
     cdef void draw_start(self, double variance, Rng *rng, double *out) noexcept nogil
-    cdef void deviate(self, Rng *rng, double *out) noexcept nogil  # A times a fresh index
+    cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil  # A times a fresh index
     cdef void project(self, const double *x) noexcept nogil        # move = A^T x
     # move = sqrt(noise) z - move, for a fresh perturbation z. A then gains gain * move^T.
     cdef void perturb(self, double noise, Rng *rng) noexcept nogil

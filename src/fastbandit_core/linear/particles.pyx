@@ -54,7 +54,7 @@ cdef class Particles(Stateful):
         start = checks.option("start", settings["start"], ("rows", "gaussian"))
         self.start_law = GAUSSIAN if start == "gaussian" else self.perturbation_law
         self.n_normals = self.size if self.index_law == GAUSSIAN else 0
-        self.rows = self.keep("rows", (self.dim, self.width))
+        self.rows = self.keep_padded("factor", (self.dim, self.size), (self.dim, self.width))
         self.index, self.perturbation, self.move = aligned((3, self.width))
 
     cdef void draw_index(self, Rng *rng) noexcept nogil:
@@ -63,7 +63,7 @@ cdef class Particles(Stateful):
     cdef void draw_start(self, double variance, Rng *rng, double *out) noexcept nogil:
         draw(self.start_law, self.size, variance, rng, out)
 
-    cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
+    cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil:
         self.draw_index(rng)
         kernels.row_dots(&self.rows[0, 0], self.dim, self.width, &self.index[0], out)
 

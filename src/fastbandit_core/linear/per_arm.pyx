@@ -21,6 +21,7 @@ from fastbandit_core.linear.action_distribution cimport ActionDistribution, or_a
 from fastbandit_core.base.interrupts cimport InterruptGuard, guard_reading
 from fastbandit_core.numerics.ud_covariance cimport padded
 from fastbandit_core.base.features cimport ANY, Rows
+from fastbandit_core.linear.base cimport branch
 from fastbandit_core.linear.panel cimport Panel
 from fastbandit_core.linear.posterior cimport LinearPosterior
 from fastbandit_core.numerics.moments cimport Moments
@@ -244,6 +245,7 @@ cdef class PerArm(Panel):
             own = self.agents[self.names.position(arm)]
             copy_state(member, own)
         member.reader.learn_names(self.reader)
+        branch(&member.rng, 0, &member.sampler)
         return member
 
     @property

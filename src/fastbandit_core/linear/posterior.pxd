@@ -39,8 +39,8 @@ cdef class LinearPosterior(Stateful):
     cdef bint nears_refit(self, const double *x, double y, Py_ssize_t n) noexcept
 
     # A padded draw less the mean, to be multiplied by `spread`.
-    cdef void deviate(self, Rng *rng, double *out) noexcept nogil
-    cdef void deviate_many(self, Rng *rng, double *out) noexcept nogil  # LANES, one to a column
+    cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil
+    cdef void draw_centred_lanes(self, Rng *rng, double *out) noexcept nogil  # LANES, one to a column
     cdef double spread(self) noexcept nogil
     cdef double reach(self) noexcept nogil  # the spread of the draws that choices go by
     cdef double noise_variance(self) noexcept nogil
@@ -64,7 +64,7 @@ cdef class LinearPosterior(Stateful):
     cdef double deviation(self, const double *x) noexcept nogil
     cdef const double *gauged(self, const double *x) noexcept nogil  # as such a draw sees it
     cdef void predict(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil
-    # Write over zeros the matrix that takes a draw's normals, or its index, to `deviate`.
+    # Write over zeros the matrix that takes a draw's normals, or its index, to `draw_centred`.
     cdef void unfold(self, double *out, Py_ssize_t stride) noexcept
     # Take such a matrix to the user's units, as `weights` does a deviation.
     cdef void ungauge(

@@ -8,7 +8,7 @@ from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.numerics.ud_covariance cimport padded
 from fastbandit_core.numerics.joint_normal cimport LANES
-from fastbandit_core.linear.scales cimport is_seen, row_square
+from fastbandit_core.linear.scales cimport keep_moments, is_seen, row_square
 from fastbandit_core.numerics.moments cimport mean_square_of
 
 from fastbandit_core.base import checks
@@ -52,7 +52,7 @@ cdef class LinearPosterior(Stateful):
                 raise ValueError(f"prior_mean has {len(self.prior_mean)} entries, not {self.dim}")
             settings["prior_mean"] = self.prior_mean
         self.scales = self.keep_part("scales", Scales(self.dim, self.prior_variance is None))
-        self.keep_fields("rewards", &self.own.rewards, 3, float)
+        keep_moments(self, "rewards", &self.own.rewards)
         self.pool = &self.own
         self.keep_count("count", &self.count)
         self.row = aligned(padded(self.dim))
@@ -78,13 +78,13 @@ cdef class LinearPosterior(Stateful):
     cdef bint nears_refit(self, const double *x, double y, Py_ssize_t n) noexcept:
         return False
 
-    cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
+    cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil:
         pass
 
-    cdef void deviate_many(self, Rng *rng, double *out) noexcept nogil:
+    cdef void draw_centred_lanes(self, Rng *rng, double *out) noexcept nogil:
         cdef Py_ssize_t lane, j
         for lane in range(LANES):
-            self.deviate(rng, &self.row[0])
+            self.draw_centred(rng, &self.row[0])
             for j in range(self.dim):
                 out[j * LANES + lane] = self.row[j]
 
@@ -136,7 +136,7 @@ cdef class LinearPosterior(Stateful):
             for j in range(self.dim):
                 out[j] = mean[j] * gauge[j]
             return
-        self.deviate(rng, out)
+        self.draw_centred(rng, out)
         for j in range(padded(self.dim)):
             out[j] = (mean[j] + spread * out[j]) * (gauge[j] if gauge[j] != 0 else 1)
         for j in range(self.dim if self.scales.unseen > 0 and rows != NULL else 0):
@@ -148,7 +148,7 @@ cdef class LinearPosterior(Stateful):
     ) noexcept nogil:
         cdef double mean, gauge
         cdef Py_ssize_t j, lane
-        self.deviate_many(rng, out)
+        self.draw_centred_lanes(rng, out)
         for j in range(self.dim):
             mean, gauge = self.mean[j], LinearPosterior.gauge_among(self, j, rows, n)
             for lane in range(LANES):

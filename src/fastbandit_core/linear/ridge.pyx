@@ -8,7 +8,7 @@ from libc.string cimport memcpy, memset
 from fastbandit_core.base.arrays cimport address
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.base.interrupts cimport InterruptGuard
-from fastbandit_core.linear.scales cimport DOUBT, has_outgrown, holdback, is_seen, noise_guess, row_square
+from fastbandit_core.linear.scales cimport keep_moments, DOUBT, has_outgrown, holdback, is_seen, noise_guess, row_square
 from fastbandit_core.numerics.moments cimport add_value
 from fastbandit_core.rng cimport normal
 
@@ -55,7 +55,7 @@ cdef class Ridge(LinearPosterior):
                 f"dim must be at most {MAX_DIM:,} for a dim x dim factor, got {self.dim:,}; "
                 'EnsemblePlusPlus(dim, gain="particles") keeps none'
             )
-        self.factor = self.keep_part("factor", UDCovariance(self.dim))
+        self.factor = self.keep_part("", UDCovariance(self.dim))
         self.mean, self.cost = self.factor.mean, 200 + self.dim * self.dim
         self.n_normals, self.is_upper = self.dim, True
         if self.prior_mean is not None or isinstance(self.prior_variance, np.ndarray):
@@ -64,10 +64,15 @@ cdef class Ridge(LinearPosterior):
             self.given_variance = self.prior_variance
         self.refits = self.sigma == 0 or self.scales.learned or self.discount < 1
         if self.refits:
-            self.evidence = self.keep_part("evidence", StreamingQR(self.dim))
+            self.evidence = self.keep_part("qr", StreamingQR(self.dim))
             self.refit_cost = <double> self.dim * self.cost
         self.fit.noise, self.fit.fade, self.breadth = self.sigma**2 or 1, 1, 0.25
-        self.keep_fields("fit", &self.fit, sizeof(Fit) // sizeof(double), float)
+        self.keep_real("refit.noise_variance", &self.fit.noise)
+        self.keep_real("refit.prior_variance", &self.fit.prior)
+        keep_moments(self, "refit.rewards", &self.fit.rewards)
+        self.keep_real("refit.next_count", &self.fit.due)
+        self.keep_real("refit.decay", &self.fit.fade)
+        self.keep_real("refit.chi_square", &self.fit.misfit)
 
     cdef void begin(self, Rng *rng) noexcept nogil:
         self.choose_prior()
@@ -117,7 +122,7 @@ cdef class Ridge(LinearPosterior):
         cdef double spare
         self.evidence.flush()
         if self.discount < 1:
-            self.evidence.fade(self.fit.fade)
+            self.evidence.discount(self.fit.fade)
         if self.scales.learned:
             self.scales.regauge()
         if self.sigma == 0:
@@ -191,11 +196,11 @@ cdef class Ridge(LinearPosterior):
         if not self.refits:
             self.evidence = None
 
-    cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
-        self.factor.deviate(rng, out)
+    cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil:
+        self.factor.draw_centred(rng, out)
 
-    cdef void deviate_many(self, Rng *rng, double *out) noexcept nogil:
-        self.factor.deviate_many(rng, out)
+    cdef void draw_centred_lanes(self, Rng *rng, double *out) noexcept nogil:
+        self.factor.draw_centred_lanes(rng, out)
 
     cdef void rescale(self, Rng *rng) noexcept nogil:
         if self.scales.learned or self.sigma == 0:

@@ -68,3 +68,9 @@ cdef inline double noise_guess(const Moments *moments) noexcept nogil:
     if power < 1e-220:
         return 1  # the mean is zero, and a draw about zero chooses alike at any scale
     return variance if variance > 1e-28 * power else power / moments.weight
+
+
+cdef inline keep_moments(Stateful owner, str name, Moments *moments):
+    owner.keep_real(name + ".weight", &moments.weight)
+    owner.keep_real(name + ".mean", &moments.mean)
+    owner.keep_real(name + ".m2", &moments.m2)

@@ -1,5 +1,7 @@
 """The units of features and rewards, as the data show them."""
 
+from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.base.state cimport DERIVED
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.numerics.ud_covariance cimport padded
 
@@ -7,19 +9,28 @@ from fastbandit_core.numerics.ud_covariance cimport padded
 cdef class Scales(Stateful):
     def __cinit__(self, Py_ssize_t dim, bint learned):
         self.dim, self.learned, self.unseen = dim, learned, dim if learned else 0
-        self.gauge = self.keep("gauge", padded(dim), float, 0 if learned else 1)
-        if learned:
-            self.squares, self.counts = self.keep("squares", dim), self.keep("counts", dim)
-            self.keep_count("unseen", &self.unseen)
-            self.keep_count("rows", &self.rows)
-            self.keep_count("entries", &self.entries)
+        if not learned:
+            self.gauge = aligned(padded(dim))
+            self.gauge[:] = 1
+            return
+        self.gauge = self.keep_padded("inverse", dim, padded(dim))
+        self.squares, self.counts = self.keep("sum_squares", dim), self.keep("n_nonzero", dim)
+        self.keep_count("n_rows", &self.rows)
+        self.keep_count("n_entries", &self.entries)
+        self.keep_count("n_unseen", &self.unseen, DERIVED)
 
     cdef int validate_state(self) except -1:
         if self.learned:
-            self.require_range("counts", 0, 1e18)
-            self.require_range("unseen", 0, self.dim)
-            self.require_range("rows", -1e18, 1e18)  # a merge with the wrong `since` can take rows away
-            self.require_range("entries", 0, 1e18)
+            self.require_range("n_nonzero", 0, 1e18)
+            self.require_range("n_rows", -1e18, 1e18)  # A merge with a wrong `since` may lower it.
+            self.require_range("n_entries", 0, 1e18)
+        return 0
+
+    cdef int rebuild_caches(self) except -1:
+        cdef Py_ssize_t j
+        self.unseen = 0
+        for j in range(self.dim):
+            self.unseen += self.gauge[j] == 0
         return 0
 
     cdef bint note(self, const double *x) noexcept nogil:

@@ -36,7 +36,7 @@ cdef triangle_of(UDCovariance factor, Py_ssize_t dim, double misfit):
     """Rows with the fit of a factor's data and prior together, for a noise of 1."""
     rows = np.zeros((dim + 1, dim + 1))
     inverse = np.linalg.inv(factor.array("columns")[:dim, :dim].T)
-    rows[:dim, :dim] = inverse / np.sqrt(factor.array("diagonal")[:dim])[:, None]
+    rows[:dim, :dim] = inverse / np.sqrt(factor.array("d")[:dim])[:, None]
     rows[:dim, dim] = rows[:dim, :dim] @ factor.array("mean")[:dim]
     rows[dim, dim] = misfit ** 0.5
     return rows
@@ -112,7 +112,7 @@ cdef class SufficientStats:
                 ridge.evidence.add(row, row[dim], 1)
             else:
                 ridge.absorb(row, row[dim], 1, rng)
-            batch.spend(ridge.cost)
+            batch.poll(ridge.cost)
         if blur != NULL:
             ridge.evidence.flush()
             ridge.evidence.prune(blur)

@@ -1,24 +1,25 @@
 cimport cython
-from libc.stdint cimport int64_t
 
 from fastbandit_core.base.state cimport Stateful
 
 
-# Any number of rows (x, y), boiled down to at most dim + 1 that give the same least-squares fit
-# under every prior: the triangle R of their QR factorisation. Unlike X^T X, it keeps all digits.
+# The upper triangle R of the QR factorisation of any number of rows (x, y). Its dim + 1 rows give
+# the same least-squares fit as they do, under every prior. Unlike X^T X, it does not square the
+# condition number.
 @cython.final
 cdef class StreamingQR(Stateful):
     cdef Py_ssize_t dim
-    cdef double[:, ::1] triangle  # y is column `dim`
-    cdef double[:, ::1] block     # rows that wait to be folded in together, one to a column
-    cdef int64_t waiting
+    cdef double[:, ::1] triangle  # Column `dim` is y.
+    cdef double[:, ::1] pending   # Each column is a row that waits to enter the triangle.
+    cdef Py_ssize_t n_pending
 
     cdef void add(self, const double *x, double y, double weight) noexcept nogil
-    # Write rows of dim + 1 with the same fit, at most dim + FOLDED_ROWS; return how many.
+    # This writes at most dim + FOLDED_ROWS rows of dim + 1 with the same fit, and returns how many.
     cdef Py_ssize_t copy_to(self, double *out) noexcept
-    cdef void flush(self) noexcept nogil  # before reading the triangle, or any call below
-    cdef void fade(self, double weight) noexcept nogil
-    # Count as dependent on those before it each column whose pivot is under its entry of `blur`.
-    cdef void prune(self, const double *blur) noexcept nogil
+    # Call this before reading the triangle, and before any method below.
+    cdef void flush(self) noexcept nogil
+    cdef void discount(self, double weight) noexcept nogil  # Every row's weight is multiplied.
+    # This makes each column whose pivot is under its tolerance depend on those before it.
+    cdef void prune(self, const double *tolerances) noexcept nogil
     cdef Py_ssize_t rank(self) noexcept nogil
-    cdef double residual(self) noexcept nogil  # the sum of squares that no weights explain
+    cdef double residual(self) noexcept nogil  # This is the residual sum of squares.

@@ -1,4 +1,6 @@
-"""A covariance kept as a triangular factor (Bierman, 1977)."""
+"""A Kalman filter for fixed weights, by Bierman's U-D factorisation (1977)."""
+
+import numpy as np
 
 from libc.math cimport sqrt
 from libc.string cimport memset
@@ -9,18 +11,43 @@ from fastbandit_core.numerics.joint_normal cimport LANES
 from fastbandit_core.rng cimport fill_normal
 
 
+cdef upper_mask(Py_ssize_t n, Py_ssize_t offset):
+    positions = np.arange(n)
+    return positions[:, None] + offset <= positions
+
+
+cdef export_triangle(SavedData saved, str name, matrix, Py_ssize_t n, Py_ssize_t offset):
+    saved.put(name, matrix[:n, :n][upper_mask(n, offset)])
+
+
+cdef import_triangle(SavedData saved, str name, matrix, Py_ssize_t n, Py_ssize_t offset):
+    entries = saved.get(name, ((n - offset) * (n - offset + 1) // 2,))
+    matrix[:n, :n][upper_mask(n, offset)] = entries
+
+
 cdef class UDCovariance(Stateful):
     def __cinit__(self, Py_ssize_t dim):
         self.dim, self.stride = dim, row_stride(dim)
-        self.columns = self.keep("columns", (padded(dim), self.stride))
-        self.diagonal = self.keep("diagonal", padded(dim))
-        self.mean = self.keep("mean", padded(dim))
+        self.columns = self.keep_derived("columns", (padded(dim), self.stride))
+        self.diagonal = self.keep_padded("d", dim, padded(dim))
+        self.mean = self.keep_padded("mean", dim, padded(dim))
         cdef double[::1] scratch = aligned(17 * padded(dim))
         self.gain, self.work = scratch[:padded(dim)], scratch[padded(dim):]
 
+    cdef export_data(self, SavedData saved):
+        Stateful.export_data(self, saved)
+        export_triangle(saved, "u", self.array("columns").T, self.dim, 1)
+
+    cdef import_data(self, SavedData saved):
+        cdef Py_ssize_t j
+        Stateful.import_data(self, saved)
+        import_triangle(saved, "u", self.array("columns").T, self.dim, 1)
+        for j in range(self.dim):
+            self.columns[j, j] = 1
+
     cdef void restart(self, double variance) noexcept nogil:
         cdef Py_ssize_t j
-        cdef bint is_new = self.columns[0, 0] == 0  # then its pages need not be touched
+        cdef bint is_new = self.columns[0, 0] == 0  # New memory is zero, and is best left unread.
         for j in range(self.dim):
             memset(&self.columns[j, 0], 0, 0 if is_new else j * sizeof(double))
             self.columns[j, j], self.diagonal[j], self.mean[j] = 1, variance, 0
@@ -42,13 +69,13 @@ cdef class UDCovariance(Stateful):
         kernels.add_outer(&self.mean[0], 1, n, &error, &self.gain[0])
         return error * error / variance
 
-    cdef void deviate(self, Rng *rng, double *out) noexcept nogil:
+    cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil:
         cdef double *z = &self.work[0]
         memset(z + padded(self.dim) - 8, 0, 8 * sizeof(double))
         fill_normal(rng, self.dim, z)
         kernels.ud_draw(&self.columns[0, 0], &self.diagonal[0], self.dim, self.stride, z, out)
 
-    cdef void deviate_many(self, Rng *rng, double *out) noexcept nogil:
+    cdef void draw_centred_lanes(self, Rng *rng, double *out) noexcept nogil:
         cdef double *z = &self.work[0]
         cdef double length
         cdef Py_ssize_t j, lane
@@ -66,7 +93,7 @@ cdef class UDCovariance(Stateful):
 
     cdef void covariance(self, const double *scales, double *out) noexcept nogil:
         cdef Py_ssize_t first, i, j, dim = self.dim, width = padded(dim)
-        cdef double *left = &self.work[0]  # eight rows of U D, transposed
+        cdef double *left = &self.work[0]  # This holds eight rows of U D, transposed.
         cdef double *band = left + 8 * width
         for first in range(0, dim, 8):
             for j in range(first, dim):
@@ -84,9 +111,9 @@ cdef class UDCovariance(Stateful):
                     )
 
     cdef void variances(
-        self, const double *rows, Py_ssize_t n, const double *gauge, double *out
+        self, const double *rows, Py_ssize_t n, const double *inverse_scales, double *out
     ) noexcept nogil:
         kernels.ud_variances(
-            &self.columns[0, 0], &self.diagonal[0], self.dim, self.stride, rows, n, gauge,
+            &self.columns[0, 0], &self.diagonal[0], self.dim, self.stride, rows, n, inverse_scales,
             &self.work[0], out,
         )

@@ -1,0 +1,2 @@
+PENDING_ROWS: str
+PENDING_COUNTS: str
