@@ -6,7 +6,6 @@ from fastbandit_core.base.component cimport BLANK, Component, require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
 from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.base.arm_indices cimport ArmIndices
-from fastbandit_core.finite.tally cimport Tallies, are_coins, are_within
 from fastbandit_core.infinite.pool cimport MAX_OPEN
 from fastbandit_core.rng cimport next_bits, uniform
 from fastbandit_core.base.state cimport all_arrays, copy_arrays
@@ -45,22 +44,6 @@ cdef learn_by_arm(
     for arm in range(n_arms):
         if news[arm, 0]:
             agent.settle(arm, <int64_t> news[arm, 0], news[arm, 1])
-
-
-cdef learn_coins(
-    ReservoirAgent agent, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n,
-    Py_ssize_t n_arms,
-):
-    """The same where every reward is 0 or 1, so that an arm's two counts tell all."""
-    cdef Tallies tallies = Tallies.__new__(Tallies, n_arms, True)
-    cdef Py_ssize_t arm
-    tallies.take(arms, rewards, n)
-    agent.make_room(agent.form.n_options or n_arms)
-    for arm in range(n_arms):
-        if tallies.count(arm):
-            agent.pool.totals[arm] += tallies.heads(arm)
-            agent.pool.peaks[arm] = max(agent.pool.peaks[arm], min(tallies.heads(arm), 1.0))
-            agent.settle(arm, tallies.count(arm), tallies.heads(arm))
 
 
 cdef class ReservoirAgent(Agent):
@@ -219,14 +202,13 @@ cdef class ReservoirAgent(Agent):
             raise ValueError(f"there are {listed.n} arms but {values.shape[0]} rewards")
         if listed.n == 0:
             return
+        cdef bint valid = True
         for row in range(listed.n):
             last = max(last, listed.at[row])
-        cdef bint coins = are_coins(&values[0], listed.n)
-        if not (coins or are_within(&values[0], listed.n, 0, 1)):
+            valid &= 0 <= values[row] <= 1
+        if not valid:
             checks.reals("rewards", np.asarray(values), 1, 0, 1)
-        if last < listed.n and coins:
-            learn_coins(self, listed.at, &values[0], listed.n, last + 1)
-        elif last < listed.n:
+        if last < listed.n:
             learn_by_arm(self, listed.at, &values[0], listed.n, last + 1)
         else:
             self.make_room(self.form.n_options or last + 1)
