@@ -11,7 +11,6 @@ import numpy as np
 from fastbandit.tuning.axes import Axis, Continuous, Discrete, Interval, Options, Steps, Uneven
 from fastbandit.tuning.conditions import Condition, unused
 from fastbandit.tuning.history import Params
-from fastbandit.unfrozen import Unfrozen, is_named
 from fastbandit_core.base import checks
 
 if TYPE_CHECKING:
@@ -40,7 +39,7 @@ def _distribution(name: str, law: Any) -> Axis:
         return Interval(float(low), float(high), log=True)
     if family == "randint" and float(low).is_integer():
         return Steps(int(low), int(high))
-    if isinstance(law, Unfrozen) or not np.isfinite(law.ppf(0.5)):
+    if not np.isfinite(law.ppf(0.5)):
         raise ValueError(invalid)
     return Discrete(law) if hasattr(law, "pmf") else Continuous(law)
 
@@ -75,8 +74,6 @@ class Space:
                 self.given[name] = self.axes[name] = given
             elif hasattr(given, "ppf"):
                 self.given[name], self.axes[name] = given, _distribution(name, given)
-                if isinstance(self.axes[name], Interval | Steps) and is_named(given):
-                    self.given[name] = Unfrozen(given.dist.name, given.args, given.kwds)
             else:
                 self.given[name] = _options(name, given)
                 self.axes[name] = Options(self.given[name])
