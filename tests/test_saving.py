@@ -1,14 +1,17 @@
 """The file format: atomic, checked, and data only."""
 
+import inspect
 import json
 import os
 import pickle
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import time
 import zipfile
+from contextlib import nullcontext, suppress
 
 import numpy as np
 import pytest
@@ -17,7 +20,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import fastbandit as fb
+from fastbandit_core.agent import Agent
+from fastbandit_core.base.saving import read_state
 from tests import saved
+from tests.families import AGENTS
 
 
 def trained(arms=("a", "b", "c")):
@@ -38,6 +44,66 @@ def test_labels_come_back_as_they_were(tmp_path):
     found = fb.load(str(tmp_path / "agent")).arms
     assert found == labels
     assert [type(x) for x in found[:-1]] == [type(x) for x in labels[:-1]]
+
+
+@pytest.mark.parametrize("kind", [list, tuple])
+@pytest.mark.parametrize("first", [0, -(2**63), 2**63, True, 1.0, -0.0, np.inf, np.nan])
+@pytest.mark.parametrize("rest", [7, 7.0])
+def test_long_sequences_of_numbers_keep_their_types(tmp_path, kind, first, rest):
+    agent = trained()
+    agent.kept = kind([first, *[rest] * 50])
+    fb.save(agent, tmp_path / "agent")
+    assert repr(fb.load(tmp_path / "agent").kept) == repr(agent.kept)
+
+
+def with_unnamed_arms(cls, n):
+    """The agent with about n arms, each with a prior of its own where that is possible."""
+    parameters, rng = inspect.signature(cls).parameters, np.random.default_rng(0)
+    if cls is fb.PerArm:
+        agent = cls(fb.LinearTS(2), n + 1)
+    elif "features" in parameters:
+        agent = cls(rng.normal(size=(n, 2)), **dict.fromkeys({"budget"} & {*parameters}, 50_000))
+    elif "arms" in parameters:
+        options = {"budget": 50_000, "horizon": 50_000}
+        options["model"] = fb.Bernoulli(1 + rng.random(n + 1))
+        if cls is fb.TTEI:
+            options["model"] = fb.Gaussian()
+        agent = cls(n + 1, **{name: x for name, x in options.items() if name in parameters})
+    else:  # It takes its arms from a reservoir.
+        sizes = {fb.DTTTS: (), fb.HTTTS: (n * n,), fb.SiRI: (12 * n * n,), fb.ISHA: (12 * n,)}
+        agent = cls(*sizes.get(cls, (n,)))
+        agent.update(n - 1, 1) if cls is fb.DTTTS else agent.select()
+    with suppress(AttributeError, ValueError):  # Not every agent's arms can change.
+        agent.remove_arm(0)
+    return agent
+
+
+WITH_ARMS = [
+    cls
+    for cls in AGENTS
+    if issubclass(cls, Agent) and "dim" not in inspect.signature(cls).parameters
+]
+
+
+@pytest.mark.parametrize("cls", WITH_ARMS)
+def test_the_header_does_not_grow_with_unnamed_arms(tmp_path, cls):
+    sizes = []
+    for n in (3, 2000 if cls in (fb.LinGame, fb.LinGameC) else 3000):  # That is their limit.
+        fb.save(with_unnamed_arms(cls, n), tmp_path / "agent")
+        with zipfile.ZipFile(tmp_path / "agent") as zipped:
+            sizes.append(zipped.getinfo("fastbandit.json").file_size)
+    assert sizes[1] < sizes[0] + 200  # The lengths of the arrays have more digits.
+
+
+def test_an_old_environment_keeps_its_arrays_whatever_their_names():
+    names = ["pool.pulls", "newest_link", "sampler", "posterior.carries", "a.size", "a.order"]
+    arrays = {name: np.arange(420).reshape(2, -1) for name in ["rng", "noise", "truth", *names]}
+    old = {"format": 1, "settings": {"room": 3}, "state": arrays, "attributes": {}}
+    state = read_state(old)
+    assert state["settings"] == {"room": 3}
+    assert state["data"].keys() == arrays.keys()
+    for name in names:
+        assert_array_equal(state["data"][name], np.arange(420))
 
 
 class Mine(fb.UCB):
@@ -93,10 +159,10 @@ def test_a_flipped_bit_is_noticed_or_harmless(path):
 def rewrite(path, change):
     with zipfile.ZipFile(path) as old:
         members = {name: old.read(name) for name in old.namelist()}
-    manifest = json.loads(members["fastbandit.json"])
-    change(manifest)
+    header = json.loads(members["fastbandit.json"])
+    change(header)
     with zipfile.ZipFile(path, "w") as new:
-        for name, content in {**members, "fastbandit.json": json.dumps(manifest)}.items():
+        for name, content in {**members, "fastbandit.json": json.dumps(header)}.items():
             new.writestr(name, content)
 
 
@@ -114,9 +180,9 @@ def nodes(tree):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::UserWarning")
 @settings(max_examples=200)
 @given(rng=st.randoms(use_true_random=True))
-def test_an_edited_manifest_loads_or_says_that_it_is_damaged(tmp_path_factory, rng):
-    def edit(manifest):
-        parent, key = rng.choice(list(nodes(manifest["item"]))[: rng.choice([40, 10_000])])
+def test_an_edited_header_loads_or_says_that_it_is_damaged(tmp_path_factory, rng):
+    def edit(header):
+        parent, key = rng.choice(list(nodes(header["item"]))[: rng.choice([40, 10_000])])
         note((source, str(parent)[:200], key))
         parent[key] = rng.choice(ODD_JSON)
         note(parent[key])
@@ -134,21 +200,21 @@ def test_an_edited_manifest_loads_or_says_that_it_is_damaged(tmp_path_factory, r
 
 
 def test_a_newer_file_says_so(path):
-    rewrite(path, lambda manifest: manifest.update(format=99))
+    rewrite(path, lambda header: header.update(format=99))
     with pytest.raises(ValueError, match="newer fastbandit"):
         fb.load(path)
 
 
 @pytest.mark.parametrize("name", ["collections.Counter", "fastbandit.simulate", "fastbandit.Table"])
 def test_a_file_can_name_only_our_saved_classes(path, name):
-    rewrite(path, lambda manifest: manifest.update(item={"object": [name, []]}))
+    rewrite(path, lambda header: header.update(item={"object": [name, []]}))
     with pytest.raises(ValueError, match="unknown object"):
         fb.load(path)
 
 
 @pytest.mark.parametrize("entry", [["|O", [1]], ["<f8", [10**12]], ["<f8", [-2]], ["<f4", [357]]])
 def test_a_wrong_description_of_an_array_is_refused(path, entry):
-    rewrite(path, lambda manifest: manifest["arrays"].__setitem__(0, entry))
+    rewrite(path, lambda header: header["arrays"].__setitem__(0, entry))
     with pytest.raises(ValueError, match="damaged"):
         fb.load(path)
 
@@ -176,6 +242,53 @@ def test_saving_keeps_a_files_mode_and_follows_links(path):
     fb.save(fb.UCB(5), link)
     assert link.is_symlink()
     assert (path.stat().st_mode & 0o777, len(fb.load(path).arms)) == (0o600, 5)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX pipes")
+def test_only_a_regular_file_is_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    (link := tmp_path / "link").symlink_to(pipe)
+    for target in pipe, link:
+        with pytest.raises(ValueError, match="not a regular file"):
+            fb.save(trained(), target)
+    with pytest.raises(IsADirectoryError):
+        fb.save(trained(), tmp_path)
+    assert pipe.is_fifo() and sorted(os.listdir(tmp_path)) == ["link", "pipe"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX owners")
+@pytest.mark.parametrize("allowed", [True, False])
+def test_another_users_file_keeps_its_owner_or_is_refused(path, monkeypatch, allowed):
+    """Only root can make such a file, so the system's answers are imitated."""
+    real, before, calls = os.stat(path), path.read_bytes(), []
+    theirs = os.stat_result((*real[:4], real.st_uid + 1, real.st_gid + 2, *real[6:]))
+
+    def fchown(descriptor, *owner):
+        calls.append(owner)
+        if not allowed:
+            raise PermissionError
+
+    with monkeypatch.context() as patch:
+        patch.setattr("fastbandit.saving.atomic._existing", lambda _: theirs)
+        patch.setattr(os, "fchown", fchown)
+        with nullcontext() if allowed else pytest.raises(PermissionError, match="owner"):
+            fb.save(fb.UCB(5), path)
+    assert calls == [(theirs.st_uid, theirs.st_gid)]
+    assert (path.read_bytes() != before) == allowed
+    assert os.listdir(path.parent) == [path.name]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="folders cannot be synced")
+def test_the_file_is_synced_before_the_rename_and_its_folder_after(tmp_path, monkeypatch):
+    path, synced = tmp_path / "agent", []
+
+    def fsync(descriptor):
+        synced.append((stat.S_ISDIR(os.fstat(descriptor).st_mode), path.exists()))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    monkeypatch.chdir(tmp_path)
+    fb.save(trained(), "agent")
+    assert synced == [(False, False), (True, True)]
 
 
 SAVER = """

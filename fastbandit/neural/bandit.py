@@ -144,8 +144,11 @@ class NeuralBandit(Learner):
         )
 
     def _arrays(self) -> dict[str, Tensor | NDArray[Any]]:
-        scalers = {"features": self._feature_scaler.state, "rewards": self._reward_scaler.state}
-        return super()._arrays() | scalers | {"columns": self._reader.state}
+        return super()._arrays() | {
+            "feature_scaler": self._feature_scaler.state,
+            "reward_scaler": self._reward_scaler.state,
+            "column_digests": self._reader.state,
+        }
 
     def _perturbation(self) -> Floats:
         return sphere.points(self._rng, (self._n_particles(),), self._settings["noise"])

@@ -58,7 +58,9 @@ class IndexedQLearner(QLearner):
         super()._build()
         self._prior_trunk = self._new_trunk().requires_grad_(False)
         # This episode's indices, as `_indices` gives them; zeros until they are needed.
-        self._acting = np.zeros((self._settings.get("optimism", 1), 1 + self._head.index_dim))
+        self._episode_index = np.zeros(
+            (self._settings.get("optimism", 1), 1 + self._head.index_dim)
+        )
 
     def _redraw(self) -> None:
         super()._redraw()
@@ -70,7 +72,8 @@ class IndexedQLearner(QLearner):
 
     def _arrays(self) -> dict[str, Tensor | NDArray[Any]]:
         frozen = dict(self._prior_trunk.named_parameters("prior"))
-        return super()._arrays() | frozen | {"prior": self._head.prior, "acting": self._acting}
+        own = {"prior": self._head.prior, "episode_index": self._episode_index}
+        return super()._arrays() | frozen | own
 
     def _indices(self, *shape: int) -> Floats:
         return sphere.indices(self._rng, (*shape, self._head.index_dim))
@@ -82,9 +85,9 @@ class IndexedQLearner(QLearner):
         return self._head.frozen_terms(self._prior_trunk.forward(observations))
 
     def _act(self, observation: Tensor) -> int:
-        if self._acting[0, 0] == 0:
-            self._acting[:] = self._indices(len(self._acting))
-        return self._best((self._tensor(self._acting) @ self._terms(observation)[0]).amax(0))
+        if self._episode_index[0, 0] == 0:
+            self._episode_index[:] = self._indices(len(self._episode_index))
+        return self._best((self._tensor(self._episode_index) @ self._terms(observation)[0]).amax(0))
 
     def _next_values(self, then: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
         """By the online and by the target network, each as (rows, indices, actions)."""
@@ -107,7 +110,7 @@ class IndexedQLearner(QLearner):
     def new_episode(self) -> None:
         """Have the next `select` draw a new index, as the last `update` of an episode does."""
         with self._lock:
-            self._acting[:] = 0
+            self._episode_index[:] = 0
 
     def uncertainty(self, observation: Any) -> Floats:
         """The standard deviation of each action's value over indices. It is not calibrated."""

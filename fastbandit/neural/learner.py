@@ -18,6 +18,7 @@ from fastbandit.neural.caller import inference
 from fastbandit.neural.optimiser import Adam
 from fastbandit.neural.replay import Columns, Replay
 from fastbandit_core.base import checks
+from fastbandit_core.base.saving import make_state, read_state
 from fastbandit_core.runners.adapters import first_run_seed
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ Check = Callable[[str, Any], Any]
 # Of numbers that reach a network as given: the squares of its float32 gradients must stay finite.
 LARGEST_RAW = 1e6
 MAX_LAYERS = 1000
-FORMAT = 1  # of the saved state
 
 any_count: Check = partial(checks.count, low=0)
 magnitude: Check = partial(checks.real, low=0, high=LARGEST_RAW)
@@ -59,6 +59,23 @@ def _check_array(name: str, saved: Any, shape: tuple[int, ...], kind: np.dtype[A
         raise ValueError(f"the saved state does not fit: {name} has the wrong shape or type")
     if not np.isfinite(saved).all():
         raise ValueError(f"the saved state does not fit: {name} is not finite")
+
+
+def _words(rng: np.random.Generator) -> NDArray[np.uint64]:
+    """Return a PCG64's state and increment, each as two words, and then its buffered half word."""
+    own = rng.bit_generator.state
+    words = [*divmod(own["state"]["state"], 2**64), *divmod(own["state"]["inc"], 2**64)]
+    return np.array([*words, own["has_uint32"], own["uinteger"]], np.uint64)
+
+
+def _generator_state(words: NDArray[np.uint64]) -> dict[str, Any]:
+    _check_array("rng", words, (6,), np.dtype(np.uint64))
+    state_high, state_low, step_high, step_low, has_half, half = words.tolist()
+    # With an even increment the stream can stick, and rejection sampling would never end.
+    if step_low % 2 == 0 or has_half > 1 or half >= 2**32:
+        raise ValueError("the saved state does not fit: its random stream is impossible")
+    state = {"state": state_high << 64 | state_low, "inc": step_high << 64 | step_low}
+    return {"bit_generator": "PCG64", "state": state, "has_uint32": has_half, "uinteger": half}
 
 
 class Learner:
@@ -111,7 +128,11 @@ class Learner:
 
     def _arrays(self) -> dict[str, Tensor | NDArray[Any]]:
         optimiser = self._optimiser
-        return {"weights": optimiser.weights, "first": optimiser.first, "second": optimiser.second}
+        return {
+            "weights": optimiser.weights,
+            "first_moment": optimiser.first_moment,
+            "second_moment": optimiser.second_moment,
+        }
 
     def _start_run(self, seed: int) -> None:
         """Move to a new stream, and with no data yet, to a new random start. Studies call this."""
@@ -155,7 +176,7 @@ class Learner:
         with self._lock:
             fresh = type(self).__new__(type(self))
             Learner.__init__(fresh, seed, **self._settings)
-            self._become(fresh)
+            self._take_state(fresh)
 
     def to(self, device: torch.device | str) -> Self:
         """Move the agent to another device, and return it."""
@@ -163,36 +184,35 @@ class Learner:
             saved, moved = self.__getstate__(), type(self).__new__(type(self))
             saved["settings"]["device"] = _device("device", device)
             moved.__setstate__(saved)
-            self._become(moved)
+            self._take_state(moved)
         return self
 
-    def _become(self, other: Self) -> None:
+    def _take_state(self, other: Self) -> None:
         vars(self).update(vars(other), _lock=self._lock)
 
     def _snapshot(self) -> dict[str, Any]:
-        """All state but the records."""
+        """Return a copy of all the data but the replay buffer."""
         arrays = {
             name: (live.detach().cpu().numpy() if isinstance(live, Tensor) else live).copy()
             for name, live in self._arrays().items()
         }
-        return {"rng": self._rng.bit_generator.state, "steps": self._steps, "arrays": arrays}
+        return arrays | {"rng": _words(self._rng), "steps": np.array(self._steps)}
 
-    def _restore(self, state: Mapping[str, Any]) -> None:
+    def _restore(self, data: Mapping[str, Any]) -> None:
         for name, live in self._arrays().items():
-            saved = state["arrays"][name]
+            saved = data.get(name)
             if isinstance(live, Tensor):
                 _check_array(name, saved, tuple(live.shape), np.dtype(np.float32))
                 live.detach().copy_(torch.from_numpy(saved.copy()))
             else:
                 _check_array(name, saved, live.shape, live.dtype)
                 live[...] = saved
-        self._steps = checks.count("the saved steps", state["steps"], 0)
-        if state["rng"]["state"]["inc"] % 2 == 0:  # such a stream can stick, and rejection with it
-            raise ValueError("the saved state does not fit: its random stream is impossible")
-        self._rng.bit_generator.state = state["rng"]
+        self._steps = checks.count("the saved steps", data["steps"].item(), 0)
+        self._rng.bit_generator.state = _generator_state(data["rng"])
 
-    def _restore_records(self, count: Any, records: Mapping[str, Any]) -> None:
-        replay, count = self._replay, checks.count("the saved count", count, 0)
+    def _restore_replay(self, data: Mapping[str, Any]) -> None:
+        replay, count = self._replay, checks.count("the saved count", data["count"].item(), 0)
+        records = {name: data[f"replay.{name}"] for name in replay.columns}
         held = min(count, replay.capacity)
         for name, column in replay.columns.items():
             _check_array(name, records[name], (held, *column.shape[1:]), column.dtype)
@@ -200,18 +220,13 @@ class Learner:
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            return {
-                "format": FORMAT,
-                "settings": dict(self._settings),
-                "state": self._snapshot(),
-                "count": self._replay.count,
-                "records": self._replay.lend(),
-                "attributes": {name: x for name, x in vars(self).items() if name not in self._ours},
-            }
+            data = self._snapshot() | {"count": np.array(self._replay.count)}
+            data |= {f"replay.{name}": column for name, column in self._replay.lend().items()}
+            attributes = {name: x for name, x in vars(self).items() if name not in self._ours}
+            return make_state(self._settings, data, attributes)
 
     def __setstate__(self, saved: Mapping[str, Any]) -> None:
-        if saved["format"] != FORMAT:
-            raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
+        saved = read_state(saved)
         settings = dict(saved["settings"])
         try:
             _device("the saved device", settings["device"])
@@ -219,8 +234,8 @@ class Learner:
             warnings.warn(f"{error}. The agent is on the CPU instead", stacklevel=2)
             settings["device"] = "cpu"
         Learner.__init__(self, 0, **settings)
-        self._restore(saved["state"])
-        self._restore_records(saved["count"], saved["records"])
+        self._restore(saved["data"])
+        self._restore_replay(saved["data"])
         if clashes := self._ours & saved["attributes"].keys():
             raise ValueError(f"the saved state does not fit: it sets {sorted(clashes)}")
         vars(self).update(saved["attributes"])

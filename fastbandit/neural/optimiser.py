@@ -39,7 +39,8 @@ class Adam:
         parameters = list(parameters)
         self.rate, self.eps, self.clip = rate, eps, clip
         self.weights = flatten(parameters)
-        self.gradient, self.first, self.second = (torch.zeros_like(self.weights) for _ in range(3))
+        zeros = [torch.zeros_like(self.weights) for _ in range(3)]
+        self.gradient, self.first_moment, self.second_moment = zeros
         for parameter, part in parts(self.gradient, parameters):
             parameter.grad = part
 
@@ -57,8 +58,8 @@ class Adam:
         adam(
             [self.weights],
             [gradient],
-            [self.first],
-            [self.second],
+            [self.first_moment],
+            [self.second_moment],
             [],
             [self.weights.new_full((), done)],
             fused=True,
@@ -71,5 +72,5 @@ class Adam:
             maximize=False,
         )
         if done % FLUSH_PERIOD == 0:
-            for values in (self.weights, self.first, self.second):
+            for values in (self.weights, self.first_moment, self.second_moment):
                 values.masked_fill_(values.abs() < NEGLIGIBLE, 0)

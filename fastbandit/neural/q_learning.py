@@ -77,11 +77,11 @@ class QLearner(Learner):
         )
         self._replay = Replay(
             settings["capacity"],
-            seen=observation,
+            observation=observation,
             action=((), np.int64),
             reward=((), np.float32),
-            then=observation,
-            carry=((), np.float32),  # the discount, or 0 after the last step
+            next_observation=observation,
+            discount=((), np.float32),  # This is 0 for the last step of an episode.
             perturbation=((self._head.index_dim,), np.float32),
         )
 
@@ -94,13 +94,13 @@ class QLearner(Learner):
         self._head.redraw(self._rng)
 
     def _arrays(self) -> dict[str, Tensor | NDArray[Any]]:
-        return super()._arrays() | {"target": self._target_weights}
+        return super()._arrays() | {"target_weights": self._target_weights}
 
-    def _restore_records(self, count: Any, records: Mapping[str, Any]) -> None:
-        super()._restore_records(count, records)
-        space = self._settings["observations"]
+    def _restore_replay(self, data: Mapping[str, Any]) -> None:
+        super()._restore_replay(data)
+        space, records = self._settings["observations"], self._replay.columns
         checks.reals("the saved actions", records["action"], 1, 0, self._settings["actions"] - 1)
-        for name in () if isinstance(space, tuple) else ("seen", "then"):
+        for name in () if isinstance(space, tuple) else ("observation", "next_observation"):
             checks.reals("the saved states", records[name], 1, 0, space - 1)
 
     def _terms(self, observations: Tensor) -> Tensor:
@@ -161,11 +161,11 @@ class QLearner(Learner):
             terminated = checks.flag("terminated", plain_number(terminated))
             truncated = checks.flag("truncated", plain_number(truncated))
             self._replay.add(
-                seen=self._read("observation", observation),
+                observation=self._read("observation", observation),
                 action=checks.count("action", action, 0, settings["actions"] - 1),
                 reward=checks.real("reward", plain_number(reward), -LARGEST_RAW, LARGEST_RAW),
-                then=self._read("next_observation", next_observation),
-                carry=0 if terminated else settings["discount"],
+                next_observation=self._read("next_observation", next_observation),
+                discount=0 if terminated else settings["discount"],
                 perturbation=self._perturbation(),
             )
             if terminated or truncated:

@@ -13,6 +13,9 @@ def save(item: object, path: str | os.PathLike[str]) -> None:
 
     Labels and parameters must be data: strings, bytes, numbers, booleans, None, tuples of them,
     or named SciPy distributions. For anything else, your own subclasses included, use pickle.
+
+    A file that is replaced keeps its permissions, owner and group; if it cannot, this raises a
+    PermissionError. A target that is not a regular file, such as a named pipe, is refused.
     """
     from fastbandit.saving import archive, tree
 

@@ -1,7 +1,8 @@
 """Values to JSON and a list of arrays, and back.
 
 Strings, whole numbers, finite floats, booleans, None and lists stand as themselves. Anything else
-is an object with one key, which names its kind.
+is an object with one key, which names its kind. A long list of whole numbers, or of floats, goes to
+an array, so that the JSON does not grow with the number of arms.
 
 An object of ours is saved as its `__getstate__()`, and rebuilt by `__setstate__`, which must
 check what it is given. Only public classes that define `__setstate__` can be named.
@@ -16,12 +17,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastbandit.saving.archive import NUMERIC
-from fastbandit.unfrozen import Unfrozen, is_named, scipy_family
+from fastbandit.saving.distributions import is_named, scipy_family
 from fastbandit_core.base import checks
 
 Arrays = list[NDArray[Any]]
 PACKAGES = ("fastbandit", "fastbandit.neural")
 PLAIN = {str, int, bool, type(None)}
+SHORT = 8  # Lists of up to this many numbers stay in the JSON, where a person can read them.
 
 
 def _our_class(name: str) -> Any:
@@ -47,9 +49,14 @@ def encode(item: object) -> tuple[Any, Arrays]:
     return _encode(item, arrays), arrays
 
 
-def _is_plain(items: list[Any]) -> bool:
-    """A quick way past a long list of labels."""
-    return len(items) > 8 and PLAIN.issuperset(map(type, items))
+def _encode_list(items: list[Any], arrays: Arrays) -> Any:
+    kinds = set(map(type, items))
+    if len(items) > SHORT and (
+        kinds == {float} or (kinds == {int} and min(items) >= -(2**63) and max(items) < 2**63)
+    ):
+        arrays.append(np.array(items, np.int64 if kinds == {int} else float))
+        return {"numbers": len(arrays) - 1}
+    return items if kinds <= PLAIN else [_encode(item, arrays) for item in items]
 
 
 def _encode(value: Any, arrays: Arrays) -> Any:
@@ -65,18 +72,17 @@ def _encode(value: Any, arrays: Arrays) -> Any:
     if kind is float:
         return value if math.isfinite(value) else {"float": repr(value)}
     if kind is list:
-        return value.copy() if _is_plain(value) else [_encode(item, arrays) for item in value]
+        return _encode_list(value.copy(), arrays)
     if kind is tuple:
-        return {"tuple": _encode(list(value), arrays)}
+        return {"tuple": _encode_list(list(value), arrays)}
     if kind is dict:
         return {"dict": [[_encode(k, arrays), _encode(v, arrays)] for k, v in list(value.items())]}
     if isinstance(value, np.generic) and value.dtype.char in "?bhilqBHILQefdU":
         return _encode(value.item(), arrays)
     if name := _our_name(kind):
         return {"object": [name, _encode(value.__getstate__(), arrays)]}
-    if kind is Unfrozen or is_named(value):
-        parts = _encode([value.dist.name, value.args, value.kwds], arrays)
-        return {"unfrozen" if kind is Unfrozen else "scipy": parts}
+    if is_named(value):
+        return {"scipy": _encode([value.dist.name, value.args, value.kwds], arrays)}
     raise TypeError(
         f"save holds data only, and {checks.show(value)} is a {kind.__name__}: use pickle"
     )
@@ -84,7 +90,7 @@ def _encode(value: Any, arrays: Arrays) -> Any:
 
 def decode(value: Any, arrays: Arrays) -> Any:
     if isinstance(value, list):
-        return value if _is_plain(value) else [decode(item, arrays) for item in value]
+        return value if PLAIN.issuperset(map(type, value)) else [decode(x, arrays) for x in value]
     if not isinstance(value, dict):
         return value
     ((kind, inner),) = value.items()
@@ -98,12 +104,12 @@ def decode(value: Any, arrays: Arrays) -> Any:
             return dict(inner)
         case "array":
             return arrays[inner].copy()
+        case "numbers":
+            return arrays[inner].ravel().tolist()
         case "bytes":
             return arrays[inner].tobytes()
         case "scipy" if family := scipy_family(inner[0]):
             return family(*inner[1], **inner[2])
-        case "unfrozen" if scipy_family(inner[0]):
-            return Unfrozen(*inner)
         case "object" if cls := _our_class(inner[0]):
             item = cls.__new__(cls)
             item.__setstate__(inner[1])

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from fastbandit.saving import load, save
+from fastbandit.saving.distributions import is_named
 from fastbandit.tuning.tuner import Tuner, same_trial
-from fastbandit.unfrozen import Unfrozen, is_named
 
 Path = str | os.PathLike[str]
 SMALL = 5000  # trials times parameters: up to this, every trial is followed by a save
@@ -70,17 +70,19 @@ class Checkpoint:
             self._save()
 
 
-def _quantiles(law: Any) -> Any:
-    if isinstance(law, Unfrozen) or is_named(law):  # a save widens float32 arguments
-        args = tuple(np.asarray(x).tolist() for x in law.args)
-        kwds = {name: np.asarray(x).tolist() for name, x in law.kwds.items()}
-        law = Unfrozen(law.dist.name, args, kwds)
-    return law.ppf(np.linspace(0, 1, 9)).tolist()
+def _quantiles(distribution: Any) -> Any:
+    levels = np.linspace(0, 1, 9)
+    if not is_named(distribution):
+        return distribution.ppf(levels).tolist()
+    # Saving widens float32 arguments, so they are widened here too.
+    args = [np.asarray(x).tolist() for x in distribution.args]
+    kwds = {name: np.asarray(x).tolist() for name, x in distribution.kwds.items()}
+    return distribution.dist.ppf(levels, *args, **kwds).tolist()
 
 
 def _outline(tuner: Tuner) -> dict[str, str]:
     """Each parameter's options, or some quantiles: distributions cannot be compared themselves."""
     return {
-        name: repr(law if isinstance(law, list) else _quantiles(law))
-        for name, law in tuner._space.given.items()
+        name: repr(given if isinstance(given, list) else _quantiles(given))
+        for name, given in tuner._space.given.items()
     }

@@ -8,7 +8,7 @@ unless the objective is noisy and less is known about the leader.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,18 @@ LOG_LIMIT = 20  # of a saved scale; a fit stays well inside it
 TAIL = 0.01  # of a distribution: the search goes beyond it only as the leader does
 
 
+class Fit(NamedTuple):
+    """The Gaussian process's hyper-parameters, which are refitted only as the data grow."""
+
+    log_scales: Floats
+    n_fitted: int
+    noisy: bool
+
+
 class Guided(Method):
+    fit: Fit | None = None
+    queue: tuple[Floats, ...] = ()  # These points were planned, and have not yet been asked for.
+
     def choose(self, rng: np.random.Generator) -> Floats:
         history, noisy = self.history, self.history.noisy()
         scores = history.scores[history.succeeded]
@@ -47,9 +58,9 @@ class Guided(Method):
             return self._spread(rng)
         if self._must_repeat(noisy):
             return np.array(history.points[np.nanargmax(history.scores)])
-        queue = [x for x in self.memory.get("queue", []) if self._allowed(x, noisy)]
+        queue = [x for x in self.queue if self._allowed(x, noisy)]
         point, *queue = queue or self._plan(rng, bool(noisy))
-        self.memory = self.memory | {"queue": queue}
+        self.queue = tuple(queue)
         return np.array(point)
 
     def _allowed(self, point: Floats, noisy: bool | None) -> bool:
@@ -82,18 +93,15 @@ class Guided(Method):
         """The next trial, or in a long search the next few: a model's cost grows with its data."""
         history, told = self.history, self.history.told
         points, scores = history.points[told], warp(history.scores[told])
-        if (
-            len(told) >= REFIT_GROWTH * self.memory.get("fitted", 0)
-            or noisy != self.memory["noisy"]
-        ):
-            scales = self._fit(points, scores, noisy)
-            self.memory = {"fitted": len(told), "noisy": noisy, "scales": scales}
+        fit = self.fit
+        if fit is None or len(told) >= REFIT_GROWTH * fit.n_fitted or noisy != fit.noisy:
+            fit = self.fit = Fit(self._fit(points, scores, noisy), len(told), noisy)
         pending, n = history.points[history.running], 1 + len(told) // ANCHORS
         spare = min(len(pending) + n - 1, ANCHORS)
-        model = self._model(self.memory["scales"], points, scores, rng, spare)
+        model = self._model(fit.log_scales, points, scores, rng, spare)
         merits = model.predict(points)[0] if noisy else scores
         starts = points[np.argsort(-merits)[:STARTS]]
-        lengths = np.minimum(np.exp(self.memory["scales"][:-2]), 1)
+        lengths = np.minimum(np.exp(fit.log_scales[:-2]), 1)
         mover = Mover(self.space.cells, self.space.unordered, lengths, rng.integers(2**63))
 
         planned: list[Floats] = []
@@ -106,7 +114,7 @@ class Guided(Method):
         return planned
 
     def _fit(self, points: Floats, scores: Floats, noisy: bool) -> Floats:
-        last = self.memory["scales"] if self.memory.get("noisy") == noisy else None
+        last = self.fit.log_scales if self.fit and self.fit.noisy == noisy else None
         return fit_scales(self.space.unordered, points, scores, noisy, last)
 
     def _model(
@@ -149,18 +157,23 @@ class Guided(Method):
             points = np.where(self.space.tailed, points.clip(low, high), points)
         return self.space.snap(points)
 
-    def restore(self, memory: Mapping[str, Any]) -> None:
-        if memory:
-            scales = checks.reals("scales", memory["scales"], 1, -LOG_LIMIT, LOG_LIMIT)
-            queue = [checks.reals("a point", x, 1, 0, 1) for x in memory.get("queue", [])]
-            if any(len(x) != self.space.dim for x in [scales[2:], *queue]):
+    def export_data(self) -> dict[str, Any]:
+        data = super().export_data()
+        if self.fit:
+            data |= {f"model.{name}": np.array(x) for name, x in self.fit._asdict().items()}
+            data["model.queue"] = np.reshape(self.queue, (-1, self.space.dim))
+        return data
+
+    def import_data(self, data: Mapping[str, Any]) -> None:
+        super().import_data(data)
+        if "model.log_scales" in data:
+            log_scales = checks.reals("scales", data["model.log_scales"], 1, -LOG_LIMIT, LOG_LIMIT)
+            queue = checks.reals("the queue", data["model.queue"], 2, 0, 1)
+            if not len(log_scales) - 2 == queue.shape[1] == self.space.dim:
                 raise ValueError("the saved model does not fit the space")
-            self.memory = {
-                "fitted": checks.count("fitted", memory["fitted"]),
-                "noisy": checks.flag("noisy", memory["noisy"]),
-                "scales": scales,
-                "queue": queue,
-            }
+            n_fitted = checks.count("n_fitted", data["model.n_fitted"].item())
+            self.fit = Fit(log_scales, n_fitted, checks.flag("noisy", data["model.noisy"].item()))
+            self.queue = tuple(queue)
 
     def merits(self, numbers: Integers) -> list[NDArray[Any]]:
         """Under noise, by posterior mean: the best single result is mostly the luckiest."""

@@ -75,9 +75,10 @@ class History:
         asked = self.trials[number]
         self.trials[number] = Trial(number, asked.params, asked.resource, value, error)
 
-    def fill(self, points: Floats, trials: list[Trial], tags: list[tuple[int, ...]]) -> None:
+    def fill(self, points: Floats, trials: list[Trial]) -> None:
         """Take a whole record at once, in place of an empty one."""
-        self.trials, self.tags, self._points = trials, dict(enumerate(tags)), points.copy()
+        self.trials, self._points = trials, points.copy()
+        self.tags = dict.fromkeys(range(len(trials)), ())
         self._columns = columns = np.empty(len(trials), self._columns.dtype)
         values = [trial.value for trial in trials]
         columns["score"] = self.sign * np.array(values, float)

@@ -19,6 +19,8 @@ from fastbandit_core.infinite.brackets import Brackets
 if TYPE_CHECKING:
     from fastbandit._typing import Floats, Integers
 
+NO_BRACKET = (-1, -1, -1, -1)  # This is the saved tag of a trial that the user added.
+
 
 class Bracket:
     """A bracket under way: its plan, and the trials so far on each rung."""
@@ -40,10 +42,17 @@ class Halvings(Method):
         self.plan, self.cycle = plan, cycle
         self._forget()
 
-    def restore(self, memory: Mapping[str, Any]) -> None:
-        opened = 0
-        for tag in filter(None, self.history.tags.values()):
-            index, height, size, rung = tag
+    def export_data(self) -> dict[str, Any]:
+        tags = [self.history.tags[number] or NO_BRACKET for number in range(len(self.history))]
+        return super().export_data() | {"brackets": np.array(tags, np.int64).reshape(-1, 4)}
+
+    def import_data(self, data: Mapping[str, Any]) -> None:
+        super().import_data(data)
+        opened, tags = 0, map(tuple, data["brackets"].tolist())
+        for number, tag in zip(range(len(self.history)), tags, strict=True):
+            if tag == NO_BRACKET:
+                continue
+            index, height, size, rung = self.history.tags[number] = tag
             opened += checks.count("a bracket's number", index, 0, opened) == opened
             checks.count("a bracket's height", height, 0, self.plan.height)
             checks.count("a bracket's size", size, self.plan.eta**height, self.plan.size(height))

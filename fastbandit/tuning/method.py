@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastbandit.tuning.history import History, Proposal
 from fastbandit.tuning.space import Space
+from fastbandit_core.base import checks
 
 if TYPE_CHECKING:
     from fastbandit._typing import Floats, Integers
@@ -22,10 +23,14 @@ class Method:
 
     def __init__(self, space: Space, history: History, key: list[int]) -> None:
         self.space, self.history, self.key = space, history, key
-        self.memory: dict[str, Any] = {}  # plain data that is costly to work out again
 
-    def restore(self, memory: Mapping[str, Any]) -> None:
-        """Take a saved memory. Refuse it, or the history, if the method cannot go on from it."""
+    def export_data(self) -> dict[str, Any]:
+        """Return the method's own arrays for a saved state."""
+        return {"key": np.array(self.key, np.uint64)}
+
+    def import_data(self, data: Mapping[str, Any]) -> None:
+        """Take those arrays. This raises if the method cannot go on from them and the history."""
+        self.key = [checks.count("key", word, 0, None) for word in data["key"].tolist()]
 
     def stream(self, *path: int) -> np.random.Generator:
         return np.random.default_rng([*self.key, len(path), *path])

@@ -1,9 +1,10 @@
-"""A tuner's trials as plain data. Columns are several times quicker to save than rows."""
+"""A tuner's trials as the arrays of a saved state."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -11,50 +12,41 @@ from fastbandit.tuning.history import History, Trial
 from fastbandit.tuning.space import Space
 from fastbandit_core.base import checks
 
-if TYPE_CHECKING:
-    from fastbandit._typing import Floats
 
-
-def columns(history: History, space: Space) -> dict[str, Any]:
-    """A trial that is running has the value NaN, and so has one that failed, with its error."""
+def export_trials(history: History, space: Space, max_resource: int | None) -> dict[str, Any]:
+    """Running and failed trials both have the value NaN, but only failed ones have an error."""
     trials = history.trials
-    return {
-        "exact": {name: np.array([t.params[name] for t in trials], float) for name in space.reals},
-        "resources": [t.resource for t in trials],
-        "tags": [history.tags[t.number] or None for t in trials],
+    data = {
+        "points": history.points.copy(),
         "values": history.sign * history.scores,
-        "errors": [t.error for t in trials],
+        "errors": {trial.number: trial.error for trial in trials if trial.error is not None},
     }
+    for name in space.reals:  # Working these out from the points would round them.
+        data[f"params.{name}"] = np.array([trial.params[name] for trial in trials], float)
+    if max_resource:
+        data["resources"] = np.array([trial.resource for trial in trials], np.int64)
+    return data
 
 
-def from_rows(rows: list[Any], space: Space) -> dict[str, Any]:
-    """The columns of a state in format 1."""
-    exact, resources, tags, values, errors = zip(*rows, strict=True) if rows else [()] * 5
-    return {
-        "exact": {name: [known[name] for known in exact] for name in space.reals},
-        "resources": resources,
-        "tags": tags,
-        "values": [math.nan if value is None else value for value in values],
-        "errors": errors,
-    }
-
-
-def restore(
-    history: History, space: Space, points: Floats, saved: dict[str, Any], most: int | None
+def import_trials(
+    history: History, space: Space, max_resource: int | None, data: Mapping[str, Any]
 ) -> None:
-    """`most` is the largest resource, for a method that has one."""
-    values = checks.numbers("values", saved["values"], 1).tolist()
-    if points.shape != (len(values), space.dim) or len(saved["tags"]) != len(values):
+    points = checks.reals("points", data["points"], 2, 0, 1)
+    values = checks.numbers("values", data["values"], 1).tolist()
+    if points.shape != (len(values), space.dim):
         raise ValueError("the saved points do not fit the space and the trials")
-    exact = {name: checks.numbers(name, saved["exact"][name], 1) for name in space.reals}
-    rows = space.many_params(points, exact), saved["resources"], values, saved["errors"]
+    reals = {
+        name: checks.numbers(name, data[f"params.{name}"], 1) for name in space.reals if values
+    }
+    resources = data["resources"].tolist() if max_resource else [None] * len(values)
+    rows = zip(space.many_params(points, reals), resources, values, strict=True)
     trials = []
-    for number, (params, resource, value, error) in enumerate(zip(*rows, strict=True)):
-        resource = checks.count("resource", resource, 1, most) if most else None
+    for number, (params, resource, value) in enumerate(rows):
+        resource = checks.count("resource", resource, 1, max_resource) if max_resource else None
         if math.isfinite(value):
             trials.append(Trial(number, params, resource, value))
-        elif error is None:
-            trials.append(Trial(number, params, resource))
+        elif number in data["errors"]:
+            trials.append(Trial(number, params, resource, math.nan, str(data["errors"][number])))
         else:
-            trials.append(Trial(number, params, resource, math.nan, str(error)))
-    history.fill(points, trials, [tuple(tag or ()) for tag in saved["tags"]])
+            trials.append(Trial(number, params, resource))
+    history.fill(points, trials)

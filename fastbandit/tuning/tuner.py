@@ -17,6 +17,7 @@ from fastbandit.tuning.hyperband import Halvings
 from fastbandit.tuning.method import Method
 from fastbandit.tuning.space import Space
 from fastbandit_core.base import checks
+from fastbandit_core.base.saving import make_state, read_state
 from fastbandit_core.infinite.brackets import Brackets
 from fastbandit_core.rng import seed_key
 
@@ -27,7 +28,6 @@ Direction = Literal["maximize", "minimize"]
 MethodName = Literal["model", "dttts", "hyperband", "halving", "random"]
 SIGNS = {"maximize": 1, "minimize": -1}
 METHODS = {"model": Guided, "dttts": DynamicTopTwo, "random": Method}
-FORMAT = 2  # of the saved state
 WITH_RESOURCE = ("hyperband", "halving")
 OWN = frozenset(["_lock", "_space", "_settings", "_plan", "_history", "_method"])
 
@@ -204,29 +204,20 @@ class Tuner:
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            history = self._history
-            return {
-                "format": FORMAT,
-                "space": self._space.given,
-                "settings": self._settings,
-                "key": self._method.key,
-                "points": history.points.copy(),
-                "trials": record.columns(history, self._space),
-                "memory": dict(self._method.memory),
-                "attributes": {k: v for k, v in vars(self).items() if k not in OWN},
-            }
+            settings = self._settings
+            trials = record.export_trials(self._history, self._space, settings.get("max_resource"))
+            return make_state(
+                {"space": self._space.given, **settings},
+                trials | self._method.export_data(),
+                {name: value for name, value in vars(self).items() if name not in OWN},
+            )
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        if saved["format"] not in (1, FORMAT):
-            raise ValueError(f"saved in format {saved['format']}: it needs a newer fastbandit")
-        Tuner.__init__(self, saved["space"], seed=0, **saved["settings"])
-        self._method.key = [checks.count("key", word, 0, None) for word in saved["key"]]
-        points, trials = checks.reals("points", saved["points"], 2, 0, 1), saved["trials"]
-        trials = record.from_rows(trials, self._space) if saved["format"] == 1 else trials
-        record.restore(
-            self._history, self._space, points, trials, self._settings.get("max_resource")
-        )
-        self._method.restore(saved["memory"])
+        saved = read_state(saved)
+        Tuner.__init__(self, seed=0, **saved["settings"])
+        max_resource = self._settings.get("max_resource")
+        record.import_trials(self._history, self._space, max_resource, saved["data"])
+        self._method.import_data(saved["data"])
         if clashes := OWN & saved["attributes"].keys():
             raise ValueError(f"the saved state does not fit: it sets {sorted(clashes)}")
         vars(self).update(saved["attributes"])

@@ -10,7 +10,7 @@ from scipy import stats
 
 import fastbandit as fb
 from tests.stats import assert_frequencies, assert_mean
-from tests.support import edited
+from tests.support import edited, without_caches
 
 STATES, ACTIONS = st.integers(0, 3), st.integers(0, 1)
 
@@ -122,16 +122,33 @@ def test_a_bad_step_changes_nothing(step, match):
     assert pickle.dumps(agent) == before
 
 
-@pytest.mark.parametrize(
-    ("name", "place"), [("links", (1, 0)), ("links", (1, 1)), ("n_links", 0), ("newest_link", 1)]
-)
+def test_the_saved_transitions_are_those_seen():
+    agent, rng = fb.TabularHyperAgent(20, 3, seed=0), np.random.default_rng(0)
+    steps = rng.integers([20, 3, 20], size=(900, 3))
+    for state, action, reached in steps:
+        agent.update(state, action, state / 20, reached, False)
+    data = agent.__getstate__()["data"]
+    expected = np.column_stack(np.unique(steps, axis=0, return_counts=True))
+    assert sorted(data["transitions"].tolist()) == expected.tolist()
+    assert {name: array.shape for name, array in data.items()} == {
+        "rng": (4, 8),
+        "spread": agent.spread.shape,
+        **dict.fromkeys(["counts", "reward_sums", "plan"], (20, 3)),
+        "planned": (),
+        "transitions": expected.shape,
+    }
+    for clone in without_caches(agent), copy.copy(agent):
+        assert clone.values().tolist() == agent.values().tolist()
+
+
+@pytest.mark.parametrize("column", range(3))
 @pytest.mark.parametrize("value", [-1, 10**9, 3])
-def test_damaged_transitions_are_refused(name, place, value):
+def test_damaged_transitions_are_refused(column, value):
     agent = fb.TabularHyperAgent(3, 2)
     for state, reached in [(0, 1), (1, 2), (2, 0), (2, 1)]:
         agent.update(state, 0, 0, reached, False)
     with pytest.raises(ValueError, match="damaged"):
-        edited(agent, name, place, value)
+        edited(agent, "transitions", (1, column), value)
 
 
 def test_planning_ends_on_an_undiscounted_cycle():

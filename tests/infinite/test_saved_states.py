@@ -1,6 +1,8 @@
 """Loading checks a state's contents, and must refuse none that use can reach."""
 
 import copy
+import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import fastbandit as fb
-from tests.support import edited
+from tests.support import edited, without_caches
 
 MAKERS = {
     "DTTTS": lambda: fb.DTTTS(seed=0),
@@ -19,33 +21,68 @@ MAKERS = {
     "SiRI": lambda: fb.SiRI(200, 1.9, seed=0),
 }
 # Pulls asked for, the share of them that are ever rewarded, and an arm rewarded unasked.
-SPELLS = st.tuples(
+PHASES = st.tuples(
     st.integers(0, 60), st.sampled_from([0, 0.5, 1, 1]), st.none() | st.integers(0, 39)
 )
 
 
 @pytest.mark.parametrize("name", MAKERS)
 @settings(max_examples=15)
-@given(st.lists(SPELLS, max_size=10))
-def test_any_order_of_calls_leaves_a_state_that_loads(name, spells):
+@given(st.lists(PHASES, max_size=10))
+def test_any_order_of_calls_leaves_a_state_that_loads(name, phases):
     agent, env = MAKERS[name](), fb.ReservoirBandit(1, 1, seed=0)
-    for asked, share, stray in spells:
+    for asked, share, stray in phases:
         arms = [agent.select() for _ in range(asked)][: int(asked * share)]
         arms += [] if stray is None else [stray]
         agent.update_many(arms, [env.mean(arm) for arm in arms])
-        twin = copy.copy(agent)
-        assert [twin.select() for _ in range(3)] == [agent.select() for _ in range(3)]
+        rebuilt = without_caches(agent)
+        np.testing.assert_equal(rebuilt.__getstate__()["data"], agent.__getstate__()["data"])
+        clones = [copy.copy(agent), pickle.loads(pickle.dumps(agent))]
+        expected = [agent.select() for _ in range(3)]
+        assert [[clone.select() for _ in range(3)] for clone in clones] == [expected] * 2
+
+
+def play(agent, env, rounds):
+    arms = []
+    for _ in range(rounds):
+        arms.append(agent.select())
+        agent.update(arms[-1], env.pull(arms[-1]))
+    return arms
+
+
+@pytest.mark.parametrize(
+    ("make", "arrays"),
+    [
+        (fb.DTTTS, "successes pseudo_arm_successes"),
+        (partial(fb.DTTTS, pool=5000), "successes"),
+        (partial(fb.HTTTS, 9000), "successes n_selections"),
+        (partial(fb.Hyperband, 243), "selections active.members stage quota cursor"),
+        (partial(fb.SiRI, 10**6), "selections active.members stage quota cursor"),
+    ],
+)
+def test_an_agent_that_grew_saves_only_the_arms_taken_and_resumes_exactly(make, arrays):
+    agent, env = make(seed=0), fb.ReservoirBandit(1, 1, seed=0)
+    play(agent, env, 3000)
+    saved, n = agent.__getstate__(), len(agent.counts)
+    shared = ["rng", "salt", "done", "verdict", "pulls", "totals", "max_rewards"]
+    assert sorted(saved["data"]) == sorted(shared + arrays.split())
+    assert saved["settings"] == make()._settings
+    assert n > 128 and saved["data"]["pulls"].shape == saved["data"]["totals"].shape == (n,)
+    clone = pickle.loads(pickle.dumps(agent))
+    assert play(clone, copy.copy(env), 2000) == play(agent, env, 2000)
+    agent.reset(0)
+    assert pickle.dumps(agent) == pickle.dumps(make(seed=0))
 
 
 @pytest.mark.parametrize(
     ("name", "array", "value"),
     [
-        ("DTTTS", "opened", 10**6),
-        ("DTTTS", "pool.posterior.totals", 99),
-        ("capped", "pool.posterior.weights", 1e17),
+        ("DTTTS", "pseudo_arm_successes", 10**6),
+        ("DTTTS", "successes", 99),
+        ("capped", "pulls", 1e17),
         ("HTTTS", "verdict", -1),
         ("Hyperband", "stage", 99),
-        ("SiRI", "short", 0),
+        ("SiRI", "quota", 0),
     ],
 )
 def test_an_impossible_state_is_refused(name, array, value):
@@ -58,7 +95,7 @@ def test_an_impossible_state_is_refused(name, array, value):
 @pytest.mark.parametrize("name", MAKERS)
 @settings(max_examples=15)
 @given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from([0, 0.25, 1])), max_size=30))
-@example([(0, 1), (1, 0), (0, 0), (3, 1), (0, 1), (1, 0)])  # coins alone are counted, not summed
+@example([(0, 1), (1, 0), (0, 0), (3, 1), (0, 1), (1, 0)])
 def test_a_batch_leaves_the_record_of_a_loop(name, rows):
     """Until a stage ends, which a loop sees at once and a batch only at its own end."""
     looped, batched = MAKERS[name](), MAKERS[name]()

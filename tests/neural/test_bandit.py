@@ -256,10 +256,10 @@ def test_bad_settings_are_named(options):
     [
         (lambda saved: saved.update(format=99), "newer"),
         (lambda saved: saved["settings"].update(particles=4), "wrong shape"),
-        (lambda saved: saved.update(count=41), "wrong shape"),
-        (lambda saved: saved["state"]["arrays"]["weights"].fill(np.nan), "not finite"),
+        (lambda saved: saved["data"]["count"].fill(41), "wrong shape"),
+        (lambda saved: saved["data"]["weights"].fill(np.nan), "not finite"),
         (lambda saved: saved["attributes"].update(_replay=None), "_replay"),
-        (lambda saved: saved["state"]["rng"]["state"].update(state=0, inc=0), "random stream"),
+        (lambda saved: saved["data"]["rng"].fill(0), "random stream"),
     ],
 )
 def test_saved_state_that_does_not_fit_is_refused(damage, match):

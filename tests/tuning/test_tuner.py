@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import fastbandit as fb
+from tests.support import restored
 from tests.test_every_agent import saved_and_loaded
 
 SPACE = {
@@ -195,14 +196,14 @@ def test_bad_settings_are_named(options, match):
 @pytest.mark.parametrize(
     ("method", "path", "value"),
     [
-        ("model", ("points", 0), 1.5),
-        ("model", ("memory", "scales", 0), math.nan),
-        ("model", ("memory", "queue"), [np.zeros(2)]),
+        ("model", ("data", "points", 0), 1.5),
+        ("model", ("data", "model.log_scales", 0), math.nan),
+        ("model", ("data", "model.queue"), np.zeros((1, 2))),
         ("model", ("attributes", "_history"), None),
-        ("hyperband", ("trials", "resources", 0), 10**12),
-        ("hyperband", ("trials", "tags", 0), (0, 10**12, 9, 0)),
-        ("hyperband", ("trials", "tags", 0), (0, 2, 10**12, 0)),
-        ("hyperband", ("trials", "tags", 0), (5, 2, 9, 0)),
+        ("hyperband", ("data", "resources", 0), 10**12),
+        ("hyperband", ("data", "brackets", 0), (0, 10**12, 9, 0)),
+        ("hyperband", ("data", "brackets", 0), (0, 2, 10**12, 0)),
+        ("hyperband", ("data", "brackets", 0), (5, 2, 9, 0)),
     ],
 )
 def test_a_damaged_state_is_refused(method, path, value):
@@ -234,10 +235,19 @@ def test_running_and_failed_trials_stay_so_in_either_format(direction):
     for x, value in [(0.1, 2.5), (0.2, None), (0.3, KeyError("k"))]:
         tuner.add({"x": x}, value)
     rows = [(dict(t.params), None, (), t.value, t.error) for t in tuner.trials]
-    for changes in [{}, {"format": 1, "trials": rows}]:
-        twin = fb.Tuner.__new__(fb.Tuner)
-        twin.__setstate__(tuner.__getstate__() | changes)
-        assert repr(twin.trials) == repr(tuner.trials)
+    saved = tuner.__getstate__()
+    first_version = {
+        "format": 1,
+        "space": saved["settings"]["space"],
+        "settings": {"direction": direction, "method": "model", "noisy": None},
+        "key": [1, 2, 3, 4],
+        "points": saved["data"]["points"],
+        "trials": rows,
+        "memory": {},
+        "attributes": {},
+    }
+    for state in saved, first_version:
+        assert repr(restored(fb.Tuner, state).trials) == repr(tuner.trials)
 
 
 def test_repeats_of_either_sign_average_near_the_largest_float():
@@ -248,7 +258,6 @@ def test_repeats_of_either_sign_average_near_the_largest_float():
 
 
 def test_distributions_come_back_whole(tmp_path):
-    """Ranges are saved unfrozen. A distribution that the user can get back must stay SciPy's."""
     law = stats.uniform(2, 3)
     space = {
         "shifted": stats.uniform(loc=-1, scale=4),

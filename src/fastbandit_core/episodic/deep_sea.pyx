@@ -11,18 +11,19 @@ from fastbandit_core.base import checks
 from fastbandit_core.rng import seed_key
 
 MAX_SIZE = 10_000
-cdef double COST_OF_A_DIVE = 0.01  # for moving right all the way down
+cdef double TOTAL_MOVE_COST = 0.01  # Moving right at every step of an episode costs this much.
 
 
 cdef class DeepSea(Component):
     cdef Py_ssize_t size
     cdef bint stochastic, one_hot
-    cdef unsigned char[:, ::1] rights  # in each cell, the action that moves right
-    cdef int64_t row, column, strayed  # the row is `size` between episodes
+    cdef unsigned char[:, ::1] rights  # Each cell holds the action that moves right.
+    cdef int64_t row, column           # The row is `size` between episodes.
+    cdef int64_t strayed               # This is true once the episode has left the diagonal.
     cdef int64_t n_episodes, n_bad, n_treasures
 
     def __cinit__(self):
-        self.role = 1
+        self.stream_offset = 1
 
     cdef build(self):
         settings = self.settings
@@ -51,12 +52,12 @@ cdef class DeepSea(Component):
                     self.rights[row, column] = uniform(&self.rng) < 0.5
         return 0
 
-    cdef bint is_diving(self) noexcept:
+    cdef bint in_episode(self) noexcept:
         return 0 <= self.column <= self.row < self.size
 
     cdef observe(self):
         cdef Py_ssize_t end = self.size * self.size
-        cdef Py_ssize_t cell = self.row * self.size + self.column if self.is_diving() else end
+        cdef Py_ssize_t cell = self.row * self.size + self.column if self.in_episode() else end
         if not self.one_hot:
             return cell
         grid = np.zeros((self.size, self.size), np.float32)
@@ -79,14 +80,14 @@ cdef class DeepSea(Component):
         require_built(self)
         if type(action) is not int or not 0 <= action <= 1:
             action = checks.count("action", action, 0, 1)
-        if not self.is_diving():
+        if not self.in_episode():
             raise RuntimeError("no episode is under way: call reset()")
         cdef Py_ssize_t last = self.size - 1
         cdef double reward = 0
         if self.stochastic and self.row == last and self.column in (0, last):
             reward = normal(&self.rng)
         if <int> action == self.rights[self.row, self.column]:
-            reward += (self.column == last) - COST_OF_A_DIVE / self.size
+            reward += (self.column == last) - TOTAL_MOVE_COST / self.size
             self.n_treasures += self.column == last
             if not (self.stochastic and uniform(&self.rng) * self.size < 1):
                 self.column = min(self.column + 1, last)
@@ -107,7 +108,7 @@ cdef class DeepSea(Component):
 
     @property
     def n_actions(self):
-        """Always 2."""
+        """The number of actions, which is always 2."""
         require_built(self)
         return 2
 

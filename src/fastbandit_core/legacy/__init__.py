@@ -9,13 +9,28 @@ from typing import Any
 
 from fastbandit_core.legacy import linear
 from fastbandit_core.legacy.arrays import Arrays, members, stream, unpack
+from fastbandit_core.legacy.environments import is_environment, upgrade_environment
+from fastbandit_core.legacy.neural import upgrade_neural
+from fastbandit_core.legacy.reservoirs import upgrade_reservoir_agent
+from fastbandit_core.legacy.tabular import upgrade_tabular
+from fastbandit_core.legacy.tuner import upgrade_tuner
 
 Upgraded = tuple[Mapping[str, Any], Mapping[str, Any], Mapping[str, Any]]
 
 
 def upgrade(saved: Mapping[str, Any]) -> Upgraded:
     """The settings, the data and the attributes of an old state."""
+    if "space" in saved:
+        return *upgrade_tuner(saved), saved["attributes"]
+    if "records" in saved:
+        return saved["settings"], upgrade_neural(saved), saved["attributes"]
     settings, old = dict(saved["settings"]), unpack(saved)
+    if is_environment(old):  # This comes first, since a user's may have arrays of any name.
+        return settings, upgrade_environment(old), saved["attributes"]
+    if "pool.pulls" in old:
+        return settings, upgrade_reservoir_agent(settings, old), saved["attributes"]
+    if "newest_link" in old:
+        return settings, upgrade_tabular(settings, old), saved["attributes"]
     if "reader.digests" in old:
         return settings, linear.convert(settings, old), saved["attributes"]
     return settings, _unconverted(old), saved["attributes"]

@@ -1,4 +1,4 @@
 from fastbandit_core.models.posterior import Posterior
 
-class CappedPosterior(Posterior):
+class TruncatedBetaPosterior(Posterior):
     def __init__(self, n_arms: int, cap: float) -> None: ...

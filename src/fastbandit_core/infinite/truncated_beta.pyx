@@ -1,4 +1,4 @@
-"""The posterior of a coin whose chance is uniform on [0, cap].
+"""The posterior of a Bernoulli mean whose prior is uniform on [0, cap]: a truncated Beta.
 
 Beta(a, b) with whole shapes is the a-th least of n = a + b - 1 uniforms. It lies below the cap if
 j >= a of them do, and given j it is the cap times Beta(a, j - a + 1). So only binomial tails are
@@ -12,8 +12,8 @@ from fastbandit_core.models.posterior cimport NODES, QuadraturePanel, DensityPea
 from fastbandit_core.rng cimport Rng, Shape, beta, gamma_shape, uniform
 
 
-cdef double tail(double first, double n, double odds) noexcept nogil:
-    """P(J >= first) / P(J = first) for a binomial J, where `first` is past its mean."""
+cdef double binomial_tail(double first, double n, double odds) noexcept nogil:
+    """Return P(J >= first) / P(J = first) for a binomial J whose mean is below `first`."""
     cdef double j = first, term = 1, total = 1
     while j < n and term > 1e-17:
         term *= (n - j) / (j + 1) * odds
@@ -22,12 +22,12 @@ cdef double tail(double first, double n, double odds) noexcept nogil:
     return total
 
 
-cdef class CappedPosterior(Posterior):
-    """Rewards must be 0 or 1. Draws are shares of the cap, and peaks are on their log-odds."""
+cdef class TruncatedBetaPosterior(Posterior):
+    """Rewards must be 0 or 1. Draws are fractions of the cap; densities are of their log-odds."""
 
     cdef double cap, odds
-    cdef double[::1] tails    # 0 where the cap takes under half of the mass
-    cdef double[::1] centres  # infinite until known, as draws do not need them
+    cdef double[::1] tails    # An entry is 0 if truncation removes under half of the mass.
+    cdef double[::1] centres  # These modes are infinite until needed, which draws do not.
 
     def __init__(self, n_arms, double cap):
         Posterior.__init__(self, n_arms)
@@ -36,25 +36,19 @@ cdef class CappedPosterior(Posterior):
         self.centres = self.keep_derived("centres", n_arms)
         self.refresh_all()
 
-    cdef int validate_state(self) except -1:
-        self.require_range("weights", 0, 1e15)
-        totals = self.array("totals")
-        self.require("totals", (totals == totals.round().clip(0, self.array("weights"))).all())
-        return Posterior.validate_state(self)
-
     cdef void refresh(self, Py_ssize_t arm) noexcept nogil:
         cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm]
-        self.tails[arm] = tail(a, n, self.odds) if a > n * self.cap else 0
+        self.tails[arm] = binomial_tail(a, n, self.odds) if a > n * self.cap else 0
         self.centres[arm] = INFINITY
 
     cdef inline double centre(self, Py_ssize_t arm) noexcept nogil:
         if self.centres[arm] < INFINITY:
             return self.centres[arm]
-        cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm], room = 1 - self.cap
-        # The odds w of the mode solve w^2 room + w slope = a.
-        cdef double slope = 1 - a * room + (n - a) * self.cap
-        cdef double root = sqrt(slope * slope + 4 * a * room)
-        cdef double odds = 2 * a / (root + slope) if slope > 0 else (root - slope) / (2 * room)
+        cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm], excluded = 1 - self.cap
+        # The odds w of the mode solve excluded w^2 + slope w = a.
+        cdef double slope = 1 - a * excluded + (n - a) * self.cap
+        cdef double root = sqrt(slope * slope + 4 * a * excluded)
+        cdef double odds = 2 * a / (root + slope) if slope > 0 else (root - slope) / excluded / 2
         self.centres[arm] = log(odds)
         return self.centres[arm]
 
@@ -82,8 +76,8 @@ cdef class CappedPosterior(Posterior):
         second = gamma_shape(j - a + 1)
         return beta(rng, &first, &second)
 
-    cdef double log_shape(self, Py_ssize_t arm, double z) noexcept nogil:
-        """ln of u^a (1 - u) (1 - cap u)^(b - 1), where u has the log-odds z."""
+    cdef double log_kernel(self, Py_ssize_t arm, double z) noexcept nogil:
+        """Return ln(u^a (1 - u) (1 - cap u)^(b - 1)), where u has the log-odds z."""
         cdef double failures = self.weights[arm] - self.totals[arm], log_u = -softplus(-z)
         cdef double log_miss = log1p(-self.cap * exp(log_u))
         return (1 + self.totals[arm]) * log_u - softplus(z) + failures * log_miss
@@ -91,25 +85,25 @@ cdef class CappedPosterior(Posterior):
     cdef DensityPeak peak(self, Py_ssize_t arm) noexcept nogil:
         cdef double a = 1 + self.totals[arm], n = 1 + self.weights[arm], z = self.centre(arm)
         cdef double u = 1 / (1 + exp(-z)), rest = 1 / (1 + exp(z))
-        cdef double pull = self.cap * u * rest / (1 - self.cap * u)
-        cdef double bend = a * rest * rest + u * u + (n - a) * pull * pull
-        # The mass of log_shape is P(J >= a) / (a C(n, a) cap^a), and `first` is P(J = a).
+        cdef double ratio = self.cap * u * rest / (1 - self.cap * u)
+        cdef double curvature = a * rest * rest + u * u + (n - a) * ratio * ratio
+        # The mass of log_kernel is P(J >= a) / (a C(n, a) cap^a), and `log_first` is ln P(J = a).
         cdef double log_mass = (n - a) * log1p(-self.cap) - log(a), log_first, under
         if self.tails[arm] > 0:
             log_mass += log(self.tails[arm])
         else:
             log_first = lgamma(n + 1) - lgamma(a + 1) - lgamma(n - a + 1)
             log_first += a * log(self.cap) + (n - a) * log1p(-self.cap)
-            under = exp(log_first) * (tail(n - a, n, 1 / self.odds) - 1)
+            under = exp(log_first) * (binomial_tail(n - a, n, 1 / self.odds) - 1)
             log_mass += log1p(-under) - log_first
-        return DensityPeak(z, min(1 / sqrt(bend), 1.0), self.log_shape(arm, z) - log_mass)
+        return DensityPeak(z, min(1 / sqrt(curvature), 1.0), self.log_kernel(arm, z) - log_mass)
 
     cdef double log_density_ratio(self, Py_ssize_t arm, double offset) noexcept nogil:
         cdef double centre = self.centre(arm)
-        return self.log_shape(arm, centre + offset) - self.log_shape(arm, centre)
+        return self.log_kernel(arm, centre + offset) - self.log_kernel(arm, centre)
 
     cdef void prepare_panel(self, double point, QuadraturePanel *panel) noexcept nogil:
-        """ln u and ln(1 - cap u)."""
+        """Store ln u and ln(1 - cap u), which all arms share."""
         cdef int k
         for k in range(NODES):
             panel.common[0][k] = -softplus(-point - panel.steps[k])
@@ -118,11 +112,11 @@ cdef class CappedPosterior(Posterior):
     cdef void log_density_ratios(
         self, Py_ssize_t arm, double offset, const QuadraturePanel *panel, double *out
     ) noexcept nogil:
-        """As `log_shape`, with ln(1 - u) = ln u - z."""
-        cdef double centre = self.centre(arm), wins = self.totals[arm]
-        cdef double base = self.log_shape(arm, centre) + centre + offset
-        cdef double failures = self.weights[arm] - wins
+        """This is `log_kernel`, using ln(1 - u) = ln u - z."""
+        cdef double centre = self.centre(arm), successes = self.totals[arm]
+        cdef double base = self.log_kernel(arm, centre) + centre + offset
+        cdef double failures = self.weights[arm] - successes
         cdef int k
         for k in range(NODES):
-            out[k] = (2 + wins) * panel.common[0][k] + failures * panel.common[1][k]
+            out[k] = (2 + successes) * panel.common[0][k] + failures * panel.common[1][k]
             out[k] -= base + panel.steps[k]
