@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from fastbandit.linear.base import LinearAgent
-from fastbandit_core.linear import logistic, rules
+from fastbandit.linear.base import LinearAgent, Parts
+from fastbandit_core.linear.logistic import LogisticPosterior
+from fastbandit_core.linear.ridge import RidgePosterior
+from fastbandit_core.linear.scorer import GreedyScorer, ThompsonScorer, UCBScorer
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -13,14 +15,14 @@ if TYPE_CHECKING:
     from fastbandit._typing import Seed
 
 
-class LinearTS(rules.LinearTS, LinearAgent):
+class LinearTS(LinearAgent):
     """Draw weights from their exact posterior, and choose the row that they score highest.
 
     A reward is x . weights plus normal noise of standard deviation `sigma`. `prior_variance` is a
     number, one for each weight, or a covariance matrix. Left as None, both are learned, and
     choices do not depend on the units of the rewards or of any feature. With a `discount`, every
     reward multiplies the weight of the earlier ones by it. Every option on offer is chosen with a
-    chance of at least `min_share`.
+    probability of at least `min_share`.
 
     The covariance is kept as a triangular factor, so a round with K options costs
     O(dim^2 + K dim). Agrawal and Goyal (2013), without their inflation of the variance.
@@ -47,8 +49,11 @@ class LinearTS(rules.LinearTS, LinearAgent):
             seed, dim=dim, sigma=sigma, **prior, discount=discount, min_share=min_share
         )
 
+    def _make_parts(self, settings: dict[str, Any]) -> Parts:
+        return RidgePosterior(settings), ThompsonScorer()
 
-class LinUCB(rules.LinUCB, LinearAgent):
+
+class LinUCB(LinearAgent):
     """Choose the row with the highest posterior mean plus `alpha` standard deviations.
 
     By default `alpha` grows with the number t of rewards, as sqrt(1 + ln(1 + t) / 4), so that no
@@ -78,11 +83,15 @@ class LinUCB(rules.LinUCB, LinearAgent):
             seed, dim=dim, sigma=sigma, **prior, alpha=alpha, discount=discount, min_share=min_share
         )
 
+    def _make_parts(self, settings: dict[str, Any]) -> Parts:
+        # A draw goes far now and then, but a bound must reach the rewards' level every time.
+        return RidgePosterior(settings, prior_fraction=1), UCBScorer(settings)
 
-class LinearGreedy(rules.LinearGreedy, LinearAgent):
-    """Choose the row with the highest posterior mean; or, with chance `epsilon`, any row.
 
-    With a `temperature`, in the rewards' units, the chances go as exp(mean / temperature) instead.
+class LinearGreedy(LinearAgent):
+    """Choose the row with the highest posterior mean, or with probability `epsilon`, any row.
+
+    With a `temperature`, in the rewards' units, it chooses by a softmax of mean / temperature.
     The other arguments are those of `LinearTS`. A choice costs O(K dim), an update O(dim^2).
 
     >>> agent = LinearGreedy(2, epsilon=0.2)
@@ -110,11 +119,14 @@ class LinearGreedy(rules.LinearGreedy, LinearAgent):
             seed, dim=dim, **rule, sigma=sigma, **prior, discount=discount, min_share=min_share
         )
 
+    def _make_parts(self, settings: dict[str, Any]) -> Parts:
+        return RidgePosterior(settings), GreedyScorer(settings)
 
-class LogisticTS(logistic.LogisticTS, LinearAgent):
+
+class LogisticTS(LinearAgent):
     """Thompson sampling for clicks: rewards in [0, 1], with log-odds x . weights.
 
-    The posterior is approximated by a normal law, one reward at a time and with no stored rows,
+    The posterior is approximated by a normal one, a reward at a time and with no stored rows,
     at the cost of `LinearTS`, whose arguments it shares. It follows Chapelle and Li (2011), but
     keeps the full covariance, and matches the mean where they take the mode. Unless
     `prior_variance` is given, choices go by narrower draws while there are few rows to a feature.
@@ -137,3 +149,9 @@ class LogisticTS(logistic.LogisticTS, LinearAgent):
     ) -> None:
         prior = {"prior_variance": prior_variance, "prior_mean": prior_mean}
         super().__init__(seed, dim=dim, **prior, discount=discount, min_share=min_share)
+
+    def _make_parts(self, settings: dict[str, Any]) -> Parts:
+        settings["sigma"] = 1  # Each pseudo-observation's weight carries its noise.
+        posterior = LogisticPosterior(settings)
+        del settings["sigma"]
+        return posterior, ThompsonScorer()

@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+from typing import TypeAlias
+
 from fastbandit_core.linear import agent, changes
+from fastbandit_core.linear.posterior import LinearPosterior
+from fastbandit_core.linear.scorer import Scorer
+
+Parts: TypeAlias = tuple[LinearPosterior, Scorer]
 
 
 class LinearAgent(agent.LinearAgent):

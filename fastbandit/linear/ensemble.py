@@ -6,19 +6,21 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from fastbandit.linear.base import LinearAgent
+from fastbandit.linear.base import LinearAgent, Parts
 from fastbandit_core.base import checks
-from fastbandit_core.linear import ensemble
+from fastbandit_core.linear.ensemble import EnsemblePosterior
+from fastbandit_core.linear.particle_posterior import ParticlePosterior
+from fastbandit_core.linear.scorer import ThompsonScorer
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from fastbandit._typing import Floats, Seed
 
-Law: TypeAlias = Literal["gaussian", "sphere", "cube", "coordinate", "sparse"]
+Distribution: TypeAlias = Literal["gaussian", "sphere", "cube", "coordinate", "sparse"]
 
 
-class EnsemblePlusPlus(ensemble.EnsemblePlusPlus, LinearAgent):
+class EnsemblePlusPlus(LinearAgent):
     """Approximate Thompson sampling by a random mix of particles (Li, Xu, Wang and Luo, 2025).
 
     It keeps a mean and a dim x M matrix A, the `factor`. A choice scores rows by mean + A zeta,
@@ -29,7 +31,7 @@ class EnsemblePlusPlus(ensemble.EnsemblePlusPlus, LinearAgent):
     `gain="particles"` estimates the gain from A, at O(dim M) in time and memory, or O(nonzeros M)
     for scipy.sparse features; M is 32 by default. It is an approximation, with more regret.
 
-    Each row of A starts as a draw from the perturbation's law, or as independent normals with
+    Each row of A starts as a draw like the perturbations, or as independent normals with
     `start="gaussian"`. The other arguments are those of `LinearTS`.
 
     >>> agent = EnsemblePlusPlus(2, sigma=1, prior_variance=1, seed=0)
@@ -48,18 +50,23 @@ class EnsemblePlusPlus(ensemble.EnsemblePlusPlus, LinearAgent):
         *,
         prior_mean: ArrayLike | None = None,
         discount: float | None = None,
-        index: Law | Literal["member"] = "gaussian",
-        perturbation: Law = "sphere",
+        index: Distribution | Literal["member"] = "gaussian",
+        perturbation: Distribution = "sphere",
         start: Literal["rows", "gaussian"] = "rows",
         min_share: float = 0.0,
         seed: Seed = None,
     ) -> None:
         shape = {"dim": dim, "particles": particles, "gain": gain}
         prior = {"prior_variance": prior_variance, "prior_mean": prior_mean}
-        laws = {"index": index, "perturbation": perturbation, "start": start}
+        draws = {"index": index, "perturbation": perturbation, "start": start}
         super().__init__(
-            seed, **shape, sigma=sigma, **prior, discount=discount, **laws, min_share=min_share
+            seed, **shape, sigma=sigma, **prior, discount=discount, **draws, min_share=min_share
         )
+
+    def _make_parts(self, settings: dict[str, Any]) -> Parts:
+        gain = checks.option("gain", settings["gain"], ("exact", "particles"))
+        kind = EnsemblePosterior if gain == "exact" else ParticlePosterior
+        return kind(settings), ThompsonScorer()
 
     @classmethod
     def ensemble_sampling(
@@ -75,6 +82,11 @@ class EnsemblePlusPlus(ensemble.EnsemblePlusPlus, LinearAgent):
         return cls(
             dim, particles, index="member", perturbation="gaussian", start="gaussian", **options
         )
+
+    @property
+    def factor(self) -> Floats:
+        """The matrix A, with one column per particle. A A^T is near the covariance."""
+        return np.asarray(self._posterior.factor())
 
     @property
     def members(self) -> Floats:

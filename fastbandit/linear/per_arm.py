@@ -21,7 +21,7 @@ class PerArm(per_arm.PerArm):
 
     The copies have their own particles and draw independently. Where the noise and the prior are
     learned, an arm with few rewards borrows their scale from the others. Without a `seed`, the
-    randomness comes from the agent's. Every arm on offer is chosen with a chance of at least
+    randomness comes from the agent's. Every arm on offer is chosen with probability at least
     `min_share`. A choice costs one draw per arm; an update, one update.
 
     >>> import fastbandit as fb
@@ -40,12 +40,12 @@ class PerArm(per_arm.PerArm):
         super().__init__(seed, agent=agent, arms=arms, min_share=min_share)
 
     def summary(self, context: ArrayLike | None = None) -> Table:
-        """Each arm's pulls and mean reward; in a context, its prediction and chance as well."""
-        with self._lock:  # other threads may add and remove arms
+        """Each arm's pulls and mean reward; in a context, its prediction and probability too."""
+        with self._lock:  # Other threads may add and remove arms.
             columns: dict[str, Any] = {"arm": self.arms, "pulls": self.counts, "mean": self.means}
             if context is not None:
-                chances = self.probabilities(context)
-                columns |= {"prediction": self.predict(context)[0], "probability": chances}
+                probabilities = self.probabilities(context)
+                columns |= {"prediction": self.predict(context)[0], "probability": probabilities}
         return Table(columns)
 
     def add_arm(self, label: Hashable) -> None:

@@ -10,8 +10,8 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
-from fastbandit.neural.ballot import Ballot
 from fastbandit.neural.caller import plain, plain_number
+from fastbandit.neural.choice import IndexedChoice
 from fastbandit.neural.learner import (
     LARGEST_RAW,
     Check,
@@ -25,7 +25,7 @@ from fastbandit.neural.trunk import Trunk
 from fastbandit_core.base import checks
 from fastbandit_core.base.arms import Arms
 from fastbandit_core.base.checks import arguments
-from fastbandit_core.base.feature_reader import ANY_ROWS, SOME_ROWS, FeatureReader
+from fastbandit_core.base.features import ANY_ROWS, SOME_ROWS, FeatureReader
 from fastbandit_core.neural import sphere
 from fastbandit_core.neural.scaler import Scaler
 
@@ -199,7 +199,7 @@ class NeuralBandit(Learner):
         bits: Any = self._rng.bit_generator
         return np.random.Generator(bits.jumped(number))
 
-    def _ballot(self, features: Any, available: Any) -> Ballot:
+    def _choice(self, features: Any, available: Any) -> IndexedChoice:
         x, rows, positions = self._inputs(features, SOME_ROWS, available)
         scorer, certain = self._scorer(x), self._n_particles() == 0
         if not isinstance(scorer, Tensor):
@@ -207,13 +207,13 @@ class NeuralBandit(Learner):
             def score(indices: Floats) -> NDArray[np.float32]:
                 return scorer(self._tensor(indices)).cpu().numpy()
 
-            return Ballot(rows, positions, score, self._indices, certain)
+            return IndexedChoice(rows, positions, score, self._indices, certain)
         terms = scorer.cpu()  # far fewer numbers than the scores would be
 
         def product(indices: Floats) -> NDArray[np.float32]:
             return nn.functional.linear(torch.from_numpy(indices), terms).numpy()
 
-        return Ballot(rows, positions, product, self._indices, certain)
+        return IndexedChoice(rows, positions, product, self._indices, certain)
 
     def select(self, features: Any, available: Any = None) -> int:
         """Choose among options, given one row of features for each. Return the row's position.
@@ -221,7 +221,7 @@ class NeuralBandit(Learner):
         `available` lists the positions that may be chosen.
         """
         with self._lock, self._inference():
-            return self._ballot(features, available).select(self._rng)
+            return self._choice(features, available).select(self._rng)
 
     def decide(self, features: Any, available: Any = None, draws: int = 256) -> tuple[int, float]:
         """Choose as `select` does. Return the position and a probability to log with it.
@@ -231,7 +231,7 @@ class NeuralBandit(Learner):
         """
         with self._lock, self._inference():
             draws = checks.count("draws", draws)
-            return self._ballot(features, available).decide(draws, self._rng)
+            return self._choice(features, available).decide(draws, self._rng)
 
     def probabilities(self, features: Any, draws: int = 20_000, *, available: Any = None) -> Floats:
         """The chance that `select(features, available)` returns each row now.
@@ -241,7 +241,7 @@ class NeuralBandit(Learner):
         """
         with self._lock, self._inference():
             draws = checks.count("draws", draws)
-            return self._ballot(features, available).chances(draws, self._side_stream(1))
+            return self._choice(features, available).probabilities(draws, self._side_stream(1))
 
     def update(self, x: Any, reward: SupportsFloat, probability: float | None = None) -> None:
         """Store the reward of an option with features x, however late, and train.

@@ -23,7 +23,7 @@ def plain_number(value: Any) -> Any:
 
 def inference(device_type: str) -> AbstractContextManager[Any]:
     """For work on the networks: no gradients, and float32 even under the caller's autocast."""
-    mixed = ["cpu"] if torch.is_autocast_enabled("cpu") else []  # ballots are scored there
+    mixed = ["cpu"] if torch.is_autocast_enabled("cpu") else []  # choices are scored there
     elsewhere = device_type != "cpu" and torch.amp.is_autocast_available(device_type)
     if elsewhere and torch.is_autocast_enabled(device_type):
         mixed.append(device_type)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from fastbandit._typing import Floats
-from fastbandit.neural.ballot import best_of
 from fastbandit.neural.caller import plain, plain_number
+from fastbandit.neural.choice import best_of
 from fastbandit.neural.head import IndexHead
 from fastbandit.neural.learner import LARGEST_RAW, Check, Learner, modest_count, share
 from fastbandit.neural.optimiser import Adam, flatten

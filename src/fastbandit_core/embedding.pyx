@@ -9,13 +9,14 @@ from libc.math cimport fabs
 
 from fastbandit_core.base.component cimport require_built
 from fastbandit_core.agent cimport Offer, Outcome
+from fastbandit_core.base.features cimport Rows
 from fastbandit_core.linear.agent cimport LinearAgent
 
 from fastbandit_core.base import checks
 
 cdef double LARGEST = checks.LARGEST
 
-# A step that may raise, seen as the C function that it is: it returns -1 with an exception set.
+# This is the C type of a step that may raise, which it does by setting an error and returning -1.
 ctypedef Py_ssize_t (*Step)(Handle *, const void *) noexcept nogil
 
 
@@ -66,7 +67,8 @@ cdef Py_ssize_t choose(Handle *agent, const Offer *offer) except -1 nogil:
 
 
 cdef Py_ssize_t choose_row(Handle *agent, const Offer *offer) except -1 nogil:
-    cdef Py_ssize_t row = (<LinearAgent> agent).try_choice(offer.features, offer.n_options)
+    cdef Rows rows = Rows(offer.features, offer.n_options, False, False)
+    cdef Py_ssize_t row = (<LinearAgent> agent).try_choice(rows)
     return row if row >= 0 else FASTBANDIT_BAD_FEATURES
 
 
@@ -165,7 +167,7 @@ api = PyCapsule_New(&table, FASTBANDIT_CAPSULE, NULL)
 
 
 def address_for(agent):
-    """The table's address, if the agent can be used with it: for callers that generate code."""
+    """Check the agent, and return the table's address, for callers that generate code."""
     open_agent(agent)
     return <size_t> &table
 

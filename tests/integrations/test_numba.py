@@ -14,7 +14,7 @@ import fastbandit as fb
 
 numba = pytest.importorskip("numba")
 
-import fastbandit.integrations.numba  # noqa: E402, F401
+import fastbandit.integrations.numba  # noqa: E402
 
 IN_PROCESSES = """
 import joblib, numba

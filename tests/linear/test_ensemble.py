@@ -17,7 +17,7 @@ def feed(agent, X, y):
     perturbations = []
     for x, reward in zip(X, y, strict=True):
         agent.update(x, reward)
-        perturbations.append(agent._last_draws[1])
+        perturbations.append(agent._posterior.last_draws()[1])
     return np.array(perturbations)
 
 
@@ -46,7 +46,7 @@ def test_the_laws_have_their_moments(law, size):
     for _ in range(n):
         agent.select([[1.0]])
         agent.update([0.0], 0)
-        draws.append(agent._last_draws * [[1], [np.sqrt(size)]])
+        draws.append(agent._posterior.last_draws() * [[1], [np.sqrt(size)]])
     for values in np.transpose(draws, (1, 0, 2)):
         errors = stats.norm.isf(LEVEL / 100 / size**2)
         assert np.abs(values.mean(axis=0)).max() < errors / np.sqrt(n)
@@ -67,7 +67,9 @@ def test_a_choice_follows_the_mean_plus_the_indexed_particles():
     agent.update_many(*regression(10, 7))
     for _ in range(50):
         choice = agent.select(features)
-        assert choice == np.argmax(features @ (agent.mean + agent.factor @ agent._last_draws[0]))
+        assert choice == np.argmax(
+            features @ (agent.mean + agent.factor @ agent._posterior.last_draws()[0])
+        )
 
 
 def test_ensemble_sampling_is_separate_perturbed_regressions():

@@ -29,7 +29,9 @@ def test_a_step_follows_the_documented_formula(dim, size):
         gain = u / (0.16 + variance)
         assert_allclose(agent.mean, mean + gain * (reward - x @ mean), atol=1e-12)
         assert_allclose(
-            agent.factor, A + np.outer(gain, 0.4 * agent._last_draws[1] - x @ A), atol=1e-12
+            agent.factor,
+            A + np.outer(gain, 0.4 * agent._posterior.last_draws()[1] - x @ A),
+            atol=1e-12,
         )
 
 

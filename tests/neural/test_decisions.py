@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastbandit import neural
-from fastbandit.neural.ballot import Ballot
+from fastbandit.neural.choice import IndexedChoice
 from fastbandit_core.neural import sphere
 from tests.neural.test_bandit import AGENTS, SMALL, X, Y, trained
 from tests.stats import assert_frequencies, assert_mean
@@ -29,11 +29,11 @@ def test_choices_keep_to_what_is_available(cls):
 
 def test_weights_are_unbiased_even_for_rare_choices():
     chances, rng = np.array([0.7, 0.25, 0.05]), np.random.default_rng(0)
-    ballot = Ballot(
+    choice = IndexedChoice(
         np.eye(3), np.arange(3), np.log(chances).__add__,
         lambda rng, n: rng.gumbel(size=(n, 3)), False,
     )  # fmt: skip
-    choices, logged = np.array([ballot.decide(4, rng) for _ in range(5000)]).T
+    choices, logged = np.array([choice.decide(4, rng) for _ in range(5000)]).T
     for option in range(3):
         assert_mean((choices == option) / logged, 1)
 
@@ -68,8 +68,8 @@ def test_indices_are_uniform_on_their_sphere(at_once):
 def test_wide_rows_tie_only_if_they_are_equal_to_the_end():
     rows, rng = np.zeros((3, 50)), np.random.default_rng(0)
     rows[1, -1] = 1
-    ballot = Ballot(rows, np.arange(3), np.asarray, lambda *_: np.array([[3.0, 2, 1]]), True)
-    assert ballot.chances(1, rng).tolist() == [0.5, 0, 0.5]
+    choice = IndexedChoice(rows, np.arange(3), np.asarray, lambda *_: np.array([[3.0, 2, 1]]), True)
+    assert choice.probabilities(1, rng).tolist() == [0.5, 0, 0.5]
 
 
 @pytest.mark.kernels
@@ -119,7 +119,7 @@ def test_many_rows_that_tie_are_scored_a_few_indices_at_a_time():
         return indices @ terms.T
 
     rows = np.arange(n, dtype=float)[:, None]
-    ballot = Ballot(rows, np.arange(n), score, lambda rng, k: terms[:k], False)
-    assert_allclose(ballot.chances(70, np.random.default_rng(0)), 1 / n)
+    choice = IndexedChoice(rows, np.arange(n), score, lambda rng, k: terms[:k], False)
+    assert_allclose(choice.probabilities(70, np.random.default_rng(0)), 1 / n)
     assert sum(sizes) == 70
     assert max(sizes) * n <= 2**18

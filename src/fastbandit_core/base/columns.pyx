@@ -10,11 +10,11 @@ cdef type NDARRAY = np.ndarray
 
 
 def names_of(value):
-    """A table's column names, a labelled row's labels, or None."""
+    """Return a table's column names, a labelled row's labels, or None."""
     if type(value) is NDARRAY or type(value) is list or type(value) is float:
         return None
     if isinstance(value, tuple):
-        return list(value._fields) if hasattr(value, "_fields") else None  # as itertuples gives
+        return list(value._fields) if hasattr(value, "_fields") else None
     ndim = getattr(value, "ndim", 2)
     names = getattr(value, "columns" if ndim == 2 else "index", None) if ndim in (1, 2) else None
     return names.tolist() if hasattr(names, "tolist") else names if type(names) is list else None
@@ -22,7 +22,7 @@ def names_of(value):
 
 @lru_cache(maxsize=16)
 def digest(tuple names):
-    """Names are kept as numbers, like all state. None if two are alike."""
+    """Hash each name, or return None if two are alike. Saved files hold these hashes."""
     from hashlib import blake2b
 
     digests = [
@@ -39,23 +39,23 @@ def digests_of(str name, list names):
 
 
 @lru_cache(maxsize=16)
-def places_of(bytes known, bytes given):
-    """Where to find each known column among the given ones, or -1."""
-    places = {code: place for place, code in enumerate(memoryview(given).cast("q"))}
-    return np.array([places.get(code, -1) for code in memoryview(known).cast("q")], np.intp)
+def positions_of(bytes known, bytes given):
+    """Return the position of each known column among the given ones, or -1."""
+    positions = {code: j for j, code in enumerate(memoryview(given).cast("q"))}
+    return np.array([positions.get(code, -1) for code in memoryview(known).cast("q")], np.intp)
 
 
 def refuse_new_column(str name, list names, bytes known):
-    label = checks.show(names[places_of(digests_of(name, names), known).argmin()])
+    label = checks.show(names[positions_of(digests_of(name, names), known).argmin()])
     raise ValueError(f"{name} has a column {label}, which the first named features lacked")
 
 
 def reordered(str name, array, list names, bytes known):
-    """The array with its named columns in the known order."""
+    """Return the array with its named columns in the known order."""
     given = digests_of(name, names)
     if given == known:
         return array
-    cdef const Py_ssize_t[::1] order = places_of(known, given)
+    cdef const Py_ssize_t[::1] order = positions_of(known, given)
     cdef Py_ssize_t j
     for j in range(order.shape[0]):
         if order[j] < 0:
@@ -64,7 +64,7 @@ def reordered(str name, array, list names, bytes known):
 
 
 def checked(str name, value, int ndim, list names, double largest):
-    """As `checks.reals`, with a bad entry's column named as well as numbered."""
+    """Do what `checks.reals` does, but give the name of a bad entry's column too."""
     try:
         return checks.reals(name, value, ndim, -largest, largest)
     except (TypeError, ValueError) as error:
@@ -81,14 +81,14 @@ def checked(str name, value, int ndim, list names, double largest):
 
 
 def read_table(str name, table):
-    """A checked matrix, which may be the caller's own."""
+    """Return a checked matrix, which may be the caller's own."""
     return checked(name, table, 2, names_of(table), checks.LARGEST)
 
 
 def read_weights(str name, weights, features):
-    """Checked weights for the features' columns: by name if both have the same ones."""
+    """Return checked weights for the features' columns, matched by name if both have names."""
     array, names, labels = checks.reals(name, weights), names_of(features), names_of(weights)
     if names is None or labels is None or names == labels or len(labels) != len(array):
         return array.copy()
-    order = places_of(digests_of("features", names), digests_of(name, labels))
+    order = positions_of(digests_of("features", names), digests_of(name, labels))
     return array[order] if len(order) == len(array) and order.min() >= 0 else array.copy()

@@ -15,18 +15,19 @@ from fastbandit_core.numerics.kernels.table cimport kernels
 
 from fastbandit_core.base import checks
 from fastbandit_core.base.columns import (
-    checked, digests_of, names_of, places_of, refuse_new_column, reordered
+    checked, digests_of, names_of, positions_of, refuse_new_column, reordered
 )
 
 cdef type NDARRAY = np.ndarray
 cdef double LARGEST = checks.LARGEST
 cdef object MAX_CELLS = checks.MAX_CELLS
+ANY_ROWS, SOME_ROWS = ANY, SOME
 
 
 cdef bint is_sparse(value) except -1:
     if type(value) is NDARRAY:
         return False
-    sparse = sys.modules.get("scipy.sparse")  # whoever made one has imported it
+    sparse = sys.modules.get("scipy.sparse")  # Whoever made one has imported it.
     return sparse is not None and sparse.issparse(value)
 
 
@@ -41,7 +42,7 @@ cdef bint point_at(value, Py_ssize_t dim, Rows *rows, bint any_layout=False) exc
         return False
     try:
         PyObject_GetBuffer(value, &view, PyBUF_RECORDS_RO)
-    except ValueError:  # dates have no buffer
+    except ValueError:  # Dates have no buffer.
         return False
     cdef int last = view.ndim - 1
     cdef bint clean = 0 <= last <= 1 and view.shape[last] == dim and view.format[1] == 0
@@ -55,14 +56,14 @@ cdef bint point_at(value, Py_ssize_t dim, Rows *rows, bint any_layout=False) exc
 
 
 cdef from_lists(list value, Py_ssize_t dim):
-    """A row, or rows, of plain floats and small integers as an array; else None."""
+    """Return a row, or rows, of plain floats and small integers as an array, or else None."""
     cdef Py_ssize_t i, j, n = len(value)
     cdef bint flat = n > 0 and type(value[0]) is not list
     if n == 0 or len(value if flat else value[0]) != dim or <double> n * dim > 1e8:
         return None
     array = np.empty(dim) if flat else np.empty((n, dim))
     cdef double *out = <double *> address(array)
-    if not flat and len(value) != n:  # another thread may have run
+    if not flat and len(value) != n:  # Another thread may have changed it.
         return None
     for i in range(1 if flat else n):
         row = value if flat else value[i]
@@ -79,8 +80,8 @@ cdef from_lists(list value, Py_ssize_t dim):
     return array
 
 
-cdef stacked(Reader reader, str name, rows):
-    """A list of labelled rows as one array, in the order of the first row's labels."""
+cdef stacked(FeatureReader reader, str name, rows):
+    """Return a list of labelled rows as one array, in the order of the first row's labels."""
     names, arrays = names_of(rows[0]), []
     known = digests_of(name, names)
     for i, row in enumerate(rows):
@@ -91,29 +92,46 @@ cdef stacked(Reader reader, str name, rows):
     return np.array(arrays), names
 
 
-cdef bytes known_to(Reader reader):
+cdef bytes known_to(FeatureReader reader):
     return (<const char *> &reader.digests[0])[:reader.dim * sizeof(int64_t)]
 
 
-cdef class Reader(Stateful):
-    def __cinit__(self, Py_ssize_t dim, double largest=LARGEST):
-        self.dim, self.largest = dim, largest
-        self.digests = self.keep("digests", dim, np.int64)
+cdef class FeatureReader(Stateful):
+    def __cinit__(self, dim, double largest=LARGEST):
+        self.dim, self.largest = checks.count("dim", dim), largest
+        self.digests = self.keep("digests", self.dim, np.int64)
 
-    cdef peek(self, str name, value, Py_ssize_t n, Rows *rows, bint any_layout):
+    @property
+    def state(self):
+        """The live array that remembers the order of named columns."""
+        return self.array("digests")
+
+    def read(self, str name, value, Py_ssize_t n):
+        """Return checked rows, which may be the caller's own. n may be ANY_ROWS or SOME_ROWS."""
+        cdef Rows rows
+        array = self.read_rows(name, value, n, &rows)
+        return array.reshape(rows.n, self.dim)
+
+    def peek(self, str name, value, Py_ssize_t n):
+        """Return rows whose values may be unchecked. On meeting a bad one, call `refuse`."""
+        cdef Rows rows
+        array = self.peek_rows(name, value, n, &rows, False)
+        return array.reshape(rows.n, self.dim)
+
+    cdef peek_rows(self, str name, value, Py_ssize_t n, Rows *rows, bint any_layout):
         if point_at(value, self.dim, rows, any_layout) and fits(rows.n, n):
             return value
         return self.convert(name, value, n, rows, False, any_layout)
 
-    cdef read(self, str name, value, Py_ssize_t n, Rows *rows):
+    cdef read_rows(self, str name, value, Py_ssize_t n, Rows *rows):
         if point_at(value, self.dim, rows) and fits(rows.n, n):
             if kernels.all_within(rows.data, rows.n * self.dim, self.largest):
                 return value
         return self.convert(name, value, n, rows, True, False)
 
-    cdef int refuse(self, str name, value) except -1:
+    cpdef int refuse(self, str name, value) except -1:
         cdef Rows rows
-        self.read(name, value, ANY, &rows)
+        self.read_rows(name, value, ANY, &rows)
         raise ValueError(f"{name} and the weights are too large to multiply")
 
     cdef check_shape(self, str name, tuple shape, Py_ssize_t n):
@@ -130,7 +148,7 @@ cdef class Reader(Stateful):
     cdef convert(self, str name, value, Py_ssize_t n, Rows *rows, bint strict, bint any_layout):
         array = from_lists(value, self.dim) if type(value) is list else None
         if array is not None:
-            return self.read(name, array, n, rows)
+            return self.read_rows(name, array, n, rows)
         names = names_of(value)
         if is_sparse(value):
             self.check_shape(name, value.shape, n)
@@ -139,14 +157,14 @@ cdef class Reader(Stateful):
         elif type(value) in (list, tuple) and value and names_of(value[0]) is not None:
             value, names = stacked(self, name, value)
         elif names is not None and hasattr(value, "to_numpy"):
-            value = value.to_numpy()  # many times quicker than NumPy's search for a protocol
+            value = value.to_numpy()  # This is many times quicker than np.asarray.
         try:
             array = np.asarray(value)
         except ValueError:
             raise ValueError(f"{name} has rows of different lengths") from None
         if array.shape == (0,):
             array = array.reshape(0, self.dim)
-        if array.ndim == 0:  # an iterator, or a mistake
+        if array.ndim == 0:  # It is an iterator, or a mistake.
             value = array = checks.numbers(name, value, 1)
             strict = True
         if names is not None and len(names) > self.dim and self.digests[0] != 0:
@@ -175,21 +193,21 @@ cdef class Reader(Stateful):
             memcpy(&self.digests[0], <const char *> given, self.dim * sizeof(int64_t))
         return reordered(name, array, names, known_to(self))
 
-    cdef list order_in(self, Reader other):
+    cdef list order_in(self, FeatureReader other):
         if self.digests[0] == 0 or other.digests[0] == 0 or known_to(self) == known_to(other):
             return None
-        order = places_of(known_to(self), known_to(other))
+        order = positions_of(known_to(self), known_to(other))
         if order.min() < 0:
             raise ValueError("the two agents have seen columns of different names")
         return order.tolist()
 
-    cdef void learn_names(self, Reader other) noexcept:
+    cdef void adopt_names(self, FeatureReader other) noexcept:
         if self.digests[0] == 0:
             memcpy(&self.digests[0], &other.digests[0], self.dim * sizeof(int64_t))
 
 
 cdef class SparseRows:
-    def __cinit__(self, Reader reader not None, str name, matrix, Py_ssize_t n):
+    def __cinit__(self, FeatureReader reader not None, str name, matrix, Py_ssize_t n):
         cdef Py_ssize_t i, entry, previous
         reader.check_shape(name, matrix.shape, n)
         matrix = matrix.tocsr()

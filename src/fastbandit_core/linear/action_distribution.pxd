@@ -1,57 +1,66 @@
-from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.base.arm_indices cimport ArmIndices
+from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.numerics.joint_normal cimport JointNormal
 from fastbandit_core.rng cimport Rng, below, uniform
 
 
-# How scores become a choice: uniformly with chance `explore`; else by softmax, or at temperature 0
-# the highest, with ties broken at random.
-cdef struct Rule:
-    double explore, temperature
+# How scores become a choice. With probability `epsilon` it is uniform. Otherwise it is by softmax
+# or, at temperature 0, the highest score, with ties broken at random.
+cdef struct Exploration:
+    double epsilon, temperature
 
 
-# Make the rule give each of n options at least this share of the choices.
-cdef int with_share(Rule *rule, double share, Py_ssize_t n) except -1 nogil
-# The position chosen, or -1 if a score is not finite. It may overwrite the scores.
-cdef Py_ssize_t pick(const Rule *rule, double *scores, Py_ssize_t n, Rng *rng) noexcept nogil
+# This raises epsilon until each of n options has at least this probability.
+cdef int apply_min_share(Exploration *exploration, double share, Py_ssize_t n) except -1 nogil
+# This returns a position, or -1 if a score is not finite. It may overwrite the scores.
+cdef Py_ssize_t choose_by_score(
+    const Exploration *exploration, double *scores, Py_ssize_t n, Rng *rng
+) noexcept nogil
 cdef int refuse_overflow() except -1 nogil
 
 
-cdef inline Py_ssize_t or_any(
-    const Rule *rule, Py_ssize_t choice, Py_ssize_t n, Rng *rng
+cdef inline Py_ssize_t explore_or(
+    const Exploration *exploration, Py_ssize_t choice, Py_ssize_t n, Rng *rng
 ) noexcept nogil:
-    return below(rng, n) if rule.explore > 0 and uniform(rng) < rule.explore else choice
+    if exploration.epsilon > 0 and uniform(rng) < exploration.epsilon:
+        return below(rng, n)
+    return choice
 
 
-# One offer, for the calls that need more than a plain choice. Its maker opens it and sets the
-# second group of fields, and a subclass fills in the first group of methods.
+# The distribution of an agent's choice among the options of one offer. Its maker calls `offer` and
+# sets the second group of fields. It then answers one question, by the last group of methods.
 cdef class ActionDistribution:
     cdef Arms names
     cdef ArmIndices offered
-    cdef Py_ssize_t n           # its size
-    cdef Py_ssize_t *positions  # and its entries
+    cdef Py_ssize_t n           # This many options are on offer.
+    cdef Py_ssize_t *positions  # These are their positions among all the options.
     cdef double *scores
-    cdef double *odds           # scratch: their chances
+    cdef double *probabilities
 
-    cdef Rule rule
-    cdef bint random            # whether scores are
-    cdef double cost            # of scoring once
+    cdef Exploration exploration
+    cdef bint random_scores  # True if each call of `score` draws new scores.
+    cdef double cost         # This is the cost of one such call.
 
+    # A subclass overrides these. For random scores, the middle three are tried in turn.
     cdef void score(self, Rng *rng) noexcept
-    # The law of random scores, if they are normal and it is worth finding for so many draws.
-    cdef JointNormal law(self, Py_ssize_t draws)
-    # Or else set `odds` to each one's chance of being the highest; return False if it is not known.
+    # This returns None unless the scores are jointly normal, and that helps with so many draws.
+    cdef JointNormal joint_normal(self, Py_ssize_t draws)
+    # This sets each option's probability of the highest score, or returns False.
     cdef bint integrate(self) except -1
-    # Or else count in `odds` how often each is the highest.
-    cdef int tally(self, Py_ssize_t draws, Rng *rng) except -1
-    cdef int refuse(self) except -1  # a score is not finite: say why
+    # This counts in `probabilities` how often each option has the highest score.
+    cdef int count_best(self, Py_ssize_t draws, Rng *rng) except -1
+    # This counts new choices until one is `choice`, and gives up at `limit`.
+    cdef double count_misses(self, Py_ssize_t choice, double limit, Rng *rng) except -1
+    cdef int refuse(self) except -1  # This raises an error that says why a score is not finite.
 
-    cdef open(self, Arms names, available, k)  # `k` is the size of a slate, or None
-    cdef Py_ssize_t vote(self, const Rule *rule, Rng *rng) except -1
-    cdef bint weigh(self, Py_ssize_t draws, Rng *rng) except -1
-    cdef label(self, Py_ssize_t place)
+    cdef offer(self, Arms names, available, k)  # `k` is the size of a slate, or None.
+    cdef allocate(self, Py_ssize_t n)
+    cdef Py_ssize_t choose(self, const Exploration *exploration, Rng *rng) except -1
+    cdef bint find_probabilities(self, Py_ssize_t draws, Rng *rng) except -1
+    cdef double propensity(self, Py_ssize_t choice, Py_ssize_t draws, Rng *rng) except -1
+    cdef label(self, Py_ssize_t choice)
 
     cdef select(self, Rng *rng)
     cdef tuple decide(self, Py_ssize_t draws, Rng *rng)
-    cdef top(self, Py_ssize_t k, Rng *rng)
-    cdef chances(self, Py_ssize_t draws, Rng *rng)
+    cdef select_top(self, Py_ssize_t k, Rng *rng)
+    cdef all_probabilities(self, Py_ssize_t draws, Rng *rng)  # Options not on offer get zeros.

@@ -1,11 +1,29 @@
+from libc.stdint cimport int64_t
+
+from fastbandit_core.base.features cimport Rows
 from fastbandit_core.linear.action_distribution cimport ActionDistribution
-from fastbandit_core.linear.scorer cimport Scorer
+from fastbandit_core.linear.base cimport FeatureAgent
+from fastbandit_core.rng cimport Rng
 
 
-# A Scorer with the user's calls.
-cdef class LinearAgent(Scorer):
-    cdef bint keeps_sparse  # whether sparse input goes to `ballot` and `update_sparse` as it is
+# An agent that chooses among rows of features. It holds one posterior and one scorer, which a
+# Python subclass makes in `_make_parts`.
+cdef class LinearAgent(FeatureAgent):
+    cdef double min_share
+    cdef Rng sampler          # `sample` uses this stream, so that looking changes no decision.
+    cdef int64_t unseeded     # If this is true, a PerArm made from the agent is unseeded too.
+    cdef bint keeps_sparse    # True if the posterior takes sparse rows as they are.
+    cdef double[::1] weights  # This is padded scratch space.
+    cdef double *scores       # This is scratch space, which grows to fit the largest offer.
+    cdef Py_ssize_t capacity
 
-    cdef open(self, ActionDistribution ballot, Py_ssize_t total, available, k)
-    cdef link(self, products)  # the mean rewards, for an array of features times weights
-    cdef update_sparse(self, str name, X, const double *rewards, Py_ssize_t n)
+    # This returns a position, or -1, with no state changed, if a score is not finite.
+    cdef Py_ssize_t try_choice(self, Rows rows) except -2 nogil
+    # With random scores, this makes LANES independent choices. See `draw_best_rows` for `work`.
+    cdef int choose_lanes(
+        self, const double *rows, Py_ssize_t n, double *work, Py_ssize_t *out
+    ) except -1
+    cdef void choose_direction(self, double *out) noexcept nogil
+    cdef require_direction(self)
+    cdef offer_rows(self, ActionDistribution distribution, Py_ssize_t n_rows, available, k)
+    cdef learn_sparse(self, str name, X, const double *rewards, Py_ssize_t n)

@@ -1,13 +1,17 @@
 from collections.abc import Iterable
-from typing import SupportsFloat
+from typing import Any, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastbandit_core.linear.base import _Features
+from fastbandit_core.linear.base import FeatureAgent, _Features
+from fastbandit_core.linear.posterior import LinearPosterior
 from fastbandit_core.linear.scorer import Scorer
 
-class LinearAgent(Scorer):
+class LinearAgent(FeatureAgent):
+    def _make_parts(self, settings: dict[str, Any]) -> tuple[LinearPosterior, Scorer]: ...
+    @property
+    def _posterior(self) -> Any: ...
     def select(self, features: _Features, available: Iterable[int] | None = None) -> int: ...
     def decide(
         self, features: _Features, available: Iterable[int] | None = None, draws: int = 256

@@ -1,60 +1,202 @@
-"""The calls that every linear agent has."""
+"""An agent that chooses among rows of features by one posterior."""
 
 import numpy as np
 
 from libc.float cimport DBL_MAX
 from libc.math cimport sqrt
+from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
-from fastbandit_core.base.component cimport require_built
-from fastbandit_core.agent cimport Agent, Outcome
-from fastbandit_core.base.arrays cimport address, aligned
+from fastbandit_core.agent cimport Agent, Offer, Outcome
 from fastbandit_core.base.arms cimport Arms
-from fastbandit_core.numerics.kernels.table cimport kernels
-from fastbandit_core.linear.action_distribution cimport with_share
+from fastbandit_core.base.arrays cimport address, aligned
+from fastbandit_core.base.component cimport require_built
+from fastbandit_core.base.features cimport ANY, SOME, SparseRows, is_sparse
+from fastbandit_core.base.interrupts cimport InterruptGuard, guard_change, guard_reading
+from fastbandit_core.linear.action_distribution cimport (
+    Exploration, apply_min_share, choose_by_score, explore_or, refuse_overflow
+)
 from fastbandit_core.linear.base cimport branch
-from fastbandit_core.base.interrupts cimport InterruptGuard, guard_reading
-from fastbandit_core.numerics.ud_covariance cimport padded
-from fastbandit_core.base.features cimport ANY, SOME, Rows, is_sparse
+from fastbandit_core.linear.particle_posterior cimport ParticlePosterior
+from fastbandit_core.linear.row_distribution cimport (
+    RowDistribution, SparseRowDistribution, draw_best_rows
+)
 from fastbandit_core.numerics.joint_normal cimport LANES
-from fastbandit_core.linear.row_ballot cimport RowBallot
-from fastbandit_core.rng cimport Rng, next_bits
+from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.numerics.ud_covariance cimport padded
+from fastbandit_core.rng cimport NORMAL, next_bits, normal
 
 from fastbandit_core.base import checks
 
 
-cdef class LinearAgent(Scorer):
+cdef inline bint takes_any_layout(LinearAgent agent) noexcept:
+    """Return whether weights can be found without the rows, from which new features are scaled."""
+    return agent.scorer.is_linear and agent.posterior.scales.n_unseen == 0
+
+
+cdef int grow_scores(LinearAgent agent, Py_ssize_t n) except -1 nogil:
+    cdef void *grown = realloc(agent.scores, n * sizeof(double))
+    if grown == NULL:
+        with gil:
+            raise MemoryError
+    agent.scores, agent.capacity = <double *> grown, n
+    return 0
+
+
+cdef class LinearAgent(FeatureAgent):
     def __init__(self, seed=None, **settings):
         Agent.__init__(self, seed, **settings)
         self.unseeded = seed is None
 
-    cdef ActionDistribution ballot(self, features, available, k):
-        cdef RowBallot ballot = RowBallot()
+    def __dealloc__(self):
+        free(self.scores)
+
+    def _make_parts(self, settings):
+        """Return a new posterior and a scorer, which check their settings and clean them."""
+        raise TypeError(f"{type(self).__name__} is only a base for the linear agents")
+
+    cdef build(self):
+        posterior, scorer = self._make_parts(self.settings)
+        self.set_parts(self.keep_part("posterior", posterior), scorer)
+        self.pooled, self.min_share = self.posterior.pooled, self.settings["min_share"]
+        self.keeps_sparse = isinstance(posterior, ParticlePosterior)
+        self.weights = aligned(padded(self.dim))
+        self.keep_rng("sampler", &self.sampler)
+        self.keep_count("unseeded", &self.unseeded)
+
+    cdef int begin(self) except -1 nogil:
+        branch(&self.rng, 0, &self.sampler)
+        self.unseeded = False
+        if self.posterior.count == 0:
+            self.posterior.begin(&self.rng)
+        return 0
+
+    cdef accept(self, const Offer *offer):
+        if offer.features == NULL:
+            raise ValueError("this agent needs features, and the environment has none")
+        if offer.shared:
+            raise ValueError("the environment has one context for all arms: use PerArm(agent, n)")
+        FeatureAgent.accept(self, offer)
+        if offer.sphere:
+            self.require_direction()
+
+    cdef require_direction(self):
+        cdef Exploration exploration = self.scorer.exploration
+        if exploration.epsilon or exploration.temperature or self.min_share or (
+            not self.scorer.is_linear
+        ):
+            raise ValueError("this agent chooses among finitely many options, not on a sphere")
+
+    cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
+        if offer.sphere:
+            self.choose_direction(<double *> offer.features)
+            return 0
+        cdef Rows rows = Rows(offer.features, offer.n_options, False, False)
+        cdef Py_ssize_t choice = LinearAgent.try_choice(self, rows)
+        return choice if choice >= 0 else refuse_overflow()
+
+    cdef Py_ssize_t try_choice(self, Rows rows) except -2 nogil:
+        cdef double *weights = &self.weights[0]
+        cdef Exploration exploration = self.scorer.exploration
+        if rows.n > self.capacity:
+            grow_scores(self, rows.n)
+        if self.min_share > 0:
+            apply_min_share(&exploration, self.min_share, rows.n)
+        # A refusal puts the stream back. If the normals in stock will do, only their count changes.
+        cdef Rng before
+        cdef Py_ssize_t left = self.rng.left[<int> NORMAL]
+        cdef bint stocked = exploration.temperature == 0 and (
+            not self.scorer.random_scores or 0 < self.posterior.n_normals <= left
+        )
+        if not stocked:
+            memcpy(&before, &self.rng, sizeof(Rng))
+        if rows.single or rows.by_column:
+            self.scorer.find_weights(self.posterior, NULL, 0, &self.rng, weights)
+            kernels.table_dots(
+                rows.data, rows.single, rows.by_column, rows.n, self.dim, weights, self.scores
+            )
+        else:
+            self.scorer.score(self.posterior, rows.data, rows.n, &self.rng, weights, self.scores)
+        cdef Py_ssize_t choice = choose_by_score(&exploration, self.scores, rows.n, &self.rng)
+        if choice < 0 and stocked:
+            self.rng.left[<int> NORMAL] = left
+        elif choice < 0:
+            self.rng = before
+        return choice
+
+    cdef int choose_lanes(
+        self, const double *rows, Py_ssize_t n, double *work, Py_ssize_t *out
+    ) except -1:
+        cdef Exploration exploration = self.scorer.exploration
+        cdef Py_ssize_t lane
+        apply_min_share(&exploration, self.min_share, n)
+        if not draw_best_rows(self.posterior, rows, n, &self.rng, work, out):
+            refuse_overflow()
+        for lane in range(LANES):
+            out[lane] = explore_or(&exploration, out[lane], n, &self.rng)
+        return 0
+
+    cdef void choose_direction(self, double *out) noexcept nogil:
+        """Write the unit vector with the highest score, or a random one if all score alike."""
+        cdef double peak = 0, square = 0
+        cdef Py_ssize_t j
+        self.scorer.find_weights(self.posterior, NULL, 0, &self.rng, &self.weights[0])
+        for j in range(self.dim):
+            peak = max(peak, abs(self.weights[j]))
+        for j in range(self.dim):
+            out[j] = self.weights[j] / peak if peak > 0 else normal(&self.rng)
+            square += out[j] * out[j]
+        for j in range(self.dim):
+            out[j] *= 1 / sqrt(square)
+
+    cdef ActionDistribution distribution(self, features, available, k):
+        cdef SparseRowDistribution sparse
+        if self.keeps_sparse and is_sparse(features):
+            sparse = SparseRowDistribution()
+            sparse.posterior = <ParticlePosterior> self.posterior
+            sparse.rows = SparseRows(self.reader, "features", features, SOME)
+            self.offer_rows(sparse, sparse.rows.n, available, k)
+            sparse.rows.keep(sparse.positions, sparse.n)
+            sparse.cost = sparse.rows.n_entries + sparse.n + 10.0
+            sparse.cost *= sparse.posterior.particles.width
+            return sparse
+        cdef RowDistribution dense = RowDistribution()
         cdef Rows rows
         cdef bint had_names = self.reader.digests[0] != 0
-        ballot.held = self.reader.peek("features", features, SOME, &rows, False)
+        dense.owner = self.reader.peek_rows("features", features, SOME, &rows, False)
         try:
-            self.open(ballot, rows.n, available, k)
+            self.offer_rows(dense, rows.n, available, k)
         except BaseException:
-            if not had_names:
+            if not had_names:  # A refused call must not fix the order of the columns.
                 self.reader.digests[:] = 0
             raise
-        ballot.offer(self, features, rows)
-        return ballot
+        dense.posterior, dense.scorer, dense.reader = self.posterior, self.scorer, self.reader
+        dense.weights, dense.given = &self.weights[0], features
+        dense.set_rows(rows, takes_any_layout(self))
+        return dense
 
-    cdef open(self, ActionDistribution ballot, Py_ssize_t total, available, k):
+    cdef offer_rows(self, ActionDistribution distribution, Py_ssize_t n_rows, available, k):
         cdef Arms names = self.names
-        if names is None or names.n != total:
-            names = self.names = Arms(total)
-        ballot.open(names, available, k)
-        ballot.rule, ballot.random = self.rule, self.random
-        with_share(&ballot.rule, self.min_share, ballot.n)
+        if names is None or names.n != n_rows:
+            names = self.names = Arms(n_rows)
+        distribution.offer(names, available, k)
+        distribution.exploration = self.scorer.exploration
+        distribution.random_scores = self.scorer.random_scores
+        apply_min_share(&distribution.exploration, self.min_share, distribution.n)
 
-    cdef link(self, products):
-        return products
-
-    cdef update_sparse(self, str name, X, const double *rewards, Py_ssize_t n):
-        raise NotImplementedError
+    cdef learn_sparse(self, str name, X, const double *rewards, Py_ssize_t n):
+        cdef ParticlePosterior posterior = <ParticlePosterior> self.posterior
+        cdef SparseRows rows = SparseRows(self.reader, name, X, n)
+        cdef double[:, ::1] work = np.empty((rows.longest + 1, posterior.particles.width + 4))
+        cdef double cost = 10.0 * posterior.particles.width
+        cdef Py_ssize_t i
+        cdef InterruptGuard guard
+        with self.lock:
+            guard = guard_change(self, cost * (rows.n_entries + rows.n), &self.pooled.guard)
+            with guard:
+                for i in range(rows.n):
+                    posterior.add_sparse(rows, i, rewards[i], &self.rng, &work[0, 0])
+                    guard.poll(cost * (rows.ends[i] - rows.starts[i] + 1))
 
     def select(self, features, available=None):
         """Choose among options, given one row of features for each. Return the row's position.
@@ -63,10 +205,10 @@ cdef class LinearAgent(Scorer):
         """
         require_built(self)
         if available is not None or (self.keeps_sparse and is_sparse(features)):
-            return self.ballot(features, available, None).select(&self.rng)
+            return self.distribution(features, available, None).select(&self.rng)
         cdef Rows rows
-        _held = self.reader.peek("features", features, SOME, &rows, self.takes_any_layout())
-        cdef Py_ssize_t choice = self.try_rows(rows)
+        _owner = self.reader.peek_rows("features", features, SOME, &rows, takes_any_layout(self))
+        cdef Py_ssize_t choice = self.try_choice(rows)
         if choice < 0:
             self.reader.refuse("features", features)
         return choice
@@ -76,7 +218,7 @@ cdef class LinearAgent(Scorer):
 
         For a rule that samples, that is the choice's share of `draws` samples: an estimate that
         leaves inverse propensity weighting unbiased. It is exact where the scores are normal and
-        only two options have a chance.
+        only two options can be chosen.
         """
         return self.decision(features, available, draws)
 
@@ -87,18 +229,18 @@ cdef class LinearAgent(Scorer):
     def direction(self):
         """Choose among all vectors of length one, and return that vector."""
         require_built(self)
-        self.require_aim()
+        self.require_direction()
         out = np.empty(self.dim)
-        self.point(<double *> address(out))
+        self.choose_direction(<double *> address(out))
         return out
 
     def probabilities(self, features, available=None, draws=20_000):
-        """The chance that `select(features, available)` returns each row now.
+        """The probability that `select(features, available)` returns each row now.
 
         Where `decide` is not exact, it is estimated from `draws` samples, with a standard error of
         at most 0.5 / sqrt(draws). The agent's random stream does not move.
         """
-        return self.chances(features, available, draws)
+        return self.choice_probabilities(features, available, draws)
 
     def update(self, x, reward, probability=None):
         """Learn from the reward of an option with features x, however late.
@@ -109,15 +251,15 @@ cdef class LinearAgent(Scorer):
         cdef Outcome outcome = self.read_reward(reward, probability)
         cdef Rows rows
         if self.keeps_sparse and is_sparse(x):
-            self.update_sparse("x", x, &outcome.reward, 1)
+            self.learn_sparse("x", x, &outcome.reward, 1)
             return
-        _held = self.reader.read("x", x, 1, &rows)
+        _owner = self.reader.read_rows("x", x, 1, &rows)
         outcome.features = rows.data
         if self.is_quick(&outcome):
             self.posterior.add(rows.data, outcome.reward, &self.rng)
             return
         with self.lock:
-            self.teach(NULL, rows, &outcome.reward)
+            self.learn_batch(NULL, rows, &outcome.reward)
 
     def update_many(self, X, rewards, probabilities=None):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
@@ -126,48 +268,48 @@ cdef class LinearAgent(Scorer):
         cdef Py_ssize_t n = values.shape[0]
         cdef Rows rows
         if self.keeps_sparse and is_sparse(X):
-            self.update_sparse("X", X, &values[0] if n > 0 else NULL, n)
+            self.learn_sparse("X", X, &values[0] if n > 0 else NULL, n)
             return
-        _held = self.reader.read("X", X, n, &rows)
+        _owner = self.reader.read_rows("X", X, n, &rows)
         if n > 0:
             with self.lock:
-                self.teach(NULL, rows, &values[0])
+                self.learn_batch(NULL, rows, &values[0])
 
     def predict(self, features):
         """Each row's mean reward, at the posterior mean of the weights."""
         require_built(self)
         cdef Rows rows
-        _held = self.reader.peek("features", features, ANY, &rows, True)
+        _owner = self.reader.peek_rows("features", features, ANY, &rows, True)
         products = np.empty(rows.n)
         cdef double *out = <double *> address(products)
         cdef double *weights = &self.weights[0]
-        self.posterior.weights(0, NULL, 0, NULL, weights)
+        self.posterior.mean_weights(weights)
         kernels.table_dots(rows.data, rows.single, rows.by_column, rows.n, self.dim, weights, out)
         if not kernels.all_within(out, rows.n, DBL_MAX):
             self.reader.refuse("features", features)
-        return self.link(products)
+        return self.posterior.inverse_link(products)
 
     def sample(self, n=1):
         """Draw n sets of weights from the posterior, one to a row. No later choice changes."""
         require_built(self)
         n = checks.count("n", n, 0)
         checks.cells("the sample", n * self.dim)
-        draws, held = np.empty((n, self.dim)), aligned(padded(self.dim) * LANES * (n >= LANES))
+        draws, work = np.empty((n, self.dim)), aligned(padded(self.dim) * LANES * (n >= LANES))
         cdef double *out = <double *> address(draws)
-        cdef double *lanes = <double *> address(held)
-        cdef InterruptGuard batch = guard_reading(n * self.posterior.cost)
-        cdef double spread = self.posterior.spread()
+        cdef double *lanes = <double *> address(work)
+        cdef InterruptGuard guard = guard_reading(n * self.posterior.cost)
+        cdef double scale = self.posterior.draw_scale()
         cdef Py_ssize_t i, j, dim = self.dim, together = n - n % LANES
         for i in range(<Py_ssize_t> n):
             if i >= together:
-                self.posterior.weights(spread, NULL, 0, &self.sampler, &self.weights[0])
+                self.posterior.draw_weights(scale, NULL, 0, &self.sampler, &self.weights[0])
                 memcpy(out + i * dim, &self.weights[0], dim * sizeof(double))
             else:
                 if i % LANES == 0:
-                    self.posterior.many_weights(spread, NULL, 0, &self.sampler, lanes)
+                    self.posterior.draw_weights_lanes(scale, NULL, 0, &self.sampler, lanes)
                 for j in range(dim):
                     out[i * dim + j] = lanes[j * LANES + i % LANES]
-            batch.poll(self.posterior.cost)
+            guard.poll(self.posterior.cost)
         return draws
 
     def covariance(self):
@@ -177,7 +319,7 @@ cdef class LinearAgent(Scorer):
         return self.posterior.covariance()
 
     def _seed(self):
-        """A seed for an agent made from this one."""
+        """Return a seed for an agent made from this one."""
         require_built(self)
         if self.unseeded:
             return None
@@ -186,11 +328,16 @@ cdef class LinearAgent(Scorer):
         return next_bits(&rng)
 
     @property
+    def _posterior(self):
+        require_built(self)
+        return self.posterior
+
+    @property
     def mean(self):
         """The posterior mean of the weights."""
         require_built(self)
         cdef double[::1] out = np.empty(self.dim)
-        self.posterior.weights(0, NULL, 0, NULL, &out[0])
+        self.posterior.mean_weights(&out[0])
         return out.base
 
     @property

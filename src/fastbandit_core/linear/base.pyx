@@ -1,4 +1,4 @@
-"""What every agent with features does alike: check rewards, take batches and hold ballots."""
+"""What every agent with features does alike: check rewards, take batches and decide."""
 
 import numpy as np
 
@@ -18,48 +18,47 @@ cdef void branch(const Rng *rng, Py_ssize_t stream, Rng *side) noexcept nogil:
 
 
 cdef int refuse_reward(LinearPosterior posterior, double reward, Py_ssize_t row) except -1 with gil:
-    # Apart from the check: a function with Python variables takes the GIL on every call.
+    # This is a function of its own, since one with Python variables takes the GIL on every call.
     place = "reward" if row < 0 else checks.place("rewards", (row,))
     if not isfinite(reward):
         raise ValueError(f"{place} must be finite, got {reward}")
     raise ValueError(f"{place} must be in [{posterior.low:g}, {posterior.high:g}], got {reward}")
 
 
-cdef inline double own_stall(
+cdef inline bint will_refit_slowly(
     FeatureAgent agent, Py_ssize_t arm, const double *x, double y, Py_ssize_t n
 ) noexcept:
-    """The cost of a slow refit that this row, as one of n for its arm, is likely to bring; or 0."""
-    cdef double cost = agent.posterior.refit_cost
-    if cost > SLOW and (<LinearPosterior> agent.posterior_of(arm)).nears_refit(x, y, n):
-        return cost
-    return 0
+    """Return whether this row, as one of n for its arm, is likely to bring a slow refit."""
+    return agent.posterior.refit_cost > SLOW and (
+        (<LinearPosterior> agent.posterior_of(arm)).will_refit(x, y, n)
+    )
 
 
 cdef class FeatureAgent(Agent):
-    cdef build_reader(self, LinearPosterior posterior, Pool *pool):
-        self.posterior, self.pool, self.n_posteriors = posterior, pool, 1
+    cdef set_parts(self, LinearPosterior posterior, Scorer scorer):
+        self.posterior, self.scorer, self.n_posteriors = posterior, scorer, 1
         self.dim = self.form.dim = posterior.dim
-        self.reader = self.keep_part("columns", Reader(self.dim))
+        self.reader = self.keep_part("columns", FeatureReader(self.dim))
         self.settings["min_share"] = checks.real("min_share", self.settings["min_share"], 0, 1)
 
     cdef accept(self, const Offer *offer):
         if offer.dim != self.dim:
             raise ValueError(f"the agent has dim {self.dim}, but the environment has {offer.dim}")
         if self.n_posteriors * self.posterior.refit_cost > SLOW:
-            self.watch = guard_reading(SLOW)
+            self.run_guard = guard_reading(SLOW)
 
     cdef bint takes(self, double reward) noexcept nogil:
         return self.posterior.low <= reward <= self.posterior.high
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
         FeatureAgent.check_reward(self, outcome.reward, -1)
-        if self.watch is None:
-            self.absorb(outcome)
+        if self.run_guard is None:
+            self.learn_unchecked(outcome)
             return 0
-        self.pool.batch = <void *> self.watch
-        self.absorb(outcome)
-        self.pool.batch = NULL
-        return self.watch.poll(0)
+        self.pooled.guard = <void *> self.run_guard
+        self.learn_unchecked(outcome)
+        self.pooled.guard = NULL
+        return self.run_guard.poll(0)
 
     cdef int check_reward(self, double reward, Py_ssize_t row) except -1 nogil:
         return 0 if FeatureAgent.takes(self, reward) else refuse_reward(self.posterior, reward, row)
@@ -82,75 +81,82 @@ cdef class FeatureAgent(Agent):
 
     cdef bint is_quick(self, const Outcome *outcome) noexcept:
         if self.n_posteriors * self.posterior.refit_cost > SLOW and (
-            self.shared_stall(1, &outcome.reward)
-            or own_stall(self, outcome.arm, outcome.features, outcome.reward, 1)
+            self.all_will_refit(1, &outcome.reward)
+            or will_refit_slowly(self, outcome.arm, outcome.features, outcome.reward, 1)
         ):
             return False
-        return self.pool.batch == NULL
+        return self.pooled.guard == NULL
 
-    cdef teach(self, const Py_ssize_t *arms, Rows rows, const double *rewards):
+    cdef learn_batch(self, const Py_ssize_t *arms, Rows rows, const double *rewards):
         cdef Py_ssize_t i, arm, n = self.n_posteriors
         cdef Py_ssize_t[::1] sizes = np.zeros(n, np.intp)
-        cdef double cost = self.posterior.cost, stall = self.shared_stall(rows.n, rewards)
+        cdef double cost = self.posterior.cost, refit_cost = n * self.posterior.refit_cost
+        cdef bint is_slow = refit_cost > SLOW and self.all_will_refit(rows.n, rewards)
         # Under a discount, every row brings each arm nearer to a refit.
-        cost += n * self.posterior.refit_cost * min(4 * (1 - self.posterior.discount), 1.0)
+        cost += refit_cost * min(4 * (1 - self.posterior.discount), 1.0)
         sizes[0] = rows.n if arms == NULL else 0
         for i in range(rows.n if arms != NULL else 0):
             sizes[arms[i]] += 1
         for i in range(rows.n if self.posterior.refit_cost > SLOW else 0):
             arm = 0 if arms == NULL else arms[i]
-            stall = stall or own_stall(self, arm, rows.data + i * self.dim, rewards[i], sizes[arm])
-        prepared = [(<LinearPosterior> self.posterior_of(i)).prepare(sizes[i]) for i in range(n)]
+            is_slow = is_slow or will_refit_slowly(
+                self, arm, rows.data + i * self.dim, rewards[i], sizes[arm]
+            )
+        prepared = [
+            (<LinearPosterior> self.posterior_of(i)).prepare_batch(sizes[i]) for i in range(n)
+        ]
         cdef Outcome outcome = Outcome(0, 0, 0, NULL)
-        cdef InterruptGuard batch = guard_change(self, rows.n * cost + stall, &self.pool.batch)
-        with batch:
+        cdef InterruptGuard guard = guard_change(
+            self, rows.n * cost + is_slow * refit_cost, &self.pooled.guard
+        )
+        with guard:
             for i in range(n):
-                (<LinearPosterior> self.posterior_of(i)).defer(prepared[i])
+                (<LinearPosterior> self.posterior_of(i)).begin_batch(prepared[i])
             try:
                 for i in range(rows.n):
                     outcome.arm, outcome.reward = 0 if arms == NULL else arms[i], rewards[i]
                     outcome.features = rows.data + i * self.dim
-                    self.absorb(&outcome)
-                    batch.poll(cost)
+                    self.learn_unchecked(&outcome)
+                    guard.poll(cost)
             finally:
                 for i in range(n):
-                    (<LinearPosterior> self.posterior_of(i)).settle(&self.rng)
+                    (<LinearPosterior> self.posterior_of(i)).end_batch(&self.rng)
 
     cdef tuple decision(self, features, available, draws):
         require_built(self)
         draws = checks.count("draws", draws)
         with self.lock:
-            return self.ballot(features, available, None).decide(draws, &self.rng)
+            return self.distribution(features, available, None).decide(draws, &self.rng)
 
     cdef slate(self, features, available, k):
         require_built(self)
         k = checks.count("k", k, 0)
         with self.lock:
-            return self.ballot(features, available, k).top(k, &self.rng)
+            return self.distribution(features, available, k).select_top(k, &self.rng)
 
-    cdef chances(self, features, available, draws):
+    cdef choice_probabilities(self, features, available, draws):
         require_built(self)
         draws = checks.count("draws", draws)
         cdef Rng rng
         branch(&self.rng, 1, &rng)
         with self.lock:
-            return self.ballot(features, available, None).chances(draws, &rng)
+            return self.distribution(features, available, None).all_probabilities(draws, &rng)
 
-    cdef ActionDistribution ballot(self, features, available, k):
+    cdef ActionDistribution distribution(self, features, available, k):
         raise NotImplementedError
 
     cdef PyObject *posterior_of(self, Py_ssize_t arm) noexcept nogil:
         return <PyObject *> self.posterior
 
-    cdef void absorb(self, const Outcome *outcome) noexcept nogil:
+    cdef void learn_unchecked(self, const Outcome *outcome) noexcept nogil:
         self.posterior.add(outcome.features, outcome.reward, &self.rng)
 
-    cdef double shared_stall(self, Py_ssize_t n, const double *rewards) noexcept:
-        return 0
+    cdef bint all_will_refit(self, Py_ssize_t n, const double *rewards) noexcept:
+        return False
 
     def _ordered(self, features):
-        """The features as a clean array, with named columns in this agent's order."""
+        """Return the features as a clean array, with named columns in this agent's order."""
         require_built(self)
         cdef Rows rows
         name = "contexts" if self.form.shared else "features"
-        return self.reader.read(name, features, ANY, &rows)
+        return self.reader.read_rows(name, features, ANY, &rows)

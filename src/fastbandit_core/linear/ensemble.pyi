@@ -1,10 +1,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbandit_core.linear.agent import LinearAgent
+from fastbandit_core.linear.ridge import RidgePosterior
 
-class EnsemblePlusPlus(LinearAgent):
-    @property
+class EnsemblePosterior(RidgePosterior):
     def factor(self) -> NDArray[np.float64]: ...
-    @property
-    def _last_draws(self) -> NDArray[np.float64]: ...
+    def last_draws(self) -> NDArray[np.float64]: ...

@@ -9,11 +9,11 @@ from libc.string cimport memcpy, memset
 from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.numerics.ud_covariance cimport padded
-from fastbandit_core.linear.scales cimport is_seen, noise_guess, unit_gauge
+from fastbandit_core.linear.scales cimport is_nonzero, default_noise_variance, inverse_rms
 from fastbandit_core.numerics.moments cimport add_value
 
 # The gain trusts the particles' covariance and its diagonal equally where a row has this many
-# nonzeros for each particle. With more trust, some runs' clouds collapse.
+# nonzeros for each particle. With more trust, the particles of some runs collapse.
 cdef double BLEND = 0.25
 
 
@@ -28,23 +28,23 @@ cdef class ParticlePosterior(LinearPosterior):
         if self.prior_mean is not None:
             self.array("mean")[:self.dim] = self.prior_mean
         if self.prior_variance is not None:
-            self.given = np.full(self.dim, self.prior_variance)
+            self.given_variances = np.full(self.dim, self.prior_variance)
         self.not_additive = 'gain="particles" keeps no record of its rows; use update_many'
-        self.keep_real("noise_estimate", &self.misfit)
+        self.keep_real("noise_estimate", &self.noise_estimate)
         self.work = aligned(2 * self.dim)
         self.cost = 4 * (self.dim + 10) * self.particles.width
         self.n_normals = self.particles.n_normals
 
     cdef void begin(self, Rng *rng) noexcept nogil:
+        cdef double variance
         cdef Py_ssize_t j
         for j in range(self.dim):
-            self.particles.draw_start(
-                1 if self.scales.learned else self.given[j], rng, &self.particles.rows[j, 0]
-            )
+            variance = 1 if self.scales.learned else self.given_variances[j]
+            self.particles.draw_start(variance, rng, &self.particles.rows[j, 0])
 
     cdef void add(self, const double *x, double y, Rng *rng) noexcept nogil:
         if self.scales.learned:
-            self.gauge_row(NULL, x, self.dim, &self.row[0])
+            self.scale_row(NULL, x, self.dim, &self.row[0])
             x = &self.row[0]
         self.observe(&self.particles.rows[0, 0], &self.mean[0], x, self.dim, y, rng, &self.work[0])
 
@@ -56,7 +56,7 @@ cdef class ParticlePosterior(LinearPosterior):
         cdef const double *x = &rows.values[rows.starts[i]] if n > 0 else NULL
         cdef double *mean = work + n * width
         if self.scales.learned:
-            self.gauge_row(columns, x, n, mean + n)
+            self.scale_row(columns, x, n, mean + n)
             x = mean + n
         for e in range(n):
             memcpy(work + e * width, &self.particles.rows[columns[e], 0], width * sizeof(double))
@@ -66,38 +66,38 @@ cdef class ParticlePosterior(LinearPosterior):
             memcpy(&self.particles.rows[columns[e], 0], work + e * width, width * sizeof(double))
             self.mean[columns[e]] = mean[e]
 
-    cdef void gauge_row(
+    cdef void scale_row(
         self, const Py_ssize_t *columns, const double *values, Py_ssize_t n, double *out
     ) noexcept nogil:
-        """Count a row in. A feature gets a new unit as its count doubles, or on an outlier."""
-        cdef double *gauge = &self.scales.gauge[0]
-        cdef double *squares = &self.scales.squares[0]
-        cdef double *counts = &self.scales.counts[0]
+        """Count a row and scale it. A scale is refreshed as its count doubles, or on an outlier."""
+        cdef double *inverse = &self.scales.inverse[0]
+        cdef double *squares = &self.scales.sum_squares[0]
+        cdef double *counts = &self.scales.n_nonzero[0]
         cdef Py_ssize_t e, j
         cdef int64_t count, entries = 0
         for e in range(n):
             j = e if columns == NULL else columns[e]
-            if is_seen(values[e]):
+            if is_nonzero(values[e]):
                 squares[j] += values[e] * values[e]
                 counts[j] += 1
                 count = <int64_t> counts[j]
                 entries += 1
-                if count & (count - 1) == 0 or abs(values[e]) * gauge[j] > 5.3:
-                    self.regauge(j)
-            out[e] = values[e] * gauge[j]
-        self.scales.entries += entries
-        self.scales.rows += entries > 0
+                if count & (count - 1) == 0 or abs(values[e]) * inverse[j] > 5.3:
+                    self.refresh_scale(j)
+            out[e] = values[e] * inverse[j]
+        self.scales.n_entries += entries
+        self.scales.n_rows += entries > 0
 
-    cdef void regauge(self, Py_ssize_t j) noexcept nogil:
-        """Keep the belief about weight j, but no wider than the prior in the new unit."""
+    cdef void refresh_scale(self, Py_ssize_t j) noexcept nogil:
+        """Keep the posterior of weight j, but no wider than the prior at the new scale."""
         cdef double *row = &self.particles.rows[j, 0]
-        cdef double variance, excess, ratio, old = self.scales.gauge[j]
+        cdef double variance, excess, ratio, old = self.scales.inverse[j]
         cdef Py_ssize_t m
-        self.scales.gauge[j] = unit_gauge(self.scales, j)
+        self.scales.inverse[j] = inverse_rms(self.scales, j)
         if old == 0:
-            self.scales.unseen -= 1
+            self.scales.n_unseen -= 1
             return
-        ratio = old / self.scales.gauge[j]
+        ratio = old / self.scales.inverse[j]
         kernels.row_squares(row, 1, self.particles.width, &variance)
         excess = max(1.0, ratio * min(sqrt(variance), 1.0))
         self.mean[j] *= ratio / excess / excess
@@ -121,15 +121,15 @@ cdef class ParticlePosterior(LinearPosterior):
         kernels.add_rows(rows, n, width, x, move)
         kernels.row_squares(move, 1, width, &variance)
 
-        cdef double unit = self.spread() ** 2
+        cdef double unit = self.draw_scale() ** 2
         noise = self.noise_variance() / unit
         share = noise / (noise + variance)
-        self.misfit += (share * error * error - self.misfit) * 3 / (self.count + 2)
+        self.noise_estimate += (share * error * error - self.noise_estimate) * 3 / (self.count + 2)
         noise = self.noise_variance() / unit
 
         # The gain's length along x is the Kalman gain's, with the particles' variance along x.
-        # Its direction blends their covariance with x, which alone would collapse the cloud, and
-        # what that would be if the weights were independent.
+        # Its direction blends their covariance with x, which alone would collapse the particles,
+        # with what that would be if the weights were independent.
         kernels.row_squares(rows, n, width, gain)
         kernels.row_dots(rows, n, width, move, joint)
         for j in range(n):
@@ -147,50 +147,57 @@ cdef class ParticlePosterior(LinearPosterior):
         self.particles.perturb(noise, rng)
         kernels.add_outer(rows, n, width, gain, move)
 
-    cdef double load_sparse(self, SparseRows rows, Py_ssize_t i, double *out) noexcept nogil:
-        cdef double *peaks = &self.row[0]  # the units of features that have none yet
-        cdef double spread = self.spread(), centre = 0, x, gauge
+    cdef double project_sparse(self, SparseRows rows, Py_ssize_t i, double *out) noexcept nogil:
+        cdef double *peaks = &self.row[0]  # These are scales for the features that have none.
+        cdef double scale = self.draw_scale(), mean = 0, x, inverse
         cdef Py_ssize_t j, e
-        if i == 0 and self.scales.unseen > 0:
+        if i == 0 and self.scales.n_unseen > 0:
             rows.find_peaks(peaks)
         memset(out, 0, self.particles.width * sizeof(double))
         for e in range(rows.starts[i], rows.ends[i]):
             j = rows.columns[e]
-            gauge = self.scales.gauge[j]
-            if gauge == 0 and is_seen(peaks[j]):
-                gauge = 1 / peaks[j]
-            x = rows.values[e] * gauge
-            centre += x * self.mean[j]
-            x *= spread
+            inverse = self.scales.inverse[j]
+            if inverse == 0 and is_nonzero(peaks[j]):
+                inverse = 1 / peaks[j]
+            x = rows.values[e] * inverse
+            mean += x * self.mean[j]
+            x *= scale
             kernels.add_rows(&self.particles.rows[j, 0], 1, self.particles.width, &x, out)
-        return centre
+        return mean
 
     cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil:
         self.particles.draw_centred(rng, out)
 
-    cdef double deviation(self, const double *x) noexcept nogil:
-        return self.particles.deviation(self.gauged(x))
+    cdef double score_sd(self, const double *x) noexcept nogil:
+        return self.particles.score_sd(self.scaled(x))
 
-    cdef double spread(self) noexcept nogil:
-        return sqrt(self.prior_guess()) if self.scales.learned else 1
+    cdef double draw_scale(self) noexcept nogil:
+        return sqrt(self.default_prior_variance()) if self.scales.learned else 1
 
     cdef double noise_variance(self) noexcept nogil:
         if self.sigma > 0:
             return self.sigma * self.sigma
         # Under a large offset the first errors are huge, and would pass for noise for a long time.
-        cdef double guess = noise_guess(&self.pool.rewards)
-        return (guess + self.count * min(self.misfit, guess)) / (self.count + 1)
+        cdef double guess = default_noise_variance(&self.pooled.rewards)
+        return (guess + self.count * min(self.noise_estimate, guess)) / (self.count + 1)
 
-    cdef void unfold(self, double *out, Py_ssize_t stride) noexcept:
+    cdef void covariance_root(self, double *out, Py_ssize_t stride) noexcept:
         self.particles.copy_to(out, stride)
 
     cdef covariance(self):
-        root = particles_of(self, self.particles)
+        root = particle_factor(self, self.particles)
         return root @ root.T
 
+    def factor(self):
+        """Return a copy of A."""
+        return particle_factor(self, self.particles)
 
-cdef particles_of(LinearPosterior posterior, Particles particles):
+    def last_draws(self):
+        return self.particles.last_draws()
+
+
+cdef particle_factor(LinearPosterior posterior, Particles particles):
     cdef double[:, ::1] out = np.empty((posterior.dim, particles.size))
-    posterior.unfold(&out[0, 0], particles.size)
-    posterior.ungauge(posterior.spread(), NULL, 0, &out[0, 0], particles.size)
+    posterior.covariance_root(&out[0, 0], particles.size)
+    posterior.unscale(posterior.draw_scale(), NULL, 0, &out[0, 0], particles.size)
     return out.base

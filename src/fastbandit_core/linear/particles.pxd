@@ -1,30 +1,30 @@
 cimport cython
 
-from fastbandit_core.rng cimport Rng
 from fastbandit_core.base.state cimport Stateful
+from fastbandit_core.rng cimport Rng
 
 
-cdef enum Law:
+cdef enum Distribution:
     GAUSSIAN, SPHERE, CUBE, COORDINATE, SPARSE, MEMBER
 
 
-# The matrix A of Ensemble++, one row per feature and one column per particle, and the laws of
-# the random vectors that meet it.
+# The matrix A of Ensemble++, with a row for each feature and a column for each particle, and the
+# distributions of the random vectors that it meets.
 @cython.final
 cdef class Particles(Stateful):
-    cdef Py_ssize_t dim, size, width  # `width` is `size`, padded
-    cdef Py_ssize_t n_normals         # `size` if the index is Gaussian; else 0
-    cdef Law index_law, perturbation_law, start_law
+    cdef Py_ssize_t dim, size, width  # There are `size` particles, padded to `width`.
+    cdef Py_ssize_t n_normals         # This is `size` if the index is Gaussian, and otherwise 0.
+    cdef Distribution index_kind, perturbation_kind, start_kind
     cdef double[:, ::1] rows
-    cdef double[::1] index, perturbation, move  # scratch, padded
+    cdef double[::1] index, perturbation, move  # These are padded scratch space.
 
     cdef void draw_index(self, Rng *rng) noexcept nogil
-    # A row of the starting matrix, of mean square `variance`.
+    # This draws a row of the starting matrix, whose squared length is `variance` on average.
     cdef void draw_start(self, double variance, Rng *rng, double *out) noexcept nogil
-    cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil  # A times a fresh index
-    cdef void project(self, const double *x) noexcept nogil        # move = A^T x
-    # move = sqrt(noise) z - move, for a fresh perturbation z. A then gains gain * move^T.
+    cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil  # This is A times an index.
+    cdef void project(self, const double *x) noexcept nogil             # This sets move = A^T x.
+    # This sets move = sqrt(noise) z - move, for a new perturbation z. A then gains gain move^T.
     cdef void perturb(self, double noise, Rng *rng) noexcept nogil
-    # The standard deviation of x . A zeta, or -1 if its law is not normal.
-    cdef double deviation(self, const double *x) noexcept nogil
+    # This is the standard deviation of x . A index, or -1 if that is not normal.
+    cdef double score_sd(self, const double *x) noexcept nogil
     cdef void copy_to(self, double *out, Py_ssize_t stride) noexcept

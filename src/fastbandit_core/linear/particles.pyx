@@ -1,4 +1,6 @@
-"""Ensemble++'s particles, and the laws of its indices and perturbations."""
+"""Ensemble++'s particles, and the distributions of its indices and perturbations."""
+
+import numpy as np
 
 from libc.math cimport sqrt
 from libc.stdint cimport uint64_t
@@ -11,22 +13,24 @@ from fastbandit_core.rng cimport below, fill_normal, next_bits
 
 from fastbandit_core.base import checks
 
-LAWS = ("gaussian", "sphere", "cube", "coordinate", "sparse")
+KINDS = ("gaussian", "sphere", "cube", "coordinate", "sparse")
 
 
-cdef void draw(Law law, Py_ssize_t n, double square, Rng *rng, double *out) noexcept nogil:
-    """Fill a padded vector whose squared length is `square`, or for GAUSSIAN has that mean."""
+cdef void draw(
+    Distribution kind, Py_ssize_t n, double square, Rng *rng, double *out
+) noexcept nogil:
+    """Fill a padded vector whose squared length is `square`, exactly or on average."""
     cdef Py_ssize_t i, other
     cdef uint64_t bits = 0
     cdef double found = n, scale
-    if law == GAUSSIAN or law == SPHERE:
+    if kind == GAUSSIAN or kind == SPHERE:
         fill_normal(rng, n, out)
-        if law == SPHERE:
+        if kind == SPHERE:
             kernels.row_dots(out, 1, padded(n), out, &found)
         scale = sqrt(square / found)
         for i in range(n):
             out[i] *= scale
-    elif law == CUBE:
+    elif kind == CUBE:
         scale = sqrt(square / n)
         for i in range(n):
             bits = next_bits(rng) if i % 64 == 0 else bits >> 1
@@ -34,10 +38,10 @@ cdef void draw(Law law, Py_ssize_t n, double square, Rng *rng, double *out) noex
     else:
         memset(out, 0, n * sizeof(double))
         i, bits, scale = below(rng, n), next_bits(rng), sqrt(square)
-        if law == SPARSE and n > 1:
+        if kind == SPARSE and n > 1:
             other, scale = below(rng, n - 1), sqrt(square / 2)
             out[other + (other >= i)] = scale if bits & 2 else -scale
-        out[i] = scale if bits & 1 or law == MEMBER else -scale
+        out[i] = scale if bits & 1 or kind == MEMBER else -scale
 
 
 cdef class Particles(Stateful):
@@ -46,22 +50,24 @@ cdef class Particles(Stateful):
             settings["particles"] = checks.count("particles", settings["particles"], 1, 10**6)
         self.dim, self.size = settings["dim"], settings["particles"] or default
         self.width = padded(self.size)
-        laws = (*LAWS, "member")
-        self.index_law = <Law> <int> laws.index(checks.option("index", settings["index"], laws))
-        self.perturbation_law = <Law> <int> laws.index(
-            checks.option("perturbation", settings["perturbation"], LAWS)
+        kinds = (*KINDS, "member")
+        self.index_kind = <Distribution> <int> kinds.index(
+            checks.option("index", settings["index"], kinds)
+        )
+        self.perturbation_kind = <Distribution> <int> kinds.index(
+            checks.option("perturbation", settings["perturbation"], KINDS)
         )
         start = checks.option("start", settings["start"], ("rows", "gaussian"))
-        self.start_law = GAUSSIAN if start == "gaussian" else self.perturbation_law
-        self.n_normals = self.size if self.index_law == GAUSSIAN else 0
+        self.start_kind = GAUSSIAN if start == "gaussian" else self.perturbation_kind
+        self.n_normals = self.size if self.index_kind == GAUSSIAN else 0
         self.rows = self.keep_padded("factor", (self.dim, self.size), (self.dim, self.width))
         self.index, self.perturbation, self.move = aligned((3, self.width))
 
     cdef void draw_index(self, Rng *rng) noexcept nogil:
-        draw(self.index_law, self.size, self.size, rng, &self.index[0])
+        draw(self.index_kind, self.size, self.size, rng, &self.index[0])
 
     cdef void draw_start(self, double variance, Rng *rng, double *out) noexcept nogil:
-        draw(self.start_law, self.size, variance, rng, out)
+        draw(self.start_kind, self.size, variance, rng, out)
 
     cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil:
         self.draw_index(rng)
@@ -76,11 +82,11 @@ cdef class Particles(Stateful):
         cdef double *move = &self.move[0]
         cdef double sigma = sqrt(noise)
         cdef Py_ssize_t m
-        draw(self.perturbation_law, self.size, 1, rng, z)
+        draw(self.perturbation_kind, self.size, 1, rng, z)
         for m in range(self.width):
             move[m] = sigma * z[m] - move[m]
 
-    cdef double deviation(self, const double *x) noexcept nogil:
+    cdef double score_sd(self, const double *x) noexcept nogil:
         cdef double variance
         if self.n_normals == 0:
             return -1
@@ -92,3 +98,7 @@ cdef class Particles(Stateful):
         cdef Py_ssize_t j
         for j in range(self.dim):
             memcpy(out + j * stride, &self.rows[j, 0], self.size * sizeof(double))
+
+    def last_draws(self):
+        """Return the latest index and perturbation, so that tests can repeat the algebra."""
+        return np.array([self.index, self.perturbation])[:, :self.size]

@@ -5,10 +5,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastbandit_core.linear.agent import LinearAgent
-from fastbandit_core.linear.base import _Features
-from fastbandit_core.linear.panel import Panel
+from fastbandit_core.linear.base import FeatureAgent, _Features
 
-class PerArm(Panel):
+class PerArm(FeatureAgent):
     def select(self, context: _Features, available: Iterable[Hashable] | None = None) -> Any: ...
     def decide(
         self, context: _Features, available: Iterable[Hashable] | None = None, draws: int = 256

@@ -1,82 +1,81 @@
 from libc.stdint cimport int64_t
 
-from fastbandit_core.linear.scales cimport Pool, Scales
-from fastbandit_core.rng cimport Rng
 from fastbandit_core.base.state cimport Stateful
+from fastbandit_core.linear.scales cimport FeatureScales, PooledStats
+from fastbandit_core.rng cimport Rng
 
 
-# A belief about the weights of a linear reward. Rows come in the user's units; the mean and the
-# deviations are held for gauged features (see Scales). Methods trust their input.
+# A posterior over the weights of a linear reward. Rows come in the user's units, but the mean and
+# the covariance are held for scaled features (see FeatureScales). Methods trust their input.
 cdef class LinearPosterior(Stateful):
     cdef Py_ssize_t dim
-    cdef double sigma           # 0 if the noise is learned
-    cdef double discount        # 1 if nothing is forgotten
-    cdef double low, high       # the rewards that it takes
-    cdef object prior_variance  # None if learned; else a number, a diagonal or a matrix
-    cdef object prior_mean      # None for zeros
-    cdef Scales scales
-    cdef Pool own
-    cdef const Pool *pool       # `own`, unless whoever holds the posterior lends another
-    cdef int64_t count          # of rows, forgotten or not
-    cdef double[::1] mean       # padded
-    cdef double[::1] row        # scratch, padded
-    cdef Py_ssize_t cost        # of one row, roughly, in multiplications
-    cdef double refit_cost      # 0 if it makes none
-    cdef Py_ssize_t n_normals   # that a draw is linear in; 0 if its law is not normal
-    cdef bint is_upper          # whether `unfold` gives an upper triangle
-    cdef str not_additive       # why it cannot be merged; None for a Ridge that can
+    cdef double sigma           # This is 0 if the noise is learned.
+    cdef double discount        # This is 1 if nothing is forgotten.
+    cdef double low, high       # Rewards must lie in this range.
+    cdef object prior_variance  # This is a number, a diagonal or a matrix, or None if learned.
+    cdef object prior_mean      # None means zeros.
+    cdef FeatureScales scales
+    cdef PooledStats own
+    cdef PooledStats *pooled    # This points to `own`, or to what a PerArm's arms share.
+    cdef int64_t count          # This counts the rows, forgotten or not.
+    cdef double[::1] mean, row  # Both are padded, and `row` is scratch space.
+    cdef Py_ssize_t cost        # One row costs about this many multiplications.
+    cdef double refit_cost      # This is 0 if it never refits.
+    cdef Py_ssize_t n_normals   # A draw is linear in this many normals, or is not normal if 0.
+    cdef bint root_is_upper     # True if `covariance_root` gives an upper triangle.
+    cdef str not_additive       # This says why it cannot be merged, or is None.
 
-    # Draw what is random in a posterior with no data.
+    # A subclass overrides this first group. `begin` draws what is random before any data.
     cdef void begin(self, Rng *rng) noexcept nogil
     cdef void add(self, const double *x, double y, Rng *rng) noexcept nogil
-    # A long batch may go between `defer` and `settle`, with nothing but `add` in between.
-    # `prepare` comes first, and is the only one to run Python code.
-    cdef prepare(self, Py_ssize_t n_rows)
-    cdef void defer(self, prepared) noexcept
-    cdef void settle(self, Rng *rng) noexcept
-    # Whether a refit is likely by the time that n more rows are in, this one among them.
-    # With x NULL, they are other arms' rows.
-    cdef bint nears_refit(self, const double *x, double y, Py_ssize_t n) noexcept
-
-    # A padded draw less the mean, to be multiplied by `spread`.
+    # Only `add` may come between `begin_batch` and `end_batch`. `prepare_batch` goes before them,
+    # and is the only one of the three that runs Python code.
+    cdef prepare_batch(self, Py_ssize_t n_rows)
+    cdef void begin_batch(self, prepared) noexcept
+    cdef void end_batch(self, Rng *rng) noexcept
+    # This is true if a refit is likely within n more rows, of which (x, y) is one. If x is NULL,
+    # they are other arms' rows.
+    cdef bint will_refit(self, const double *x, double y, Py_ssize_t n) noexcept
+    # These write padded draws less the mean, which are still to be multiplied by `draw_scale`.
     cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil
-    cdef void draw_centred_lanes(self, Rng *rng, double *out) noexcept nogil  # LANES, one to a column
-    cdef double spread(self) noexcept nogil
-    cdef double reach(self) noexcept nogil  # the spread of the draws that choices go by
+    cdef void draw_centred_lanes(self, Rng *rng, double *out) noexcept nogil
+    # This writes, over zeros, the matrix that takes a draw's normals or index to `draw_centred`.
+    cdef void covariance_root(self, double *out, Py_ssize_t stride) noexcept
+    # For one padded row, this is the standard deviation of x . `draw_centred`, or -1 if not normal.
+    cdef double score_sd(self, const double *x) noexcept nogil
+    cdef double draw_scale(self) noexcept nogil
+    cdef double exploration_scale(self) noexcept nogil  # Choices use it in place of `draw_scale`.
     cdef double noise_variance(self) noexcept nogil
-
-    # The gauge of feature j. If it has none yet, that of the n rows on offer, or 1 with no rows.
-    cdef double gauge_among(self, Py_ssize_t j, const double *rows, Py_ssize_t n) noexcept nogil
-    # Padded weights for the user's features: a draw, or the mean if `spread` is 0.
-    cdef void weights(
-        self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
-    ) noexcept nogil
-    cdef void many_weights(  # LANES draws, one to a column
-        self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
-    ) noexcept nogil
-    # Each row's mean reward under a draw of its own.
-    cdef void draw_each(
-        self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
-    ) noexcept nogil
-    # For one padded row: the mean of such a draw, and its standard deviation over `spread`, which
-    # is -1 if its law is not normal. The first leaves the gauged row in `row`.
-    cdef double centre(self, const double *x) noexcept nogil
-    cdef double deviation(self, const double *x) noexcept nogil
-    cdef const double *gauged(self, const double *x) noexcept nogil  # as such a draw sees it
-    cdef void predict(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil
-    # Write over zeros the matrix that takes a draw's normals, or its index, to `draw_centred`.
-    cdef void unfold(self, double *out, Py_ssize_t stride) noexcept
-    # Take such a matrix to the user's units, as `weights` does a deviation.
-    cdef void ungauge(
-        self, double spread, const double *rows, Py_ssize_t n, double *root, Py_ssize_t stride
-    ) noexcept
+    cdef double default_prior_variance(self) noexcept nogil  # This is for one scaled weight.
     cdef covariance(self)
+    cdef inverse_link(self, predictors)  # This turns an array of x . weights into mean rewards.
+    # A PerArm calls these when the pooled rewards have changed scale, when another arm has had a
+    # reward, and to sum the squares and degrees of freedom behind the pooled noise.
+    cdef void rescale(self, Rng *rng) noexcept nogil
+    cdef void discount_once(self, Rng *rng) noexcept nogil
+    cdef void add_residuals(self, double *squares, double *dof) noexcept nogil
 
-    # The learned prior's variance for one gauged weight.
-    cdef double prior_guess(self) noexcept nogil
-
-    # For whoever lends a pool.
-    cdef void rescale(self, Rng *rng) noexcept nogil  # its rewards have outgrown their scale
-    cdef void age(self, Rng *rng) noexcept nogil      # another arm had a reward: discount once
-    # Add to the sum of squares and the degrees of freedom behind its noise.
-    cdef void tally(self, double *squares, double *freedom) noexcept nogil
+    # The rest work in the user's units. A feature that has always been zero takes its scale from
+    # the n rows on offer, or has scale 1 if `rows` is NULL.
+    cdef double inverse_scale(self, Py_ssize_t j, const double *rows, Py_ssize_t n) noexcept nogil
+    cdef void mean_weights(self, double *out) noexcept nogil
+    # These write padded draws: one, or LANES of them, one to a column.
+    cdef void draw_weights(
+        self, double scale, const double *rows, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil
+    cdef void draw_weights_lanes(
+        self, double scale, const double *rows, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil
+    # This scores each row by a draw of its own.
+    cdef void draw_each(
+        self, double scale, const double *rows, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil
+    cdef void predict(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil
+    # Both of these take one padded row, and leave it scaled in `row`. The second also gives size 1
+    # to a feature that has no scale yet.
+    cdef double score_mean(self, const double *x) noexcept nogil
+    cdef const double *scaled(self, const double *x) noexcept nogil
+    # This takes a matrix from `covariance_root` to the user's units, and multiplies it by `scale`.
+    cdef void unscale(
+        self, double scale, const double *rows, Py_ssize_t n, double *root, Py_ssize_t stride
+    ) noexcept

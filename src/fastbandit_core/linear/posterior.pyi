@@ -1,3 +1,6 @@
+from typing import Any
+
 from fastbandit_core.base.state import Stateful
 
-class LinearPosterior(Stateful): ...
+class LinearPosterior(Stateful):
+    def __init__(self, settings: dict[str, Any]) -> None: ...

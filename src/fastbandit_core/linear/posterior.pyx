@@ -1,4 +1,4 @@
-"""What every belief about linear weights has: its settings, its units and its draws."""
+"""What every posterior over linear weights has: its settings, its scales and its draws."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.numerics.ud_covariance cimport padded
 from fastbandit_core.numerics.joint_normal cimport LANES
-from fastbandit_core.linear.scales cimport keep_moments, is_seen, row_square
+from fastbandit_core.linear.scales cimport keep_moments, is_nonzero, mean_squared_norm
 from fastbandit_core.numerics.moments cimport mean_square_of
 
 from fastbandit_core.base import checks
@@ -31,7 +31,7 @@ cdef clean_variance(variance, Py_ssize_t dim):
 
 
 cdef class LinearPosterior(Stateful):
-    def __cinit__(self, dict settings not None):
+    def __cinit__(self, dict settings not None, **_subclass_options):
         self.dim = settings["dim"] = checks.count("dim", settings["dim"], 1, 10**8)
         self.low, self.high, self.discount = -checks.LARGEST, checks.LARGEST, 1
         if settings.get("sigma") is not None:
@@ -51,9 +51,10 @@ cdef class LinearPosterior(Stateful):
             if len(self.prior_mean) != self.dim:
                 raise ValueError(f"prior_mean has {len(self.prior_mean)} entries, not {self.dim}")
             settings["prior_mean"] = self.prior_mean
-        self.scales = self.keep_part("scales", Scales(self.dim, self.prior_variance is None))
+        self.scales = FeatureScales(self.dim, self.prior_variance is None)
+        self.keep_part("scales", self.scales)
         keep_moments(self, "rewards", &self.own.rewards)
-        self.pool = &self.own
+        self.pooled = &self.own
         self.keep_count("count", &self.count)
         self.row = aligned(padded(self.dim))
 
@@ -66,16 +67,16 @@ cdef class LinearPosterior(Stateful):
     cdef void add(self, const double *x, double y, Rng *rng) noexcept nogil:
         pass
 
-    cdef prepare(self, Py_ssize_t n_rows):
+    cdef prepare_batch(self, Py_ssize_t n_rows):
         return None
 
-    cdef void defer(self, prepared) noexcept:
+    cdef void begin_batch(self, prepared) noexcept:
         pass
 
-    cdef void settle(self, Rng *rng) noexcept:
+    cdef void end_batch(self, Rng *rng) noexcept:
         pass
 
-    cdef bint nears_refit(self, const double *x, double y, Py_ssize_t n) noexcept:
+    cdef bint will_refit(self, const double *x, double y, Py_ssize_t n) noexcept:
         return False
 
     cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil:
@@ -88,105 +89,111 @@ cdef class LinearPosterior(Stateful):
             for j in range(self.dim):
                 out[j * LANES + lane] = self.row[j]
 
-    cdef double spread(self) noexcept nogil:
+    cdef double draw_scale(self) noexcept nogil:
         return 1
 
-    cdef double reach(self) noexcept nogil:
-        return self.spread()
+    cdef double exploration_scale(self) noexcept nogil:
+        return self.draw_scale()
 
     cdef double noise_variance(self) noexcept nogil:
         return self.sigma * self.sigma
 
-    cdef void unfold(self, double *out, Py_ssize_t stride) noexcept:
+    cdef void covariance_root(self, double *out, Py_ssize_t stride) noexcept:
         pass
 
     cdef covariance(self):
         raise NotImplementedError
 
-    cdef double prior_guess(self) noexcept nogil:
+    cdef inverse_link(self, predictors):
+        return predictors
+
+    cdef double default_prior_variance(self) noexcept nogil:
         # Before its own data, a row's mean reward may be about as large as any reward has been.
-        cdef double power = max(mean_square_of(&self.pool.rewards), self.sigma * self.sigma)
-        return (power if power >= 1e-220 else 1) / row_square(self.scales)
+        cdef double mean_square = max(mean_square_of(&self.pooled.rewards), self.sigma * self.sigma)
+        return (mean_square if mean_square >= 1e-220 else 1) / mean_squared_norm(self.scales)
 
     cdef void rescale(self, Rng *rng) noexcept nogil:
         pass
 
-    cdef void age(self, Rng *rng) noexcept nogil:
+    cdef void discount_once(self, Rng *rng) noexcept nogil:
         pass
 
-    cdef void tally(self, double *squares, double *freedom) noexcept nogil:
+    cdef void add_residuals(self, double *squares, double *dof) noexcept nogil:
         pass
 
-    cdef double gauge_among(self, Py_ssize_t j, const double *rows, Py_ssize_t n) noexcept nogil:
+    cdef double inverse_scale(self, Py_ssize_t j, const double *rows, Py_ssize_t n) noexcept nogil:
         cdef double peak = 0
         cdef Py_ssize_t i
-        if self.scales.gauge[j] != 0 or rows == NULL:
-            return self.scales.gauge[j] or 1
+        if self.scales.inverse[j] != 0 or rows == NULL:
+            return self.scales.inverse[j] or 1
         for i in range(n):
             peak = max(peak, abs(rows[i * self.dim + j]))
-        return 1 / peak if is_seen(peak) else 0
+        return 1 / peak if is_nonzero(peak) else 0
 
-    cdef void weights(
-        self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
-    ) noexcept nogil:
-        cdef const double *gauge = &self.scales.gauge[0]
+    cdef void mean_weights(self, double *out) noexcept nogil:
+        cdef const double *inverse = &self.scales.inverse[0]
         cdef const double *mean = &self.mean[0]
         cdef Py_ssize_t j
-        if spread == 0:
-            for j in range(self.dim):
-                out[j] = mean[j] * gauge[j]
-            return
+        for j in range(self.dim):
+            out[j] = mean[j] * inverse[j]
+
+    cdef void draw_weights(
+        self, double scale, const double *rows, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil:
+        cdef const double *inverse = &self.scales.inverse[0]
+        cdef const double *mean = &self.mean[0]
+        cdef Py_ssize_t j
         self.draw_centred(rng, out)
         for j in range(padded(self.dim)):
-            out[j] = (mean[j] + spread * out[j]) * (gauge[j] if gauge[j] != 0 else 1)
-        for j in range(self.dim if self.scales.unseen > 0 and rows != NULL else 0):
-            if gauge[j] == 0:
-                out[j] *= LinearPosterior.gauge_among(self, j, rows, n)
+            out[j] = (mean[j] + scale * out[j]) * (inverse[j] if inverse[j] != 0 else 1)
+        for j in range(self.dim if self.scales.n_unseen > 0 and rows != NULL else 0):
+            if inverse[j] == 0:
+                out[j] *= LinearPosterior.inverse_scale(self, j, rows, n)
 
-    cdef void many_weights(
-        self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
+    cdef void draw_weights_lanes(
+        self, double scale, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil:
-        cdef double mean, gauge
+        cdef double mean, inverse
         cdef Py_ssize_t j, lane
         self.draw_centred_lanes(rng, out)
         for j in range(self.dim):
-            mean, gauge = self.mean[j], LinearPosterior.gauge_among(self, j, rows, n)
+            mean, inverse = self.mean[j], LinearPosterior.inverse_scale(self, j, rows, n)
             for lane in range(LANES):
-                out[lane] = (mean + spread * out[lane]) * gauge
+                out[lane] = (mean + scale * out[lane]) * inverse
             out += LANES
 
     cdef void draw_each(
-        self, double spread, const double *rows, Py_ssize_t n, Rng *rng, double *out
+        self, double scale, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(n):
-            self.weights(spread, rows + i * self.dim, 1, rng, &self.row[0])
+            self.draw_weights(scale, rows + i * self.dim, 1, rng, &self.row[0])
             kernels.row_dots(rows + i * self.dim, 1, self.dim, &self.row[0], out + i)
 
-    cdef double centre(self, const double *x) noexcept nogil:
-        cdef const double *gauge = &self.scales.gauge[0]
-        return kernels.scaled_dot(x, gauge, &self.mean[0], padded(self.dim), &self.row[0])
+    cdef double score_mean(self, const double *x) noexcept nogil:
+        cdef const double *inverse = &self.scales.inverse[0]
+        return kernels.scaled_dot(x, inverse, &self.mean[0], padded(self.dim), &self.row[0])
 
-    cdef double deviation(self, const double *x) noexcept nogil:
+    cdef double score_sd(self, const double *x) noexcept nogil:
         return -1
 
-    cdef const double *gauged(self, const double *x) noexcept nogil:
-        cdef const double *gauge = &self.scales.gauge[0]
+    cdef const double *scaled(self, const double *x) noexcept nogil:
+        cdef const double *inverse = &self.scales.inverse[0]
         cdef Py_ssize_t j
         for j in range(self.dim):
-            self.row[j] = x[j] * gauge[j] if gauge[j] != 0 else copysign(is_seen(x[j]), x[j])
+            self.row[j] = x[j] * inverse[j] if inverse[j] else copysign(is_nonzero(x[j]), x[j])
         return &self.row[0]
 
     cdef void predict(self, const double *rows, Py_ssize_t n, double *out) noexcept nogil:
-        self.weights(0, NULL, 0, NULL, &self.row[0])
+        LinearPosterior.mean_weights(self, &self.row[0])
         kernels.row_dots(rows, n, self.dim, &self.row[0], out)
 
-    cdef void ungauge(
-        self, double spread, const double *rows, Py_ssize_t n, double *root, Py_ssize_t stride
+    cdef void unscale(
+        self, double scale, const double *rows, Py_ssize_t n, double *root, Py_ssize_t stride
     ) noexcept:
-        cdef double scale
+        cdef double multiplier
         cdef Py_ssize_t i, j
         for j in range(self.dim):
-            scale = spread * self.gauge_among(j, rows, n)
+            multiplier = scale * self.inverse_scale(j, rows, n)
             for i in range(stride):
-                root[j * stride + i] *= scale
+                root[j * stride + i] *= multiplier

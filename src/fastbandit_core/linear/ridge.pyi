@@ -1,5 +1,8 @@
+from typing import Any
+
 from fastbandit_core.linear.posterior import LinearPosterior
 
 MAX_DIM: int
 
-class Ridge(LinearPosterior): ...
+class RidgePosterior(LinearPosterior):
+    def __init__(self, settings: dict[str, Any], *, prior_fraction: float = 0.25) -> None: ...

@@ -7,67 +7,70 @@ from fastbandit_core.numerics.moments cimport Moments, mean_square_of, variance_
 
 
 cdef enum:
-    DOUBT = 2  # the rows that `noise_guess` counts for
+    NOISE_PRIOR_DOF = 2  # `default_noise_variance` counts for this many rows.
 
 
-# What sets the scale of a learned prior and noise: an agent's own rewards, or in PerArm, all arms'.
-cdef struct Pool:
+# What a learned prior and noise take their scale from. The arms of a PerArm share one.
+cdef struct PooledStats:
     Moments rewards
-    double noise  # the variance that the arms have on the whole; 0 for an agent alone
-    void *batch   # the long InterruptGuard that its owner is in, if any: a refit asks it about Ctrl-C
+    double noise_variance  # This is pooled over the arms, and is 0 for a lone agent.
+    void *guard            # During a long change, refits ask this InterruptGuard about Ctrl-C.
 
 
-# The unit of each feature: the root mean square of its nonzero values. A posterior works on
-# features times `gauge`, so that a prior which treats them alike does not depend on their units.
+# A feature's scale is the root mean square of its nonzero values. A posterior divides features by
+# their scales, so that a prior which treats them alike does not depend on their units.
 @cython.final
-cdef class Scales(Stateful):
+cdef class FeatureScales(Stateful):
     cdef Py_ssize_t dim
-    cdef bint learned         # otherwise every gauge stays 1
-    cdef double[::1] gauge    # 1 / unit as last set; 0 for a feature that has always been zero
-    cdef double[::1] squares, counts
-    cdef int64_t unseen       # how many gauges are 0
-    cdef int64_t rows, entries  # that were not zero
+    cdef bint learned                 # If false, every scale stays 1, and nothing is counted.
+    cdef double[::1] inverse          # This is 1 / scale as last set, or 0 if it has no scale yet.
+    cdef double[::1] sum_squares, n_nonzero
+    cdef int64_t n_unseen             # This many features have always been zero.
+    cdef int64_t n_rows, n_entries    # These count the nonzero rows, and their nonzero entries.
 
-    # Count a row in. Return whether it lies so far out that the gauges must be set again.
-    cdef bint note(self, const double *x) noexcept nogil
-    # Whether `note` would say so. `work` holds 2 dim numbers.
-    cdef bint would_regauge(self, const double *x, double *work) noexcept nogil
-    cdef void regauge(self) noexcept nogil
-    # Count in another's tallies. If they may be far out or new, `regauge` must follow.
-    cdef void add(
-        self, const double *squares, const double *counts, int64_t rows, int64_t entries
+    # This counts a row, and returns whether it is such an outlier that `refresh` is needed.
+    cdef bint add(self, const double *x) noexcept nogil
+    # This returns what `add` would, and changes nothing. `work` holds 2 dim numbers.
+    cdef bint needs_refresh(self, const double *x, double *work) noexcept nogil
+    cdef void refresh(self) noexcept nogil  # This sets `inverse` from the counts.
+    # This adds another's counts. `refresh` must follow.
+    cdef void merge(
+        self, const double[::1] sum_squares, const double[::1] n_nonzero, int64_t n_rows,
+        int64_t n_entries,
     ) noexcept
 
 
-cdef inline bint is_seen(double value) noexcept nogil:
+cdef inline bint is_nonzero(double value) noexcept nogil:
     return value * value > 1e-200
 
 
-cdef inline double unit_gauge(Scales scales, Py_ssize_t j) noexcept nogil:
-    return sqrt(scales.counts[j] / scales.squares[j])
+cdef inline double inverse_rms(FeatureScales scales, Py_ssize_t j) noexcept nogil:
+    return sqrt(scales.n_nonzero[j] / scales.sum_squares[j])
 
 
-cdef inline double row_square(Scales scales) noexcept nogil:
-    """The mean squared length of a gauged row, which is its mean number of nonzero entries."""
-    return <double> scales.entries / scales.rows if scales.rows > 0 else 1
+cdef inline double mean_squared_norm(FeatureScales scales) noexcept nogil:
+    """For scaled rows, this is also the mean number of nonzero entries."""
+    return <double> scales.n_entries / scales.n_rows if scales.n_rows > 0 else 1
 
 
 cdef inline bint has_outgrown(const Moments *now, const Moments *then) noexcept nogil:
     # Whole-number rewards would hit a round ratio exactly, in some units and not in others.
-    return variance_of(now) > 3.7183 * variance_of(then) or mean_square_of(now) > 3.7183 * mean_square_of(then)
+    return variance_of(now) > 3.7183 * variance_of(then) or (
+        mean_square_of(now) > 3.7183 * mean_square_of(then)
+    )
 
 
-cdef inline double holdback(double rows, double few) noexcept nogil:
-    """Extra degrees of freedom, which narrow the draws while rows are few and fade as 1 / rows."""
+cdef inline double extra_dof(double rows, double few) noexcept nogil:
+    """Return degrees of freedom that narrow the draws while rows are few, and fall as 1 / rows."""
     return few * few / (few + rows + 1)
 
 
-cdef inline double noise_guess(const Moments *moments) noexcept nogil:
-    """The noise variance to assume before any fit. Equal rewards do not show that it is zero."""
-    cdef double power = mean_square_of(moments), variance = variance_of(moments)
-    if power < 1e-220:
-        return 1  # the mean is zero, and a draw about zero chooses alike at any scale
-    return variance if variance > 1e-28 * power else power / moments.weight
+cdef inline double default_noise_variance(const Moments *rewards) noexcept nogil:
+    """Return the variance to assume before any fit. Equal rewards do not show that it is zero."""
+    cdef double mean_square = mean_square_of(rewards), variance = variance_of(rewards)
+    if mean_square < 1e-220:
+        return 1  # The mean is zero, and a draw about zero chooses alike at any scale.
+    return variance if variance > 1e-28 * mean_square else mean_square / rewards.weight
 
 
 cdef inline keep_moments(Stateful owner, str name, Moments *moments):

@@ -1,1 +1,1 @@
-cdef tuple difference(whole, part, Py_ssize_t most)
+cdef tuple difference(whole, part, Py_ssize_t max_rows)

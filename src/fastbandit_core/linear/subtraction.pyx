@@ -6,20 +6,20 @@ from fastbandit_core.base.arrays cimport address
 from fastbandit_core.numerics.streaming_qr cimport StreamingQR
 
 NOT_EARLIER = "since must be an earlier state of the other agent"
-ROUNDING = 1e-11  # as a share of the whole, with room for that of a long batch
-BLUR = 1e-14      # of a column, as a share of its length
+ROUNDING = 1e-11  # This share of the whole may be rounding error, even after a long batch.
+COLUMN_ERROR = 1e-14  # This share of a column's length may be rounding error.
 
 
-cdef dependence(rows, blur):
-    """The columns that those before them do not span, y always, and each column in their terms."""
+cdef dependence(rows, tolerances):
+    """Return which columns are independent (y always is), and each column in terms of those."""
     cdef Py_ssize_t i, dim = rows.shape[1] - 1
     cdef const double[:, ::1] entries = rows
-    cdef StreamingQR evidence = StreamingQR(dim)
+    cdef StreamingQR qr = StreamingQR(dim)
     for i in range(entries.shape[0]):
-        evidence.add(&entries[i, 0], 0, 1)
-    evidence.flush()
-    evidence.prune(<double *> address(blur))
-    triangle = np.asarray(evidence.triangle)[:, :dim + 1]
+        qr.add(&entries[i, 0], 0, 1)
+    qr.flush()
+    qr.prune(<double *> address(tolerances))
+    triangle = np.asarray(qr.triangle)[:, :dim + 1]
     triangle[dim, dim] = 1
     free = triangle.diagonal() != 0
     terms = np.eye(dim + 1)[free]
@@ -28,10 +28,10 @@ cdef dependence(rows, blur):
     return free, terms
 
 
-cdef tuple difference(whole, part, Py_ssize_t most):
-    """At most `most` rows whose Gram matrix is that of `whole` less that of `part`, and their blur.
+cdef tuple difference(whole, part, Py_ssize_t max_rows):
+    """Return rows whose Gram matrix is that of `whole` less that of `part`, and tolerances.
 
-    Subtracting those would square the condition number, so both are first whitened by `whole`.
+    Subtracting them would square the condition number, so both are first whitened by `whole`.
     A little is added to it, to keep the rounding in dependent columns small. The residual gets a
     row with no features, or a fit would explain it by the rounding in those that the data lack.
 
@@ -47,13 +47,13 @@ cdef tuple difference(whole, part, Py_ssize_t most):
     if np.linalg.eigvalsh(gram)[0] < -1e-3:
         raise ValueError(NOT_EARLIER)
     values, vectors = np.linalg.eigh(gram[:dim, :dim])
-    noise = np.clip(-4 * values[0], ROUNDING, 1e-8)  # in dependent columns it goes both ways
-    kept = np.flatnonzero(values > noise)[::-1][:most]
+    noise = np.clip(-4 * values[0], ROUNDING, 1e-8)  # Rounding error has either sign.
+    kept = np.flatnonzero(values > noise)[::-1][:max_rows]
     rows = (vectors[:, kept] / np.sqrt(values[kept])).T @ gram[:dim]
     residual = max(gram[dim, dim] - rows[:, dim] @ rows[:, dim], 0)
-    rows = np.vstack([rows, [0] * dim + [residual ** 0.5]])[:most] @ basis
+    rows = np.vstack([rows, [0] * dim + [residual ** 0.5]])[:max_rows] @ basis
     rows = rows[:, free] @ terms
     rows *= (np.linalg.norm(rows, axis=0) > ROUNDING * lengths) * (lengths > 0)
-    # It leaks into any other direction that the rows lack, most of all from the weakest of them.
+    # Rounding leaks into any direction that the rows lack, most of all from the weakest row.
     weakest = values[kept].min(initial=1) if len(kept) < len(terms) - 1 else 1
-    return rows, BLUR * lengths / weakest ** 0.5
+    return rows, COLUMN_ERROR * lengths / weakest ** 0.5

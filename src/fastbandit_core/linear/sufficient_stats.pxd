@@ -10,19 +10,19 @@ from fastbandit_core.rng cimport Rng
 # What one posterior has learned, in a form that another can add.
 @cython.final
 cdef class SufficientStats:
-    cdef int64_t count, nonzero_rows, entries
+    cdef int64_t count, n_rows, n_entries  # The last two are those of FeatureScales.
     cdef Moments rewards
-    # Two rows for Scales, its squares and counts; then rows with the fit of the data. y comes last.
+    # Its first two rows are the features' sums of squares and counts. The rest have the same
+    # least-squares fit as the data, with y as their last column.
     cdef object table
-    cdef object blur  # after a subtraction, the rounding that each column may hold; else None
+    cdef object tolerances  # After a subtraction, these bound the rounding error in each column.
     cdef double cost
 
-    cdef take_out(self, SufficientStats earlier)
-    cdef reorder(self, list order)  # the features; None if they are in order
-    cdef teach(self, LinearPosterior pupil, Rng *rng, InterruptGuard batch)
+    cdef subtract(self, SufficientStats earlier)
+    cdef reorder(self, list order)  # This reorders the features, unless `order` is None.
+    cdef merge_into(self, LinearPosterior target, Rng *rng, InterruptGuard guard)
 
 
 cdef check_additive(LinearPosterior posterior)
-# All that it has learned, as at one moment. The caller holds its agent's lock.
-cdef SufficientStats lesson_of(LinearPosterior teacher)
-cdef check_pupil(LinearPosterior pupil, LinearPosterior teacher)
+cdef check_compatible(LinearPosterior target, LinearPosterior source)
+cdef SufficientStats stats_of(LinearPosterior source)  # The caller holds its agent's lock.

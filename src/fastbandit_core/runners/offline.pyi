@@ -21,8 +21,8 @@ def fold_totals(
     arms: NDArray[np.int64], rewards: NDArray[np.float64], n_arms: int, n_folds: int
 ) -> NDArray[np.float64]: ...
 def moments(
-    verdicts: NDArray[np.float64],
-    places: NDArray[np.int64],
+    predictions: NDArray[np.float64],
+    positions: NDArray[np.int64],
     probabilities: NDArray[np.float64],
     rewards: NDArray[np.float64],
     centre: float,

@@ -7,12 +7,13 @@ from cpython.exc cimport PyErr_CheckSignals
 from fastbandit_core.base.component cimport require_built
 from fastbandit_core.agent cimport Agent, Offer, Outcome
 from fastbandit_core.base.arrays cimport aligned
+from fastbandit_core.linear.agent cimport LinearAgent
+from fastbandit_core.linear.row_distribution cimport lanes_work_size
 from fastbandit_core.numerics.joint_normal cimport LANES
-from fastbandit_core.linear.scorer cimport Scorer
 
 
 cdef class Player:
-    """An agent, the caller's private copy, facing the rows.
+    """Plays an agent, which is the caller's private copy, on the rows of a log.
 
     `contexts` has a matrix for each row: one context for all arms if `shared`, else the options.
     """
@@ -41,20 +42,20 @@ cdef class Player:
         return 0
 
     def choices(self, Py_ssize_t first, Py_ssize_t n, Py_ssize_t draws):
-        """Independent choices on each of n rows, with nothing learned: draws x n."""
+        """Return draws x n independent choices, for n rows. Nothing is learned."""
         cdef Py_ssize_t[:, ::1] out = np.empty((draws, n), np.intp)
         cdef Py_ssize_t row, draw, n_options = self.offer.n_options
         cdef Py_ssize_t choices[LANES]
-        cdef Scorer sampler = self.agent if isinstance(self.agent, Scorer) else None
-        cdef bint together = sampler is not None and sampler.random and draws >= LANES
-        cdef double[::1] work = aligned(sampler.work_for_draws(n_options)) if together else None
+        cdef LinearAgent linear = self.agent if isinstance(self.agent, LinearAgent) else None
+        cdef bint together = linear is not None and linear.scorer.random_scores and draws >= LANES
+        cdef double[::1] work = aligned(lanes_work_size(self.offer.dim, n_options) * together)
         for row in range(n):
             self.go_to(first + row)
             for draw in range(draws):
                 if not together:
                     choices[draw % LANES] = self.agent.choose(&self.offer)
                 elif draw % LANES == 0:
-                    sampler.choose_many(self.offer.features, n_options, &work[0], choices)
+                    linear.choose_lanes(self.offer.features, n_options, &work[0], choices)
                 out[draw, row] = choices[draw % LANES]
         return out.base
 
@@ -88,7 +89,7 @@ def fold_totals(
     const Py_ssize_t[::1] arms not None, const double[::1] rewards not None,
     Py_ssize_t n_arms, Py_ssize_t n_folds,
 ):
-    """The total and the count of the rewards in each fold and arm. Rows join the folds in turn."""
+    """Return the rewards' total and count for each fold and arm. Rows join the folds in turn."""
     cdef double[:, :, ::1] out = np.zeros((max(n_folds, 1), n_arms, 2))
     cdef Py_ssize_t row, fold = 0
     for row in range(min(arms.shape[0], rewards.shape[0])):
@@ -101,29 +102,31 @@ def fold_totals(
 
 
 def moments(
-    const double[:, :, ::1] verdicts not None, const Py_ssize_t[::1] places not None,
+    const double[:, :, ::1] predictions not None, const Py_ssize_t[::1] positions not None,
     const double[::1] probabilities not None, const double[::1] rewards not None, double centre,
 ):
-    """The sums of a, b, c, a^2, a b, b^2 and c^2, whose means give every estimate and its error.
+    """Return the sums of a, b, c, a^2, a b, b^2 and c^2, which give each estimate and its error.
 
     For a weight w, a = w - 1, b = w (reward - centre), and c is the doubly robust term less centre.
-    Rows join the folds in turn. `verdicts[fold, place]` has the agent's chance of the logged arm,
-    and the model's reward for that arm and for the agent's choices.
+    Rows join the folds in turn. `predictions[fold, position]` has the agent's probability of the
+    logged arm, and the model's reward for that arm and for the agent's choices.
     """
     cdef Py_ssize_t row, fold = 0, n = rewards.shape[0]
-    cdef const double *verdict
+    cdef const double *prediction
     cdef double a, b, c, weight
     cdef double sa = 0, sb = 0, sc = 0, aa = 0, ab = 0, bb = 0, cc = 0
-    if not (n == len(places) == len(probabilities) and len(verdicts) and verdicts.shape[2] == 3):
-        raise ValueError("the columns must be equally long, and a verdict three numbers")
+    if not (n == len(positions) == len(probabilities) and predictions.shape[0] > 0) or (
+        predictions.shape[2] != 3
+    ):
+        raise ValueError("the columns must be equally long, and a prediction three numbers")
     for row in range(n):
-        if not 0 <= places[row] < verdicts.shape[1]:
-            raise IndexError(f"there is no verdict {places[row]}")
-        verdict = &verdicts[fold, places[row], 0]
-        fold = fold + 1 if fold + 1 < verdicts.shape[0] else 0
-        weight = verdict[0] / probabilities[row]
+        if not 0 <= positions[row] < predictions.shape[1]:
+            raise IndexError(f"there is no prediction {positions[row]}")
+        prediction = &predictions[fold, positions[row], 0]
+        fold = fold + 1 if fold + 1 < predictions.shape[0] else 0
+        weight = prediction[0] / probabilities[row]
         a, b = weight - 1, weight * (rewards[row] - centre)
-        c = verdict[2] - centre + weight * (rewards[row] - verdict[1])
+        c = prediction[2] - centre + weight * (rewards[row] - prediction[1])
         sa, sb, sc = sa + a, sb + b, sc + c
         aa, ab, bb, cc = aa + a * a, ab + a * b, bb + b * b, cc + c * c
     return np.array([sa, sb, sc, aa, ab, bb, cc])

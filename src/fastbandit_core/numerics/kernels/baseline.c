@@ -3,7 +3,7 @@
 
 #include "fastbandit_kernels.h"
 
-#define LANES 2 /* doubles in a register */
+#define LANES 2 /* A register holds this many doubles. */
 #include "body.h"
 
 const Kernels *baseline_kernels(void) { return &table; }

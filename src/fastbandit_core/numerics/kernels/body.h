@@ -1,4 +1,4 @@
-/* Every kernel, in plain C that the compiler vectorises. Included once per instruction set. */
+/* This holds every kernel, in plain C. It is compiled once for each instruction set. */
 
 #include "random.h"
 #include "tuning.h"

@@ -3,7 +3,7 @@
 A "padded" vector has zeros up to a multiple of 8 entries, so that its loops need no remainder.
 The factor U D U^T keeps column j of U, unit diagonal included, as padded row j of `columns`. */
 
-/* Entry i of a table of floats or of doubles, and the pack that starts there. */
+/* These read entry i of a table of floats or of doubles, and the pack that starts there. */
 TEMPLATE double entry_at(const void *table, int single, ptrdiff_t i) {
     return single ? ((const float *)table)[i] : ((const double *)table)[i];
 }
@@ -11,7 +11,7 @@ TEMPLATE double entry_at(const void *table, int single, ptrdiff_t i) {
 TEMPLATE Pack pack_at(const void *table, int single, ptrdiff_t i) {
 #if WIDE > 1
     if (!single) return get_pack((const double *)table + i);
-    Pack pack = no_pack; /* GCC makes one instruction of this, and four of a vector's conversion */
+    Pack pack = zero_pack; /* GCC makes one instruction of this loop, but four of a cast. */
     UNROLLED EACH(lane, WIDE) pack[lane] = ((const float *)table + i)[lane];
     return pack;
 #else
@@ -85,7 +85,7 @@ static void table_dots(const void *table, int single, int by_column, ptrdiff_t k
 
 static void row_squares(const double *rows, ptrdiff_t k, ptrdiff_t n, double *out) {
     EACH(row, k) {
-        Pack sum = no_pack;
+        Pack sum = zero_pack;
         PACKS(i, n) sum += get_pack(rows + row * n + i) * get_pack(rows + row * n + i);
         out[row] = pack_sum(sum);
     }
@@ -117,19 +117,19 @@ static void add_outer(double *rows, ptrdiff_t k, ptrdiff_t n, const double *left
 static inline int64_t bits_of(double x) { return (int64_t)to_bits(x); }
 
 static int all_within(const double *x, ptrdiff_t n, double limit) {
-    int64_t room = 0, top = bits_of(limit);
-    EACH(i, n) room |= top - (bits_of(x[i]) & INT64_MAX);
-    return room >= 0;
+    int64_t margin = 0, top = bits_of(limit);
+    EACH(i, n) margin |= top - (bits_of(x[i]) & INT64_MAX);
+    return margin >= 0;
 }
 
 static ptrdiff_t find_top(const double *x, ptrdiff_t n, ptrdiff_t *ties) {
-    int64_t top = INT64_MIN, room = 0, count = 0, where = 0;
+    int64_t top = INT64_MIN, margin = 0, count = 0, where = 0;
     EACH(i, n) {
         int64_t bits = bits_of(x[i]), size = bits & INT64_MAX, rank = bits < 0 ? -size : size;
-        room |= bits_of(HUGE_VAL) - 1 - size;
+        margin |= bits_of(HUGE_VAL) - 1 - size;
         top = rank > top ? rank : top;
     }
-    if (room < 0) return -1;
+    if (margin < 0) return -1;
     double value = top < 0 ? -from_bits(-top) : from_bits(top);
     EACH(i, n) {
         int64_t hit = x[i] == value;
@@ -141,57 +141,58 @@ static ptrdiff_t find_top(const double *x, ptrdiff_t n, ptrdiff_t *ties) {
     return where;
 }
 
-/* Entries j .. j + GROUP - 1 of U^T x. */
+/* Write entries j .. j + GROUP - 1 of U^T x. */
 static inline void project(const double *group, ptrdiff_t stride, ptrdiff_t j, const double *x,
                            double *out) {
     Pack sums[GROUP];
-    EACH(g, GROUP) sums[g] = no_pack;
+    EACH(g, GROUP) sums[g] = zero_pack;
     PACKS(i, j + GROUP) EACH(g, GROUP) sums[g] += get_pack(group + g * stride + i) * get_pack(x + i);
     EACH(g, GROUP) out[g] = pack_sum(sums[g]);
 }
 
-/* The variance of one observation, as far as the columns so far go. */
+/* This is the predictive variance of one observation, summed over the columns so far. */
 typedef struct {
     double total, inverse;
-} Doubt;
+} Innovation;
 
-/* Bierman's step for a column u whose product with the row is f. With k the gain so far, u must
-   then lose `step` times k, and k gain `v` times the old u. */
-static inline void weigh_column(Doubt *doubt, double *diagonal, double f, double *step, double *v) {
-    double before = doubt->total;
-    *v = *diagonal * f, *step = f * doubt->inverse;
-    doubt->total += *v * f;
-    doubt->inverse = 1 / doubt->total;
-    *diagonal *= before * doubt->inverse;
+/* Take Bierman's step for a column u whose product with the row is f. With k the gain so far,
+   u must then lose `step` times k, and k must gain `v` times the old u. */
+static inline void bierman_step(Innovation *innovation, double *diagonal, double f, double *step,
+                                double *v) {
+    double before = innovation->total;
+    *v = *diagonal * f, *step = f * innovation->inverse;
+    innovation->total += *v * f;
+    innovation->inverse = 1 / innovation->total;
+    *diagonal *= before * innovation->inverse;
 }
 
-static inline void move_column(Pack *u, Pack *k, double step, double v) {
+static inline void update_column(Pack *u, Pack *k, double step, double v) {
     Pack old = *u;
     *u -= step * *k;
     *k += v * old;
 }
 
-/* Bierman's update. Each group of columns is read twice while it is in the nearest cache. */
+/* This is Bierman's U-D update. It reads each group of columns twice while that is cached. */
 static double ud_update(double *columns, double *diagonal, ptrdiff_t n, ptrdiff_t stride,
                             const double *x, double noise, double *gain) {
-    Doubt doubt = {noise, 1 / noise};
-    PACKS(i, (n + 7) & ~7) put_pack(gain + i, no_pack);
+    Innovation innovation = {noise, 1 / noise};
+    PACKS(i, (n + 7) & ~7) put_pack(gain + i, zero_pack);
     for (ptrdiff_t j = 0; j < n; j += GROUP) {
         double *group = columns + j * stride, f[GROUP], v[GROUP], step[GROUP];
         project(group, stride, j, x, f);
-        EACH(g, GROUP) weigh_column(&doubt, diagonal + j + g, f[g], step + g, v + g);
+        EACH(g, GROUP) bierman_step(&innovation, diagonal + j + g, f[g], step + g, v + g);
         PACKS(i, j + GROUP) {
             Pack k = get_pack(gain + i);
             EACH(g, GROUP) {
                 Pack u = get_pack(group + g * stride + i);
-                move_column(&u, &k, step[g], v[g]);
+                update_column(&u, &k, step[g], v[g]);
                 put_pack(group + g * stride + i, u);
             }
             put_pack(gain + i, k);
         }
     }
-    PACKS(i, n) put_pack(gain + i, doubt.inverse * get_pack(gain + i));
-    return doubt.total;
+    PACKS(i, n) put_pack(gain + i, innovation.inverse * get_pack(gain + i));
+    return innovation.total;
 }
 
 static void ud_draw(const double *columns, const double *diagonal, ptrdiff_t n,
@@ -207,21 +208,21 @@ static void ud_draw(const double *columns, const double *diagonal, ptrdiff_t n,
     }
 }
 
-/* Rows times the gauge, transposed: entry i of every row goes to the pack at out + i * step. */
-static inline void transpose_rows(const double *const rows[WIDE], ptrdiff_t n, const double *inverse_scales,
-                                  double *out, ptrdiff_t step) {
+/* Scale and transpose rows, so that entry i of every row goes to the pack at out + i * step. */
+static inline void transpose_rows(const double *const rows[WIDE], ptrdiff_t n,
+                                  const double *inverse_scales, double *out, ptrdiff_t step) {
 #if WIDE > 1
-    /* Riffling the two halves of a square log2(WIDE) times transposes it. */
+    /* Interleaving the two halves of a square log2(WIDE) times transposes it. */
     for (ptrdiff_t next = 0; n >= WIDE && next < n; next += WIDE) {
         ptrdiff_t i = next + WIDE <= n ? next : n - WIDE;
-        Pack square[WIDE], riffled[WIDE];
+        Pack square[WIDE], interleaved[WIDE];
         EACH(r, WIDE) square[r] = get_pack(rows[r] + i) * get_pack(inverse_scales + i);
         for (int size = 1; size < WIDE; size *= 2) {
             EACH(r, WIDE / 2) {
-                riffled[2 * r] = RIFFLE(square[r], square[r + WIDE / 2], 0);
-                riffled[2 * r + 1] = RIFFLE(square[r], square[r + WIDE / 2], WIDE / 2);
+                interleaved[2 * r] = INTERLEAVE(square[r], square[r + WIDE / 2], 0);
+                interleaved[2 * r + 1] = INTERLEAVE(square[r], square[r + WIDE / 2], WIDE / 2);
             }
-            EACH(r, WIDE) square[r] = riffled[r];
+            EACH(r, WIDE) square[r] = interleaved[r];
         }
         EACH(r, WIDE) put_pack(out + (i + r) * step, square[r]);
     }
@@ -230,13 +231,13 @@ static inline void transpose_rows(const double *const rows[WIDE], ptrdiff_t n, c
     EACH(r, WIDE) EACH(i, n) out[i * step + r] = rows[r][i] * inverse_scales[i];
 }
 
-static double scaled_dot(const double *x, const double *inverse_scales, const double *w, ptrdiff_t n,
-                         double *out) {
-    Pack sum = no_pack;
+static double scaled_dot(const double *x, const double *inverse_scales, const double *w,
+                         ptrdiff_t n, double *out) {
+    Pack sum = zero_pack;
     PACKS(i, n) {
-        Pack gauged = get_pack(x + i) * get_pack(inverse_scales + i);
-        put_pack(out + i, gauged);
-        sum += gauged * get_pack(w + i);
+        Pack scaled = get_pack(x + i) * get_pack(inverse_scales + i);
+        put_pack(out + i, scaled);
+        sum += scaled * get_pack(w + i);
     }
     return pack_sum(sum);
 }
@@ -268,10 +269,10 @@ static void ud_variances(const double *columns, const double *diagonal, ptrdiff_
         const double *x[TILE];
         EACH(lane, TILE) x[lane] = rows + (first + lane < k ? first + lane : k - 1) * n;
         EACH(half, 2) transpose_rows(x + half * WIDE, n, inverse_scales, work + half * WIDE, TILE);
-        Pack sums[2] = {no_pack, no_pack};
+        Pack sums[2] = {zero_pack, zero_pack};
         for (ptrdiff_t j = 0; j < n; j += GROUP) {
             Pack f[GROUP][2];
-            EACH(g, GROUP) f[g][0] = f[g][1] = no_pack;
+            EACH(g, GROUP) f[g][0] = f[g][1] = zero_pack;
             EACH(i, j + GROUP) EACH(g, GROUP) EACH(half, 2)
                 f[g][half] += columns[(j + g) * stride + i] * get_pack(work + i * TILE + half * WIDE);
             EACH(g, GROUP) EACH(half, 2) sums[half] += diagonal[j + g] * f[g][half] * f[g][half];
@@ -282,31 +283,31 @@ static void ud_variances(const double *columns, const double *diagonal, ptrdiff_
 
 static ptrdiff_t count_features(const double *x, ptrdiff_t n, const double *inverse_scales,
                            double *restrict squares, double *restrict counts, int *has_outlier) {
-    int64_t entries = 0, far = 0;
+    int64_t entries = 0, outlier = 0;
     EACH(i, n) {
         double square = x[i] * x[i];
-        int64_t seen = square > 1e-200;
+        int64_t nonzero = square > 1e-200;
         squares[i] += square;
-        counts[i] += seen ? 1.0 : 0.0;
-        entries += seen;
-        far |= fabs(x[i]) * inverse_scales[i] > OUTLIER_SCALES;
+        counts[i] += nonzero ? 1.0 : 0.0;
+        entries += nonzero;
+        outlier |= fabs(x[i]) * inverse_scales[i] > OUTLIER_SCALES;
     }
-    *has_outlier = far;
+    *has_outlier = outlier;
     return entries;
 }
 
 static void lane_argmax(const double *rows, ptrdiff_t k, ptrdiff_t stride, const double *shifts,
                       ptrdiff_t *out) {
     double tops[16];
-    int64_t places[16];
-    EACH(lane, 16) tops[lane] = -HUGE_VAL, places[lane] = -1;
+    int64_t best[16];
+    EACH(lane, 16) tops[lane] = -HUGE_VAL, best[lane] = -1;
     EACH(row, k) {
         ROLLED EACH(lane, 16) {
             double score = rows[row * stride + lane] + shifts[row];
             int64_t wins = -(int64_t)(score > tops[lane]), ties = -(int64_t)(score == tops[lane]);
-            places[lane] = (places[lane] & ~wins) | (row & wins) | ties;
+            best[lane] = (best[lane] & ~wins) | (row & wins) | ties;
             tops[lane] = score > tops[lane] ? score : tops[lane];
         }
     }
-    EACH(lane, 16) out[lane] = places[lane];
+    EACH(lane, 16) out[lane] = best[lane];
 }

@@ -1,11 +1,11 @@
-/* Vectors of WIDE doubles, and the loops over them. */
+/* A pack is a SIMD vector of WIDE doubles. These are the operations on packs. */
 
 #ifdef __GNUC__
 #define WIDE LANES
 typedef double Pack __attribute__((vector_size(8 * LANES)));
-#define UNROLLED _Pragma("GCC unroll 8") /* under Python's -fwrapv, GCC leaves arrays in memory */
-#define ROLLED _Pragma("GCC unroll 1")   /* else it is unrolled before it can be vectorised */
-#define TEMPLATE static inline __attribute__((always_inline)) /* compiled for its constants */
+#define UNROLLED _Pragma("GCC unroll 8") /* Otherwise -fwrapv keeps arrays in memory. */
+#define ROLLED _Pragma("GCC unroll 1")   /* An unrolled loop would not be vectorised. */
+#define TEMPLATE static inline __attribute__((always_inline)) /* Constants are folded in. */
 #else
 #define WIDE 1
 typedef double Pack;
@@ -16,19 +16,19 @@ typedef double Pack;
 
 #define EACH(i, n) for (ptrdiff_t i = 0; i < (n); i++)
 #define PACKS(i, n) for (ptrdiff_t i = 0; i < (n); i += WIDE)
-#define GROUP 4 /* rows or columns taken together, to share loads and hide latency */
+#define GROUP 4 /* Taking this many rows or columns together shares loads and hides latency. */
 
-/* The entries of two packs in turn, from entry i on. Compilers make one shuffle of it. */
+/* Take the entries of two packs in turn, from entry i on. Compilers make one shuffle of it. */
 #if WIDE == 8
-#define RIFFLE(a, b, i) \
+#define INTERLEAVE(a, b, i) \
     (Pack){a[i], b[i], a[i + 1], b[i + 1], a[i + 2], b[i + 2], a[i + 3], b[i + 3]}
 #elif WIDE == 4
-#define RIFFLE(a, b, i) (Pack){a[i], b[i], a[i + 1], b[i + 1]}
+#define INTERLEAVE(a, b, i) (Pack){a[i], b[i], a[i + 1], b[i + 1]}
 #else
-#define RIFFLE(a, b, i) (Pack){a[i], b[i]}
+#define INTERLEAVE(a, b, i) (Pack){a[i], b[i]}
 #endif
 
-static const Pack no_pack;
+static const Pack zero_pack;
 
 static inline Pack get_pack(const double *from) {
     Pack pack;

@@ -1,16 +1,16 @@
 /* Products of matrices. table.pxd says what each does. */
 
-enum { HELD = WIDE == 8 ? 8 : 4 }; /* rows of a product that the registers hold */
+enum { REGISTER_ROWS = WIDE == 8 ? 8 : 4 }; /* So many rows of a product fit in registers. */
 
 TEMPLATE void cross_packs(const double *left, ptrdiff_t left_stride, const double *right,
                           ptrdiff_t right_stride, ptrdiff_t k, int packs, double sign, double *out,
                           ptrdiff_t stride) {
-    Pack sums[HELD][3];
-    UNROLLED EACH(r, HELD) UNROLLED EACH(p, packs) sums[r][p] = no_pack;
+    Pack sums[REGISTER_ROWS][3];
+    UNROLLED EACH(r, REGISTER_ROWS) UNROLLED EACH(p, packs) sums[r][p] = zero_pack;
     for (; k > 0; k--, left += left_stride, right += right_stride)
-        UNROLLED EACH(r, HELD) UNROLLED EACH(p, packs)
+        UNROLLED EACH(r, REGISTER_ROWS) UNROLLED EACH(p, packs)
             sums[r][p] += left[r] * get_pack(right + p * WIDE);
-    UNROLLED EACH(r, HELD) UNROLLED EACH(p, packs) {
+    UNROLLED EACH(r, REGISTER_ROWS) UNROLLED EACH(p, packs) {
         double *at = out + r * stride + p * WIDE;
         put_pack(at, get_pack(at) + sign * sums[r][p]);
     }
@@ -20,7 +20,7 @@ static void add_cross(const double *left, ptrdiff_t left_stride, const double *r
                       ptrdiff_t right_stride, ptrdiff_t k, ptrdiff_t n, double sign, double *out,
                       ptrdiff_t stride) {
     for (ptrdiff_t j = 0; j < n; j += 3 * WIDE)
-        for (ptrdiff_t r = 0; r < 8; r += HELD) {
+        for (ptrdiff_t r = 0; r < 8; r += REGISTER_ROWS) {
             const double *a = left + r, *b = right + j;
             double *at = out + r * stride + j;
             if (n - j == WIDE) cross_packs(a, left_stride, b, right_stride, k, 1, sign, at, stride);
@@ -30,25 +30,25 @@ static void add_cross(const double *left, ptrdiff_t left_stride, const double *r
         }
 }
 
-/* Some packs of the first HELD rows of a product, or of all k if there are fewer. */
+/* Write some packs of the first REGISTER_ROWS rows of a product, or of all k if there are fewer. */
 TEMPLATE void product_packs(const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride,
                             const double *right, ptrdiff_t m, int packs, double *out) {
-    const double *x[HELD];
-    Pack sums[HELD][2];
-    UNROLLED EACH(r, HELD) x[r] = left + (r < k ? r : k - 1) * stride;
-    UNROLLED EACH(r, HELD) sums[r][0] = sums[r][1] = no_pack;
-    EACH(i, n) UNROLLED EACH(r, HELD) UNROLLED EACH(p, packs)
+    const double *x[REGISTER_ROWS];
+    Pack sums[REGISTER_ROWS][2];
+    UNROLLED EACH(r, REGISTER_ROWS) x[r] = left + (r < k ? r : k - 1) * stride;
+    UNROLLED EACH(r, REGISTER_ROWS) sums[r][0] = sums[r][1] = zero_pack;
+    EACH(i, n) UNROLLED EACH(r, REGISTER_ROWS) UNROLLED EACH(p, packs)
         sums[r][p] += x[r][i] * get_pack(right + i * m + p * WIDE);
-    UNROLLED EACH(r, HELD) if (r < k) UNROLLED EACH(p, packs)
+    UNROLLED EACH(r, REGISTER_ROWS) if (r < k) UNROLLED EACH(p, packs)
         put_pack(out + r * m + p * WIDE, sums[r][p]);
 }
 
 TEMPLATE void multiply(const double *left, ptrdiff_t k, ptrdiff_t n, ptrdiff_t stride,
                        const double *right, ptrdiff_t m, int is_upper, double *out) {
-    enum { BAND = 64 }; /* a band of `left` stays in the cache */
+    enum { BAND = 64 }; /* This many rows of `left` stay in the cache. */
     for (ptrdiff_t band = 0; band < k; band += BAND)
         for (ptrdiff_t j = 0; j < m; j += 2 * WIDE)
-            for (ptrdiff_t first = band; first < k && first < band + BAND; first += HELD) {
+            for (ptrdiff_t first = band; first < k && first < band + BAND; first += REGISTER_ROWS) {
                 const double *x = left + first * stride;
                 double *at = out + first * m + j;
                 ptrdiff_t depth = is_upper && j + 2 * WIDE < n ? j + 2 * WIDE : n;

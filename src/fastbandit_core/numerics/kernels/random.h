@@ -1,7 +1,7 @@
 /* Blocks of uniform, exponential and normal variates, from STREAMS xoshiro256++ generators side by
  * side. libm's log, sin and cos do not vectorise, so they are series here, exact to rounding. */
 
-#ifdef __GNUC__ /* unrolled first, a short loop is not vectorised */
+#ifdef __GNUC__ /* A short loop that is unrolled first is not vectorised. */
 #define KEEP_LOOP _Pragma("GCC unroll 1")
 #else
 #define KEEP_LOOP
@@ -22,7 +22,7 @@ static inline uint64_t to_bits(double x) {
 static inline uint64_t rotate(uint64_t x, int k) { return (x << k) | (x >> (64 - k)); }
 
 static inline void fill_bits(Generators *generators, uint64_t *bits) {
-    Generators g = *generators; /* a copy, so that it can live in registers */
+    Generators g = *generators; /* A copy can live in registers. */
     for (int row = 0; row < BLOCK; row += STREAMS) {
         KEEP_LOOP
         for (int i = 0; i < STREAMS; i++) {
@@ -38,10 +38,10 @@ static inline void fill_bits(Generators *generators, uint64_t *bits) {
     *generators = g;
 }
 
-/* Uniform on [1, 2), from the top 52 bits. */
+/* Return a uniform on [1, 2), from the top 52 bits. */
 static inline double one_to_two(uint64_t bits) { return from_bits(bits >> 12 | to_bits(1.0)); }
 
-/* -ln u, for u uniform on (0, 1). With u = 2^k m and m near 1, ln m = 2 atanh((m - 1) / (m + 1)). */
+/* Return -ln u for a uniform u. With u = 2^k m and m near 1, ln m = 2 atanh((m - 1) / (m + 1)). */
 static inline double to_exponential(uint64_t bits) {
     const uint64_t root_half = 0x3FE6A09E667F3BCD, fraction = 0xFFFFFFFFFFFFF;
     uint64_t shifted = to_bits(one_to_two(bits) - (1 - 0x1p-53)) + (to_bits(1.0) - root_half);
@@ -65,7 +65,7 @@ static void exponentials(Generators *generators, double *out) {
     for (int i = 0; i < BLOCK; i++) out[i] = to_exponential(bits[i]);
 }
 
-/* Box and Muller's method. The angle is pi/4 + t, in the first quadrant; spare bits give signs. */
+/* This is Box-Muller. The angle is pi/4 + t, in the first quadrant, and spare bits give signs. */
 static void normals(Generators *generators, double *out) {
     uint64_t bits[BLOCK];
     fill_bits(generators, bits);
@@ -82,7 +82,7 @@ static void normals(Generators *generators, double *out) {
     }
 }
 
-/* Marsaglia and Tsang accept a normal x, for a gamma whose offset is d, with a chance whose log is
+/* Marsaglia and Tsang accept a normal x, for a gamma whose offset is d, with a log-probability of
  * at least -x^4 / (108 d min(1 + x / sqrt(9 d), 1)), by Taylor's remainder. Solved for d, that is a
  * squeeze which suits every shape and, unlike the usual one, tightens as the shape grows. */
 static void gamma_trials(Generators *generators, GammaTrials *out) {

@@ -101,7 +101,7 @@ cdef extern from "fastbandit_kernels.h" nogil:
             const double *left, Py_ssize_t k, Py_ssize_t n, Py_ssize_t stride, const double *right,
             Py_ssize_t m, double *out
         ) noexcept nogil
-        # In each of 16 columns, this finds the row whose entry plus shift is greatest. A tie is -1.
+        # In each of 16 columns, this finds the row whose entry plus shift is highest. A tie is -1.
         void (*lane_argmax)(
             const double *rows, Py_ssize_t k, Py_ssize_t stride, const double *shifts,
             Py_ssize_t *out

@@ -11,7 +11,7 @@ static void add_squares(const double *points, ptrdiff_t n, double x, double rate
 
 static void matern(double *squares, ptrdiff_t n, double height, double level, double *slopes) {
     for (ptrdiff_t i = 0; i < ((n + 7) & ~7); i++) {
-        /* exp(-r), as a series for exp(-r / 128) squared seven times: libm's is not vectorised. */
+        /* libm's exp is not vectorised, so a series for exp(-r / 128) is squared seven times. */
         double r = sqrt(squares[i] < 1600 ? squares[i] : 1600), t = r * (-1.0 / 128);
         double decay = 1.0 / 120 + t * (1.0 / 720 + t * (1.0 / 5040 + t * (1.0 / 40320)));
         decay = 1 + t * (1 + t * (0.5 + t * (1.0 / 6 + t * (1.0 / 24 + t * decay))));

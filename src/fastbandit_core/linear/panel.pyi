@@ -1,3 +1,0 @@
-from fastbandit_core.linear.base import FeatureAgent
-
-class Panel(FeatureAgent): ...

@@ -1,2 +1,0 @@
-PENDING_ROWS: str
-PENDING_COUNTS: str
