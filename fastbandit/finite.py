@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastbandit.models import Model
 from fastbandit.table import Table
-from fastbandit_core.finite import agent, changes
+from fastbandit_core.finite import agent
 from fastbandit_core.finite import totals as by_totals
 
 if TYPE_CHECKING:
@@ -16,13 +16,15 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from fastbandit._typing import Integers
+    from fastbandit._typing import Floats, Integers
 
 
 class FiniteAgent(agent.FiniteAgent):
+    """A subclass names its compiled sampling rule as `_rule`, and passes its settings on."""
+
     def summary(self) -> Table:
-        """Each arm's pulls, mean reward and chance of being selected next."""
-        now = copy.copy(self)  # other threads may go on updating
+        """Each arm's pulls, mean reward and probability of being selected next."""
+        now = copy.copy(self)  # Other threads may go on updating.
         columns = {"arm": now.arms, "pulls": now.counts, "mean": now.means}
         return Table({**columns, "probability": now.probabilities()})
 
@@ -41,7 +43,7 @@ class FiniteAgent(agent.FiniteAgent):
             arms, sources = self._names.plus(labels)
             return {"arms": arms, "model": self.model._for_arms(sources, model)}, sources
 
-        changes.rearrange(self, plan)
+        self._change_arms(plan)
 
     def remove_arms(self, labels: Iterable[Hashable]) -> None:
         """Drop all of these or none, at about the cost of dropping one."""
@@ -50,7 +52,7 @@ class FiniteAgent(agent.FiniteAgent):
             arms, sources = self._names.minus(labels)
             return {"arms": arms, "model": self.model._for_arms(sources)}, sources
 
-        changes.rearrange(self, plan)
+        self._change_arms(plan)
 
     def update_totals(
         self,
@@ -76,6 +78,12 @@ class FiniteAgent(agent.FiniteAgent):
         `since`, so that those data are not counted twice.
         """
         by_totals.merge(self, other, since)
+
+
+class IndexPolicy(FiniteAgent):
+    def scores(self) -> Floats:
+        """Each arm's index now; infinite for an arm that has yet to be tried."""
+        return self._scores()
 
 
 def _refuse_other_order(name: str, column: Any, arms: Any) -> None:

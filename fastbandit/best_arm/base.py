@@ -21,7 +21,7 @@ Beta = float | Literal["adaptive"]
 Direction = Literal["maximize", "minimize"]
 
 
-class BestArmAgent(FiniteAgent, agent.BestArmAgent):
+class BestArmAgent(FiniteAgent, agent.ArmSearch):
     def summary(self, control: Hashable = None) -> Table:
         """Where the search stands: a row for each arm, and notes in plain words.
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from fastbandit.best_arm.base import BestArmAgent, Direction, FixedConfidence
 from fastbandit.models import Gaussian, Model
 from fastbandit_core.base.checks import arguments
-from fastbandit_core.best_arm import halving, schedule
+from fastbandit_core.best_arm import schedule
 
 if TYPE_CHECKING:
     from fastbandit._typing import Arms, Seed
 
 
-class TrackAndStop(FixedConfidence, schedule.TrackAndStop):
+class TrackAndStop(FixedConfidence):
     """Pull the arm that is furthest below its optimal share at the sample means (D-tracking).
 
     An arm with fewer than sqrt(n) - K / 2 pulls goes first. A round costs a few O(K) passes of a
@@ -24,8 +24,10 @@ class TrackAndStop(FixedConfidence, schedule.TrackAndStop):
     array([1])
     """
 
+    _rule = schedule.TrackAndStop
 
-class UGapE(FixedConfidence, schedule.UGapE):
+
+class UGapE(FixedConfidence):
     """Pull the less sampled of the two arms whose confidence bounds give the smallest gap index.
 
     The bounds are the divergence's at level ln((1 + ln n) / delta). They steer the sampling only:
@@ -37,8 +39,10 @@ class UGapE(FixedConfidence, schedule.UGapE):
     array([1])
     """
 
+    _rule = schedule.UGapE
 
-class RoundRobin(FixedConfidence, schedule.RoundRobin):
+
+class RoundRobin(FixedConfidence):
     """Pull every arm equally often: a classical A/B/n test that may be watched as it runs.
 
     A round costs O(log K) on average.
@@ -47,8 +51,10 @@ class RoundRobin(FixedConfidence, schedule.RoundRobin):
     ['a', 'a', 'b', 'b']
     """
 
+    _rule = schedule.RoundRobin
 
-class SequentialHalving(BestArmAgent, halving.SequentialHalving):
+
+class SequentialHalving(BestArmAgent):
     """Spend at most `budget` pulls over ceil(log2 K) rounds, dropping the worse half after each.
 
     Arms are ranked by the mean of all their rewards so far, and what a round cannot share evenly
@@ -61,6 +67,8 @@ class SequentialHalving(BestArmAgent, halving.SequentialHalving):
     >>> result.counts, result.recommended
     (array([[10, 30, 30, 10]]), array([1]))
     """
+
+    _rule = schedule.RoundRobin
 
     def __init__(
         self,

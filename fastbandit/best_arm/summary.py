@@ -10,14 +10,12 @@ import numpy as np
 from fastbandit.models import Bounded
 from fastbandit.table import Table
 from fastbandit_core.base import checks
-from fastbandit_core.stopping.forecast import growth
-from fastbandit_core.stopping.intervals import intervals
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Hashable, Sequence
 
     from fastbandit._typing import Floats
-    from fastbandit_core.best_arm.agent import BestArmAgent
+    from fastbandit_core.best_arm.agent import ArmSearch
     from fastbandit_core.linear_best_arm.agent import LinearSearch
 
 
@@ -31,15 +29,15 @@ class Names:
         return checks.show(self.arms[position])
 
 
-def summarize(agent: BestArmAgent, control: Hashable) -> Table:
+def summarize(agent: ArmSearch, control: Hashable) -> Table:
     agent = copy.copy(agent)  # other threads may update the original between the columns
     base = None if control is None else agent._position(control, "control")
     settings = agent._settings
     delta, epsilon = settings.get("delta", 0.05), settings.get("epsilon", 0.0)
     names = Names(agent.arms)
     leader, means = agent._position(agent.recommend()), agent.means
-    low, high = intervals(agent, delta)
-    chances, objection = agent.probability_best(), agent._objection()
+    low, high = agent._intervals(delta)
+    chances, violation = agent.probability_best(), agent._violation()
     columns: dict[str, Any] = {
         "arm": names.arms,
         "pulls": agent.counts,
@@ -48,12 +46,10 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
         "high": high,
         "probability_best": chances,
     }
-    if objection and not agent.done:
-        notes = [f"Arm {names[leader]} leads.", objection]
+    if violation and not agent.done:
+        notes = [f"Arm {names[leader]} leads.", violation]
     else:
-        notes = verdict(
-            agent, names, leader, chances[leader], lambda x: growth(copy.copy(agent), x)
-        )
+        notes = verdict(agent, names, leader, chances[leader], agent._growth)
     merits = means if settings["direction"] == "maximize" else -means
     favourite = int(chances.argmax())
     if merits[favourite] < merits[leader] and _prior_reverses(agent, leader, favourite):
@@ -70,25 +66,25 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
     close = (
         len(means) > 1
         and epsilon > 0
-        and not objection
+        and not violation
         and (np.abs(means - means[leader]) < epsilon).all()
     )
-    if close and (np.abs(intervals(agent, delta, leader)) <= epsilon).all():
+    if close and (np.abs(agent._intervals(delta, leader)) <= epsilon).all():
         notes.append(
             f"There is no difference worth having: every arm is within {epsilon:g} of "
             f"arm {names[leader]}."
         )
     if base is not None:
         columns["lift"] = means - means[base]
-        columns["lift_low"], columns["lift_high"] = bounds = intervals(agent, delta, base)
-        if leader != base and not objection and np.isfinite(means[leader] - means[base]):
+        columns["lift_low"], columns["lift_high"] = bounds = agent._intervals(delta, base)
+        if leader != base and not violation and np.isfinite(means[leader] - means[base]):
             notes.append(lift_note(names, means, leader, base, bounds[:, leader]))
             if agent.done and "budget" not in settings and bounds[:, leader].prod() <= 0:
                 notes.append(
                     "That interval may reach 0 and the verdict still stand: it bounds every arm's "
                     "lift from both sides, which takes more samples than naming the best."
                 )
-    if objection:
+    if violation:
         notes.append("The model does not fit, so do not trust the intervals or the chances.")
     else:
         lifts = "" if base is None else "; so do the lifts'"
@@ -99,7 +95,7 @@ def summarize(agent: BestArmAgent, control: Hashable) -> Table:
     return Table(columns, notes)
 
 
-def _prior_reverses(agent: BestArmAgent, first: int, second: int) -> bool:
+def _prior_reverses(agent: ArmSearch, first: int, second: int) -> bool:
     """Whether a Bounded prior puts two arms' means in the other order."""
     model = agent.model
     if not isinstance(model, Bounded):
@@ -128,7 +124,7 @@ def _signed(value: float) -> str:
 
 
 def verdict(
-    agent: BestArmAgent | LinearSearch,
+    agent: ArmSearch | LinearSearch,
     names: Names,
     leader: int,
     chance: float,
@@ -149,7 +145,7 @@ def verdict(
 
 
 def _outlook(
-    agent: BestArmAgent | LinearSearch,
+    agent: ArmSearch | LinearSearch,
     names: Names,
     leader: int,
     chance: float,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fastbandit._typing import Arms, Seed
 
 
-class T3C(TopTwo, top_two.T3C):
+class T3C(TopTwo):
     """Top-two transportation cost: the usual choice for finding the best arm.
 
     The leader is the best arm of one posterior draw; the challenger is the arm with the least
@@ -29,8 +29,10 @@ class T3C(TopTwo, top_two.T3C):
     1
     """
 
+    _rule = top_two.T3C
 
-class TTTS(TopTwo, ttts.TTTS):
+
+class TTTS(TopTwo):
     """Top-two Thompson sampling (Russo, 2016).
 
     The leader is the best arm of one posterior draw; the challenger is the best arm of another,
@@ -43,8 +45,10 @@ class TTTS(TopTwo, ttts.TTTS):
     array([0.5 , 0.25, 0.25])
     """
 
+    _rule = ttts.TTTS
 
-class TTEI(TopTwo, ttei.TTEI):
+
+class TTEI(TopTwo):
     """Top-two expected improvement (Qin, Klabjan and Russo, 2017), for Gaussian rewards only.
 
     The leader has the largest expected improvement over the best posterior mean; the challenger
@@ -56,6 +60,8 @@ class TTEI(TopTwo, ttei.TTEI):
     >>> result.recommended
     array([1])
     """
+
+    _rule = ttei.TTEI
 
     def __init__(
         self,
@@ -73,7 +79,7 @@ class TTEI(TopTwo, ttei.TTEI):
         super().__init__(**arguments(locals()))
 
 
-class BestChallenger(TopTwo, top_two.BestChallenger):
+class BestChallenger(TopTwo):
     """T3C with the best sample mean as the leader, so that priors play no part.
 
     An arm with fewer than sqrt(n) of the n pulls, pending ones included, goes first; with many
@@ -82,3 +88,5 @@ class BestChallenger(TopTwo, top_two.BestChallenger):
     >>> sorted(BestChallenger(3, seed=0).select_many(6).tolist())
     [0, 0, 1, 1, 2, 2]
     """
+
+    _rule = top_two.BestChallenger

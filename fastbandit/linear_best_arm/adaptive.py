@@ -33,7 +33,7 @@ class TopTwo(LinearSearch):
         self._set_up(features, delta, sigma, epsilon, stopping, options, greedy=greedy, beta=beta)
 
 
-class LinearT3C(TopTwo, top_two.LinearT3C):
+class LinearT3C(TopTwo):
     """Top-two transportation cost for linear arms: the usual choice.
 
     The leader is the best arm of one posterior draw; the challenger is the arm with the least
@@ -52,8 +52,10 @@ class LinearT3C(TopTwo, top_two.LinearT3C):
     (0, 1)
     """
 
+    _rule = top_two.LinearT3C
 
-class LinearTTTS(TopTwo, top_two.LinearTTTS):
+
+class LinearTTTS(TopTwo):
     """Top-two Thompson sampling for linear arms.
 
     The leader is the best arm of one posterior draw; the challenger is the best arm of another,
@@ -67,9 +69,11 @@ class LinearTTTS(TopTwo, top_two.LinearTTTS):
     array([2])
     """
 
+    _rule = top_two.LinearTTTS
+
 
 # The compiled class comes first: it adds no fields, so Python would take the other for the layout.
-class LinGapE(schedules.LinGapE, LinearSearch):
+class LinGapE(LinearSearch):
     """Gap-based exploration (Xu, Honda and Sugiyama, 2018), in its greedy form.
 
     It pulls the arm that best shows the difference between the best fitted mean and the rival
@@ -82,8 +86,10 @@ class LinGapE(schedules.LinGapE, LinearSearch):
     1
     """
 
+    _rule = schedules.LinGapE
 
-class LinGame(LinearSearch, game.LinGame):
+
+class LinGame(LinearSearch):
     """Best-arm identification as a game (Degenne, Menard, Shang and Valko, 2020).
 
     An AdaHedge learner for the leading arm proposes shares of the pulls, nature answers with the
@@ -97,8 +103,10 @@ class LinGame(LinearSearch, game.LinGame):
     array([2])
     """
 
+    _rule = game.LinGame
 
-class LinGameC(LinearSearch, game.LinGameC):
+
+class LinGameC(LinearSearch):
     """`LinGame` with one learner over all pairs of an answer and an arm.
 
     A round costs O(K d^2 + K^2). Reference: Degenne, Menard, Shang and Valko (2020).
@@ -108,3 +116,5 @@ class LinGameC(LinearSearch, game.LinGameC):
     >>> fb.identify(LinGameC(features), fb.LinearBandit(features, [1, 1]), seed=0).recommended
     array([2])
     """
+
+    _rule = game.LinGameC

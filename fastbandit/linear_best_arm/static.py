@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 
-class FixedDesign(LinearSearch, schedules.FixedDesign):
+class FixedDesign(LinearSearch):
     """Pull the arm that is furthest behind its share of the pulls, pending ones included.
 
     `weights` gives the shares, which are equal by default; the other arguments are those of
@@ -23,6 +23,8 @@ class FixedDesign(LinearSearch, schedules.FixedDesign):
     >>> sorted(agent.select_many(6).tolist())
     [0, 0, 0, 0, 0, 1]
     """
+
+    _rule = schedules.FixedDesign
 
     _criterion: ClassVar[Criterion | None] = None
 

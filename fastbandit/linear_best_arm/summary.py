@@ -31,7 +31,7 @@ def summarize(search: LinearSearch, control: Hashable) -> Table:
         reach = width * errors
         if base is not None:
             lift_reach = width * search._lift_errors(base)
-        if reason := search._misfit():
+        if reason := search._violation():
             stopped = " The search has stopped, with no confidence to state." * search.done
             notes = [
                 f"Arm {names[leader]} leads.{stopped}",

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fastbandit._typing import Arms, Seed
 
 
-class Softmax(FiniteAgent, exponential.Softmax):
+class Softmax(FiniteAgent):
     """Try each arm once, then choose in proportion to exp(mean / temperature).
 
     >>> agent = Softmax(2, temperature=0.5)
@@ -21,6 +21,8 @@ class Softmax(FiniteAgent, exponential.Softmax):
     >>> agent.probabilities().round(3)
     array([0.119, 0.881])
     """
+
+    _rule = exponential.Softmax
 
     def __init__(
         self,
@@ -36,7 +38,7 @@ class Softmax(FiniteAgent, exponential.Softmax):
         super().__init__(**arguments(locals()))
 
 
-class EXP3(FiniteAgent, exponential.EXP3):
+class EXP3(FiniteAgent):
     """For rewards that may be set by an adversary (Auer, Cesa-Bianchi, Freund and Schapire, 2002).
 
     Choose uniformly with chance `gamma`, and otherwise in proportion to exp(gamma S / K), where S
@@ -50,6 +52,8 @@ class EXP3(FiniteAgent, exponential.EXP3):
     >>> print(agent.probabilities()[arm].round(3))
     0.54
     """
+
+    _rule = exponential.EXP3
 
     def __init__(
         self, arms: Arms, gamma: float = 0.1, model: Model = Bernoulli(), *, seed: Seed = None

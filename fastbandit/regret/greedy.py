@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fastbandit.finite import FiniteAgent
+from fastbandit.finite import FiniteAgent, IndexPolicy
 from fastbandit.models import Bernoulli, Model
 from fastbandit_core.base.checks import arguments
 from fastbandit_core.regret import greedy
@@ -13,19 +13,20 @@ if TYPE_CHECKING:
     from fastbandit._typing import Arms, Seed
 
 
-# The core class adds no fields, so Python takes it as the C base only if it is listed first.
-class Uniform(greedy.Uniform, FiniteAgent):
+class Uniform(FiniteAgent):
     """Choose every arm with the same chance, as a classic A/B/n test does.
 
     >>> Uniform(4).probabilities()
     array([0.25, 0.25, 0.25, 0.25])
     """
 
+    _rule = greedy.Uniform
+
     def __init__(self, arms: Arms, model: Model = Bernoulli(), *, seed: Seed = None) -> None:
         super().__init__(seed, arms=arms, model=model)
 
 
-class Greedy(FiniteAgent, greedy.Greedy):
+class Greedy(IndexPolicy):
     """Try each arm once, then always choose the best mean so far. O(log K) a round.
 
     >>> agent = Greedy(3)
@@ -33,6 +34,8 @@ class Greedy(FiniteAgent, greedy.Greedy):
     >>> agent.select(available=[0, 1]), agent.select()
     (1, 2)
     """
+
+    _rule = greedy.Greedy
 
     def __init__(
         self,
@@ -46,7 +49,7 @@ class Greedy(FiniteAgent, greedy.Greedy):
         super().__init__(seed, arms=arms, model=model, discount=discount, window=window)
 
 
-class EpsilonGreedy(FiniteAgent, greedy.EpsilonGreedy):
+class EpsilonGreedy(IndexPolicy):
     """Choose uniformly among all arms with chance `epsilon`, and otherwise as `Greedy` does.
 
     After t rewards that chance is epsilon / (1 + decay * t). With epsilon = 1 and a small decay
@@ -57,6 +60,8 @@ class EpsilonGreedy(FiniteAgent, greedy.EpsilonGreedy):
     >>> agent.probabilities()
     array([0.05, 0.95])
     """
+
+    _rule = greedy.Greedy
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fastbandit._typing import Arms, Seed
 
 
-class ThompsonSampling(FiniteAgent, thompson.ThompsonSampling):
+class ThompsonSampling(FiniteAgent):
     """Choose each arm with its posterior chance of being the best (Thompson, 1933).
 
     The law is that of drawing from every posterior and taking the largest, but arms with almost
@@ -27,6 +27,8 @@ class ThompsonSampling(FiniteAgent, thompson.ThompsonSampling):
     >>> agent.probabilities().round(4)
     array([0.8333, 0.1667])
     """
+
+    _rule = thompson.Thompson
 
     def __init__(
         self,

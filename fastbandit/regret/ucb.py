@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fastbandit.finite import FiniteAgent
+from fastbandit.finite import IndexPolicy
 from fastbandit.models import Bernoulli, Model
 from fastbandit_core.base.checks import arguments
 from fastbandit_core.regret import ucb
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from fastbandit._typing import Arms, Seed
 
 
-class UCB(FiniteAgent, ucb.UCB):
+class UCB(IndexPolicy):
     """UCB1 (Auer, Cesa-Bianchi and Fischer, 2002): mean + scale * sqrt(exploration * ln t / n).
 
     The scale is the width of the rewards' range, or sigma. Poisson() and Gaussian() have none, so
@@ -30,6 +30,8 @@ class UCB(FiniteAgent, ucb.UCB):
     >>> agent.scores().round(3)
     array([2.651, 0.904])
     """
+
+    _rule = staticmethod(ucb.ucb)
 
     def __init__(
         self,
@@ -45,7 +47,7 @@ class UCB(FiniteAgent, ucb.UCB):
         super().__init__(**arguments(locals()))
 
 
-class KLUCB(FiniteAgent, ucb.KLUCB):
+class KLUCB(IndexPolicy):
     """KL-UCB (Garivier and Cappe, 2011): the largest x with n d(mean, x) <= exploration * ln t.
 
     d is the model's Kullback-Leibler divergence. Regret is far below UCB1's when rates are small.
@@ -55,6 +57,8 @@ class KLUCB(FiniteAgent, ucb.KLUCB):
     >>> agent.scores().round(3)
     array([0.088, 0.273])
     """
+
+    _rule = staticmethod(ucb.kl_ucb)
 
     def __init__(
         self,
@@ -70,7 +74,7 @@ class KLUCB(FiniteAgent, ucb.KLUCB):
         super().__init__(**arguments(locals()))
 
 
-class MOSS(FiniteAgent, ucb.MOSS):
+class MOSS(IndexPolicy):
     """MOSS (Audibert and Bubeck, 2009): mean + scale * sqrt(exploration * ln+(T / (K n)) / n).
 
     T is `horizon`, or t if that is larger or no horizon is given. The scale is the width of the
@@ -81,6 +85,8 @@ class MOSS(FiniteAgent, ucb.MOSS):
     >>> agent.scores().round(3)
     array([0.901, 0.5  ])
     """
+
+    _rule = staticmethod(ucb.moss)
 
     def __init__(
         self,
@@ -97,7 +103,7 @@ class MOSS(FiniteAgent, ucb.MOSS):
         super().__init__(**arguments(locals()))
 
 
-class BayesUCB(FiniteAgent, ucb.BayesUCB):
+class BayesUCB(IndexPolicy):
     """Bayes-UCB (Kaufmann, Cappe and Garivier, 2012): the posterior's 1 - 1 / (t + 1) quantile.
 
     >>> agent = BayesUCB(2)
@@ -105,6 +111,8 @@ class BayesUCB(FiniteAgent, ucb.BayesUCB):
     >>> agent.scores().round(3)
     array([0.293, 0.75 ])
     """
+
+    _rule = staticmethod(ucb.bayes_ucb)
 
     def __init__(
         self,

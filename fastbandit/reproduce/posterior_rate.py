@@ -23,7 +23,7 @@ def _rates(instance: str, times: Any, runs: int, options: Options) -> Any:
         agent.reset()
         for column, (start, end) in enumerate(zip([0, *times], times, strict=False)):
             agent.update_many(result.arms[row, start:end], result.rewards[row, start:end])
-            rates[row, column] = -agent._log_doubt(best) / end
+            rates[row, column] = -agent._log_probability_not_best(best) / end
     return rates
 
 

@@ -55,7 +55,9 @@ def test_the_challenger_is_the_best_arm_given_that_the_leader_is_not(name, pulls
         rest = np.arange(5) != leader
         expected[rest] += 0.99 * np.exp(logs[leader]) * special.softmax(logs[rest])
     assert_allclose(agent.probabilities(), expected, atol=3e-4)
-    assert agent._log_doubt(0) == pytest.approx(special.logsumexp(logs[1:]), abs=1e-3)
+    assert agent._log_probability_not_best(0) == pytest.approx(
+        special.logsumexp(logs[1:]), abs=1e-3
+    )
     assert_frequencies(np.bincount(agent.select_many(60_000), minlength=5), expected)
 
 
@@ -68,7 +70,9 @@ def test_many_student_rivals():
 @pytest.mark.parametrize("gap", [30, 1e3, 1e6])
 def test_the_doubt_of_two_normal_arms_has_a_closed_form(gap):
     agent = fed(fb.TTTS(2, UNIT, stopping=None), [[gap], [0, 0, 0]])
-    assert agent._log_doubt(0) == pytest.approx(stats.norm.logsf(gap / np.sqrt(4 / 3)), rel=1e-6)
+    assert agent._log_probability_not_best(0) == pytest.approx(
+        stats.norm.logsf(gap / np.sqrt(4 / 3)), rel=1e-6
+    )
 
 
 magnitudes = st.integers(-90, 90).map(lambda power: 10.0**power)

@@ -77,5 +77,4 @@ def test_a_search_opens_where_rounding_gives_another_rank(make, errors):
 def test_a_saved_rank_cannot_drop_a_real_column():
     features = scattered(12, 3)[0]
     agent = fb.LinGapE(features[:, [0, 1, 0, 0]])
-    with pytest.raises(ValueError, match="does not fit"):
-        reopened(agent, features[:, [0, 1, 2, 0]])
+    assert reopened(agent, features[:, [0, 1, 2, 0]])._fitted()[3] == 3

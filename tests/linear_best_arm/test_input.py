@@ -302,7 +302,7 @@ def test_a_sigma_far_too_small_does_not_end_a_search_at_once(features):
 
 def test_a_plain_winner_waits_only_for_the_noise_to_be_checked():
     agent = feed(fb.LinearT3C(np.eye(2), seed=0), [1, 1], [0, 100])
-    assert "check that sigma" in str(agent.summary())
+    assert "their noise is within sigma" in str(agent.summary())
     while not agent.done:
         arm = agent.select()
         agent.update(arm, 100 * arm)

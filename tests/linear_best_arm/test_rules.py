@@ -60,7 +60,7 @@ def test_arms_with_no_reward_are_fitted_once_the_others_fix_them():
     assert_allclose(agent.estimates, [1e9, np.nan, np.nan, np.nan])
     agent.update(1, 3)
     assert_allclose(agent.estimates, [1e9, 3, 1e9 + 3, np.nan], atol=1e-3, rtol=0)
-    assert "2 have none" in str(agent.summary())
+    assert "and 1 more have no rewards" in str(agent.summary())
 
 
 def test_lingape_counts_pending_pulls():
@@ -101,7 +101,7 @@ def test_the_games_follow_their_definitions(joint, ridge):
     excess = np.zeros((n if joint else 1, n))
     if joint:  # the first pairs tie, and the agent's draw among one arm's answers is not seen
         excess[:] = np.random.default_rng(0).uniform(0, 1e-3, (n, n))
-        agent = edited(agent, "excess", ..., excess)
+        agent = edited(agent, "rule.excess", ..., excess)
     for _ in range(300):
         means, covariance = fit(features, agent.counts, agent.means, ridge)
         leader, level = means.argmax(), np.log(agent.counts.sum())

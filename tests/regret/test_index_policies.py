@@ -10,7 +10,7 @@ from scipy import special
 import fastbandit as fb
 from tests.regret.reference import bernoulli_divergence, kl_bound, posterior, taught
 from tests.stats import assert_frequencies
-from tests.support import edited
+from tests.support import restored, saved_arrays
 
 POLICIES = [fb.UCB, fb.KLUCB, fb.BayesUCB, fb.MOSS, fb.Greedy]
 MODELS = [fb.Bernoulli(), fb.Bounded(-1, 3), fb.Gaussian(0.5), fb.Gaussian(), fb.Poisson()]
@@ -128,7 +128,10 @@ def test_saved_indices_that_were_rounded_otherwise_still_tie(cls):
     agent.select()
     agent.update(0, 0)
     agent.decide()  # now a few indices are known at this level, and the rest are not
-    agent = edited(agent, "values", ..., np.nextafter(agent._arrays["values"], 9))
+    saved = agent.__getstate__()
+    values = saved_arrays(agent, saved)["rule.values"]
+    values[:], saved["resume"]["build"] = np.nextafter(values, 9), "another release"
+    agent = restored(cls, saved)
     assert_allclose([agent.decide()[1] for _ in range(100)], 1 / 39)
 
 

@@ -72,9 +72,9 @@ def test_winners_match_scipy(name, quantile):
 def test_no_cold_arm_has_outgrown_its_rate(name, quantile):
     agent, posteriors = at_its_stalest(name, quantile)
     held = agent._arrays
-    cold = held["screen.hot.order"][held["screen.hot.size"] :]
-    tails = np.array([posteriors[arm].sf(held["screen.threshold"]) for arm in cold])
-    assert len(cold) and (-np.expm1(-held["screen.rates.sums"][N_ARMS + cold]) >= tails).all()
+    cold = held["rule.sampler.hot.order"][held["rule.sampler.hot.size"] :]
+    tails = np.array([posteriors[arm].sf(held["rule.sampler.threshold"]) for arm in cold])
+    assert len(cold) and (-np.expm1(-held["rule.sampler.rates.sums"][N_ARMS + cold]) >= tails).all()
 
 
 @pytest.mark.parametrize("name", ["bernoulli", "gaussian", "poisson"])
@@ -107,5 +107,5 @@ def test_a_saved_agent_goes_on_alike(name):
 def test_saved_rates_that_are_too_low_are_not_believed():
     agent, posteriors = at_its_stalest("bernoulli", 0.5)
     with pytest.raises(ValueError, match="damaged"):
-        edited(agent, "screen.rates.sums", ..., agent._arrays["screen.rates.sums"] / 2)
+        edited(agent, "rule.sampler.rates.sums", ..., agent._arrays["rule.sampler.rates.sums"] / 2)
     assert_winners(without_caches(agent).select_many(200_000), posteriors)

@@ -68,14 +68,14 @@ def test_winners_match_scipy(frozen):
 
 
 def with_stretch(agent, rounds, usual, budget):
-    return edited(agent, "screen.stretch", ..., (rounds, usual, 0, 0, 0, budget, 1))
+    return edited(agent, "rule.sampler.stretch", ..., (rounds, usual, 0, 0, 0, budget, 1))
 
 
 def with_threshold(agent, level):
     """A copy that believes every winner so far was `level`, and then never looks again."""
     agent = with_stretch(agent, 1e30, level, budget=0)
     agent.select()
-    assert agent._arrays["screen.threshold"] == pytest.approx(level)
+    assert agent._arrays["rule.sampler.threshold"] == pytest.approx(level)
     return with_stretch(agent, 0, 0, budget=1e300)
 
 

@@ -27,7 +27,7 @@ cdef class Component(Stateful):
     cdef lock_for_change(self)
     cdef Component clone(self, dict settings)  # It has no data, and these settings are changed.
     cdef Component blank(self)                 # This is a clone that has not begun.
-    cdef void swap_state(self, Component twin) noexcept
+    cdef Component duplicate(self)             # This is a clone with a copy of the state.
 
 
 cdef int refuse_unbuilt(Component component) except -1

@@ -5,9 +5,7 @@ import threading
 
 import numpy as np
 
-from cpython.object cimport Py_TPFLAGS_HEAPTYPE, Py_TYPE, PyObject, PyTypeObject
-
-from fastbandit_core.base.arrays cimport address, array_over
+from fastbandit_core.base.arrays cimport address
 from fastbandit_core.base.saved_data cimport SavedData
 from fastbandit_core.base.state cimport copy_state, finish_loading, named_arrays
 from fastbandit_core.rng cimport seed_stream
@@ -53,32 +51,21 @@ cdef class Component(Stateful):
     cdef lock_for_change(self):
         if self.lock._is_owned():
             raise RuntimeError("an agent's arms cannot be changed from inside one of its own calls")
-        if compiled_size(self) < <Py_ssize_t> sizeof(Rng):
-            raise NotImplementedError("the compiled classes were built as heap types")
         return self.lock
 
     cdef Component clone(self, dict settings):
-        cdef Component twin = type(self).__new__(type(self))
-        Component.__init__(twin, **{"seed": ANY_KEY, **self.settings, **settings})
-        return twin
+        cdef Component clone = type(self).__new__(type(self))
+        Component.__init__(clone, **{"seed": ANY_KEY, **self.settings, **settings})
+        return clone
 
     cdef Component blank(self):
         return self.clone({"seed": BLANK})
 
-    cdef void swap_state(self, Component twin) noexcept:
-        """Trade every compiled field with the twin, which then owns, and frees, the old ones."""
-        cdef char *own = <char *> <void *> self
-        cdef char *other = <char *> <void *> twin
-        cdef Py_ssize_t i, size = compiled_size(self)
-        for i in range(sizeof(PyObject), size):
-            own[i], other[i] = other[i], own[i]
-        self.lock, twin.lock = twin.lock, self.lock
-        for name, array in self.state_arrays.items():
-            if <size_t> address(array) - <size_t> other < <size_t> size:
-                array = array_over(own + (address(array) - other), array.shape, array.dtype)
-                self.state_arrays[name] = array
-                if name in self.data_arrays:
-                    self.data_arrays[name] = array
+    cdef Component duplicate(self):
+        with self.lock:
+            clone = self.blank()
+            copy_state(clone, self)
+        return clone
 
     @property
     def _lock(self):
@@ -125,26 +112,26 @@ cdef class Component(Stateful):
 
     def __copy__(self):
         require_built(self)
-        cdef Component twin
+        cdef Component clone
         if not saves_plainly(type(self)):
             new, arguments, saved = (self.__reduce_ex__(4) + (None,))[:3]  # The state is optional.
-            twin = new(*arguments)
+            clone = new(*arguments)
             if saved is not None:
-                twin.__setstate__(saved)
-            return twin
-        twin = duplicate(self)
+                clone.__setstate__(saved)
+            return clone
+        clone = self.duplicate()
         for name, value in attributes(self).items():
-            setattr(twin, name, value)
-        return twin
+            setattr(clone, name, value)
+        return clone
 
     def __getstate__(self):
         require_built(self)
-        cdef Component twin = duplicate(self)  # Other threads may go on changing the original.
+        cdef Component clone = self.duplicate()  # Other threads may go on changing the original.
         cdef SavedData saved = SavedData({})
-        twin.export_data(saved)
-        arrays = [array.reshape(-1).view(np.uint8) for array in named_arrays(twin, True).values()]
+        clone.export_data(saved)
+        arrays = [array.reshape(-1).view(np.uint8) for array in named_arrays(clone, True).values()]
         caches = {"sizes": np.array([len(x) for x in arrays]), "bytes": np.concatenate(arrays)}
-        return make_state(twin.settings, saved.arrays, attributes(self), caches)
+        return make_state(clone.settings, saved.arrays, attributes(self), caches)
 
     def __setstate__(self, dict saved not None):
         saved = read_state(saved)
@@ -162,13 +149,6 @@ cdef class Component(Stateful):
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-cdef Component duplicate(Component original):
-    with original.lock:
-        twin = original.blank()
-        copy_state(twin, original)
-    return twin
-
-
 cdef dict attributes(Component component):
     """Return the attributes that Python code has set."""
     names = copyreg._slotnames(type(component))
@@ -178,14 +158,6 @@ cdef dict attributes(Component component):
 
 cdef bint saves_plainly(kind) except -1:
     return all([getattr(kind, name) is getattr(Component, name) for name in HOOKS])
-
-
-cdef Py_ssize_t compiled_size(Component component) noexcept:
-    """Of the object without what Python subclasses add, such as its weak references."""
-    cdef PyTypeObject *kind = Py_TYPE(component)
-    while kind.tp_flags & Py_TPFLAGS_HEAPTYPE:
-        kind = kind.tp_base
-    return kind.tp_basicsize
 
 
 cdef str brief(value):

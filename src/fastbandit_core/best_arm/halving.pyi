@@ -1,5 +1,1 @@
-from fastbandit_core.base.state import Stateful
-from fastbandit_core.best_arm.schedule import RoundRobin
-
-class Halving(Stateful): ...
-class SequentialHalving(RoundRobin): ...
+# For compiled callers only: see halving.pxd.

@@ -1,4 +1,4 @@
-"""Which evidence, challenger sampler and stopping rule go with which reward model."""
+"""Which likelihood, challenger sampler and stopping rule go with which reward model."""
 
 from collections.abc import Callable
 from functools import partial
@@ -31,8 +31,8 @@ def _is_coin(model: Any, posterior: Posterior) -> bool:
     return isinstance(posterior, BetaPosterior) and not hasattr(model, "high")
 
 
-def belief(model: Any, posterior: Posterior) -> Posterior:
-    """The posterior for a search. Under Bounded it heeds the variance, as the evidence does."""
+def posterior(model: Any, posterior: Posterior) -> Posterior:
+    """The posterior for a search. Under Bounded it heeds the variance, as the likelihood does."""
     if isinstance(posterior, BetaPosterior) and not _is_coin(model, posterior):
         return BoundedPosterior(posterior, model.alpha, model.beta)
     return posterior
@@ -50,7 +50,7 @@ def likelihood(model: Any, posterior: Posterior) -> Likelihood:
     raise TypeError(f"best-arm identification does not support {checks.show(model)}")
 
 
-def upset(posterior: Posterior, sign: float) -> ChallengerSampler:
+def challenger_sampler(posterior: Posterior, sign: float) -> ChallengerSampler:
     kinds: dict[type, type[ChallengerSampler]] = {
         NormalPosterior: tilt.Tilt,
         BetaPosterior: tilt.BetaTilt,
@@ -64,26 +64,26 @@ def upset(posterior: Posterior, sign: float) -> ChallengerSampler:
 def stopping(
     name: Any, model: Any, posterior: Posterior, mixture: MixtureMartingale
 ) -> tuple[Maker, Maker]:
-    """Makers of the rule, from standings and delta, and of a watch on the posterior for misfits."""
+    """Makers of the rule, from the GLRs and delta, and of its check, from the posterior."""
     checks.option("stopping", name, ("mixture", "theorem", "heuristic", "bayes", None))
-    watches: dict[type, Maker] = {
+    checks_by_model: dict[type, Maker] = {
         NormalPosterior: assumptions.Noise,
         StudentPosterior: assumptions.Repeats,
         GammaPosterior: assumptions.Overdispersion,
     }
-    watch = watches.get(type(posterior))
+    check = checks_by_model.get(type(posterior))
     if name is None:
         return None, None
     if name == "mixture":
-        return partial(MixtureRule, mixture=mixture), watch
+        return partial(MixtureRule, mixture=mixture), check
     if name == "heuristic":
-        return Chernoff, watch
+        return Chernoff, check
     if name == "theorem" and isinstance(posterior, NormalPosterior):
-        return GaussianTheorem, watch
+        return GaussianTheorem, check
     if name == "theorem" and _is_coin(model, posterior):
         return BernoulliTheorem, assumptions.Fractions
     if isinstance(posterior, NormalPosterior) and model.prior_variance is None:
-        return Bayes, watch
+        return Bayes, check
     covered = "and Bernoulli()" if name == "theorem" else "with its flat prior"
     raise ValueError(
         f"stopping={name!r} is proved only for Gaussian(sigma) {covered}; "

@@ -1,15 +1,11 @@
-from libc.stdint cimport int64_t
-
-from fastbandit_core.stopping.rule cimport StoppingRule
 from fastbandit_core.finite.agent cimport FiniteAgent
+from fastbandit_core.stopping.sequential_test cimport SequentialTest
 
 
-# A search for the best of finitely many arms, plain or linear, that may end in a verdict.
-cdef class ArmSearch(FiniteAgent):
-    cdef StoppingRule stopping
-    cdef int64_t verdict  # the answer, once `done`
-    cdef bint warned
-    cdef const Py_ssize_t[::1] every_arm
+# A finite-arm agent that also holds a sequential test, and so can name the best arm. Its `rule` is
+# a SearchRule. The subclasses for plain and for linear arms build the test.
+cdef class Search(FiniteAgent):
+    cdef SequentialTest test
 
-    cdef build_goal(self)  # from `build`, after the arms: checks "direction" and "delta"
-    cdef int warn(self, str reason) except -1  # of a misfit, unless already `warned`
+    # `build` calls this after `build_statistics`, with `sign` set and "delta" checked.
+    cdef SequentialTest make_test(self)

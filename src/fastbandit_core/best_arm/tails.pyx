@@ -227,7 +227,7 @@ cdef class Grid:
                 out[i] = max(top, out[i]) + log1p(exp(-fabs(top - out[i])))
 
 
-cdef log_chances_of_rivals(
+cdef log_rival_probabilities(
     Posterior posterior, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, double sign
 ):
     if weights[0] == 0:

@@ -43,7 +43,7 @@ cdef class Tilt(ChallengerSampler):
     def __init__(self, posterior, sign):
         ChallengerSampler.__init__(self, posterior, sign)
         n_arms = self.posterior.n_arms
-        self.envelopes = self.keep_derived("plans", (n_arms, sizeof(Envelope) // sizeof(double)))
+        self.envelopes = self.keep_derived("envelopes", (n_arms, sizeof(Envelope) // 8))
         self.peaks = self.keep_derived("peaks", (n_arms, sizeof(DensityPeak) // sizeof(double)))
         self.versions = self.keep_derived("versions", n_arms, np.int64)
         self.keys = self.keep_derived("keys", (n_arms, 2), np.int64)

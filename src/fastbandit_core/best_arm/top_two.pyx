@@ -1,10 +1,10 @@
-"""Top-two sampling, with the rules whose challenger is the arm of least cost."""
+"""Top-two sampling, with the rules whose challenger has the least GLR."""
 
 import numpy as np
 
 from libc.math cimport INFINITY, sqrt
 
-from fastbandit_core.best_arm.top_two_probabilities cimport gather
+from fastbandit_core.best_arm.top_two_probabilities cimport group_arms
 from fastbandit_core.stopping.glr cimport has_zero_glr
 from fastbandit_core.numerics.argmax cimport argmin_probabilities, argmin
 from fastbandit_core.base.arrays cimport aligned
@@ -13,110 +13,107 @@ from fastbandit_core.rng cimport below, uniform
 
 from fastbandit_core.base import checks
 
-cdef Py_ssize_t FEW = 6  # leaders, which are quicker to weigh one by one than together
+cdef Py_ssize_t FEW = 6  # This many leaders are quicker to handle one by one than together.
 
 
-cdef class TopTwo(Sampler):
-    cdef build_top_two(self, bint scheduled):
-        self.build_sampler(scheduled)
+cdef class TopTwo(SearchRule):
+    def __init__(self, stats, settings, test, counts_pending=False):
+        SearchRule.__init__(self, stats, settings, test, counts_pending)
+        self.glr = self.test.glr
         self.leads, self.challenges = aligned((2, self.n_arms))
-        beta = self.settings["beta"]
+        beta = settings["beta"]
         if not isinstance(beta, str):
-            self.beta = self.settings["beta"] = checks.real("beta", beta, 0, 1, "()")
+            self.beta = settings["beta"] = checks.real("beta", beta, 0, 1, "()")
         elif beta != "adaptive":
             raise ValueError(f"beta must be 'adaptive' or a number, got {checks.show(beta)}")
 
     cdef double leader_share(self, Py_ssize_t leader, Py_ssize_t challenger) noexcept nogil:
         if self.beta > 0:
             return self.beta
-        if leader == self.standings.leader:
-            return self.standings.shares[challenger]
-        return self.standings.compare(leader, challenger).share
+        if leader == self.glr.leader:
+            return self.glr.shares[challenger]
+        return self.glr.compare(leader, challenger).share
 
-    cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
-        cdef Py_ssize_t leader = self.lead(arms, n), challenger
-        cdef double coin = uniform(&self.rng)
+    cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
+        cdef Py_ssize_t leader = self.lead(arms, n, rng), challenger
+        cdef double coin = uniform(rng)
         if coin < self.beta:
-            return arms[leader]
-        challenger = arms[1 - leader if n == 2 else self.challenge(arms, n, leader)]
-        leader = arms[leader]
-        return leader if coin < TopTwo.leader_share(self, leader, challenger) else challenger
+            return leader
+        challenger = 1 - leader if n == 2 else self.challenge(arms, n, leader, rng)
+        cdef double share = TopTwo.leader_share(self, arms[leader], arms[challenger])
+        return leader if coin < share else challenger
 
-    cdef int sample_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
+    cdef int sample_probabilities(
+        self, const Py_ssize_t *arms, Py_ssize_t n, const Rng *rng, double *out
+    ) except -1:
         cdef Py_ssize_t i, count = 0
-        cdef double *leads = &self.leads[0]
-        self.lead_chances(arms, n, leads)
+        self.lead_probabilities(arms, n, &self.leads[0])
         for i in range(n):
-            out[i], leads[i] = 0, leads[i] if leads[i] > 1e-15 else 0
-            count += leads[i] > 0
+            out[i], self.leads[i] = 0, self.leads[i] if self.leads[i] > 1e-15 else 0
+            count += self.leads[i] > 0
         if count > FEW:
-            return self.add_leaders(arms, n, leads, out)
+            return self.add_leaders(arms, n, out)
         for i in range(n):
-            if leads[i] > 0:
-                self.add_leader(arms, n, i, leads, out)
+            if self.leads[i] > 0:
+                self.add_leader(arms, n, i, out)
         return 0
 
     cdef int add_leader(
-        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader,
-        const double *leads, double *out
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, double *out
     ) except -1:
         cdef Py_ssize_t i
-        cdef double *challenges = &self.challenges[0]
         cdef double share
         if n == 2:
-            challenges[leader], challenges[1 - leader] = 0, 1
+            self.challenges[leader], self.challenges[1 - leader] = 0, 1
         else:
-            self.challenge_chances(arms, n, leader, leads, challenges)
+            self.challenge_probabilities(arms, n, leader, &self.challenges[0])
         for i in range(n):
-            if challenges[i] > 0:
+            if self.challenges[i] > 0:
                 share = self.leader_share(arms[leader], arms[i])
-                out[leader] += leads[leader] * challenges[i] * share
-                out[i] += leads[leader] * challenges[i] * (1 - share)
+                out[leader] += self.leads[leader] * self.challenges[i] * share
+                out[i] += self.leads[leader] * self.challenges[i] * (1 - share)
         return 0
 
-    cdef int add_leaders(
-        self, const Py_ssize_t *arms, Py_ssize_t n, double *leads, double *out
-    ) except -1:
-        return gather(self.standings, self.beta, arms, n).by_cost(leads, out)
+    cdef int add_leaders(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
+        return group_arms(self.glr, self.beta, arms, n).add_t3c(&self.leads[0], out)
 
     cdef void rank_leaders(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(n):
-            out[i] = -self.standings.merit(arms[i])
+            out[i] = -self.glr.score(arms[i])
 
     cdef void rank_challengers(
         self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, double *out
     ) noexcept nogil:
         cdef Py_ssize_t i
-        cdef double merit = self.standings.merit(arms[leader]), other
+        cdef double score = self.glr.score(arms[leader]), other
         for i in range(n):
-            other = self.standings.merit(arms[i])
-            if arms[leader] == self.standings.leader:
-                out[i] = self.standings.values[arms[i]]
-            elif other == -INFINITY or has_zero_glr(merit, other, self.tolerance):
+            other = self.glr.score(arms[i])
+            if arms[leader] == self.glr.leader:
+                out[i] = self.glr.values[arms[i]]
+            elif other == -INFINITY or has_zero_glr(score, other, self.glr.epsilon):
                 out[i] = -1
             else:
-                out[i] = self.standings.compare(arms[leader], arms[i]).value
+                out[i] = self.glr.compare(arms[leader], arms[i]).value
         out[leader] = INFINITY
 
-    cdef Py_ssize_t lead(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
-        self.rank_leaders(arms, n, &self.scores[0])
-        return argmin(&self.scores[0], n, &self.rng)
+    cdef Py_ssize_t lead(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
+        self.rank_leaders(arms, n, &self.scratch[0])
+        return argmin(&self.scratch[0], n, rng)
 
     cdef Py_ssize_t challenge(
-        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, Rng *rng
     ) noexcept nogil:
-        self.rank_challengers(arms, n, leader, &self.scores[0])
-        return argmin(&self.scores[0], n, &self.rng)
+        self.rank_challengers(arms, n, leader, &self.scratch[0])
+        return argmin(&self.scratch[0], n, rng)
 
-    cdef int lead_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
+    cdef int lead_probabilities(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
         self.rank_leaders(arms, n, out)
         argmin_probabilities(out, n, out)
         return 0
 
-    cdef int challenge_chances(
-        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader,
-        const double *leads, double *out
+    cdef int challenge_probabilities(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, double *out
     ) except -1:
         self.rank_challengers(arms, n, leader, out)
         argmin_probabilities(out, n, out)
@@ -124,70 +121,73 @@ cdef class TopTwo(Sampler):
 
 
 cdef class T3C(TopTwo):
-    cdef build(self):
-        self.build_top_two(False)
-        self.places = aligned(self.n_arms, np.intp)
-        if self.sign > 0:
-            self.screen = self.keep_part("screen", LazyArgmaxSampler(self.posterior))
+    def __init__(self, stats, settings, test):
+        TopTwo.__init__(self, stats, settings, test)
+        self.positions = aligned(self.n_arms, np.intp)
+        if self.glr.sign > 0:
+            self.sampler = self.keep_part("sampler", LazyArgmaxSampler(self.posterior))
 
-    cdef Py_ssize_t lead(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t lead(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
         cdef Py_ssize_t i
-        if n == self.n_arms and self.screen is not None:
-            return self.screen.best(&self.rng)
-        self.posterior.draw(arms, n, &self.rng, &self.scores[0])
+        if n == self.n_arms and self.sampler is not None:
+            return self.sampler.best(rng)
+        self.posterior.draw(arms, n, rng, &self.scratch[0])
         for i in range(n):
-            self.scores[i] *= -self.sign
-        return argmin(&self.scores[0], n, &self.rng)
+            self.scratch[i] *= -self.glr.sign
+        return argmin(&self.scratch[0], n, rng)
 
     cdef Py_ssize_t challenge(
-        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t leader, Rng *rng
     ) noexcept nogil:
-        """Short cuts to the same law."""
+        """These short cuts keep the distribution of `TopTwo.challenge`."""
         cdef Py_ssize_t i, arm = arms[leader], count = 0
-        cdef Py_ssize_t *free = &self.places[0]
+        cdef Py_ssize_t *zeros = &self.positions[0]
         cdef const double *means = &self.posterior.means[0]
         cdef const double *weights = &self.posterior.weights[0]
-        cdef double sign = self.sign, epsilon = self.tolerance
-        if n == self.n_arms and arm == self.standings.leader:
-            return self.standings.random_nearest(&self.rng)
-        # Arms with no rewards, or that look better than this leader, cost nothing.
-        cdef double merit = sign * means[arm] if weights[arm] > 0 else -INFINITY
+        cdef double sign = self.glr.sign, epsilon = self.glr.epsilon
+        if n == self.n_arms and arm == self.glr.leader:
+            return self.glr.random_nearest(rng)
+        # Arms with no rewards, or that look better than this leader, have a GLR of 0.
+        cdef double score = sign * means[arm] if weights[arm] > 0 else -INFINITY
         for _ in range(n // 32):
-            i = below(&self.rng, n)
+            i = below(rng, n)
             arm = arms[i]
-            if i != leader and (has_zero_glr(merit, sign * means[arm], epsilon) or weights[arm] == 0):
-                return i
+            if has_zero_glr(score, sign * means[arm], epsilon) or weights[arm] == 0:
+                if i != leader:
+                    return i
         for i in range(n):
-            if has_zero_glr(merit, sign * means[arms[i]], epsilon) or weights[arms[i]] == 0:
-                free[count] = i
+            if has_zero_glr(score, sign * means[arms[i]], epsilon) or weights[arms[i]] == 0:
+                zeros[count] = i
                 count += i != leader
         if count == 0:
-            return TopTwo.challenge(self, arms, n, leader)
-        return free[below(&self.rng, count)]
+            return TopTwo.challenge(self, arms, n, leader, rng)
+        return zeros[below(rng, count)]
 
-    cdef int lead_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
-        return probabilities_best(self.posterior, arms, n, self.sign, out)
+    cdef int lead_probabilities(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
+        return probabilities_best(self.posterior, arms, n, self.glr.sign, out)
 
     cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil:
-        if self.screen is not None:
-            self.screen.arm_changed(arm)
+        if self.sampler is not None:
+            self.sampler.arm_changed(arm)
 
     cdef void all_changed(self) noexcept nogil:
-        if self.screen is not None:
-            self.screen.all_changed()
+        if self.sampler is not None:
+            self.sampler.all_changed()
 
 
 cdef class BestChallenger(TopTwo):
-    cdef build(self):
-        self.build_top_two(True)
+    def __init__(self, stats, settings, test):
+        TopTwo.__init__(self, stats, settings, test, counts_pending=True)
 
-    cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
-        if self.starved(arms, n, sqrt(self.planned()), &self.scores[0]):
-            return arms[argmin(&self.scores[0], n, &self.rng)]
-        return TopTwo.sample(self, arms, n)
+    cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
+        if self.starved(arms, n, sqrt(self.n_planned), &self.scratch[0]):
+            return argmin(&self.scratch[0], n, rng)
+        return TopTwo.sample(self, arms, n, rng)
 
-    cdef int sample_chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
-        if not self.starved(arms, n, sqrt(self.planned()), out):
-            return TopTwo.sample_chances(self, arms, n, out)
+    cdef int sample_probabilities(
+        self, const Py_ssize_t *arms, Py_ssize_t n, const Rng *rng, double *out
+    ) except -1:
+        if not self.starved(arms, n, sqrt(self.n_planned), out):
+            return TopTwo.sample_probabilities(self, arms, n, rng, out)
         argmin_probabilities(out, n, out)
         return 0

@@ -21,7 +21,7 @@ cdef struct Group:
     double rest, term, total  # These are scratch space, chiefly for `add_zero_glr_pairs`.
 
 
-# The distribution of a top-two choice when many arms may lead. `by_cost` and `by_odds` take the
+# The distribution of a top-two choice when many arms may lead. `add_t3c` and `add_ttts` take the
 # probability that each listed arm leads, and add to `out` the probability that it is pulled.
 @cython.final
 cdef class TopTwoProbabilities:
@@ -39,10 +39,10 @@ cdef class TopTwoProbabilities:
     cdef double least_glr
 
     # The challenger is an arm of least GLR, as in T3C.
-    cdef int by_cost(self, const double *leads, double *out) except -1
+    cdef int add_t3c(self, const double *leads, double *out) except -1
     # The challenger is drawn in proportion to `leads`, as in TTTS. The arm at the position `top` is
     # left out as a leader. Only the entry at `wanted` need be right, unless that is -1.
-    cdef int by_odds(
+    cdef int add_ttts(
         self, const double *leads, Py_ssize_t top, Py_ssize_t wanted, double *out
     ) except -1
 
@@ -58,6 +58,6 @@ cdef class TopTwoProbabilities:
     ) noexcept
 
 
-cdef TopTwoProbabilities gather(
+cdef TopTwoProbabilities group_arms(
     ArmGLR statistics, double beta, const Py_ssize_t *arms, Py_ssize_t n
 )

@@ -41,7 +41,7 @@ cdef int heavy_first(const void *first, const void *second) noexcept nogil:
     return (own < other) - (own > other)
 
 
-cdef TopTwoProbabilities gather(
+cdef TopTwoProbabilities group_arms(
     ArmGLR statistics, double beta, const Py_ssize_t *arms, Py_ssize_t n
 ):
     cdef TopTwoProbabilities self = TopTwoProbabilities.__new__(TopTwoProbabilities)
@@ -55,7 +55,7 @@ cdef TopTwoProbabilities gather(
     cdef Py_ssize_t i, count = 0, n_zero = 0
     for i in range(n):
         keys[i].sample, keys[i].position = statistics.likelihood.moments(arms[i]), i
-        keys[i].score = statistics.merit(arms[i]) if keys[i].sample.weight else INFINITY
+        keys[i].score = statistics.score(arms[i]) if keys[i].sample.weight else INFINITY
     qsort(keys, n, sizeof(Key), best_first)
     for i in range(n):
         if i == 0 or best_first(&keys[i - 1], &keys[i]) != 0:
@@ -82,7 +82,7 @@ cdef class TopTwoProbabilities:
         self.memory.append(block)
         return <char *> block
 
-    cdef int by_cost(self, const double *leads, double *out) except -1:
+    cdef int add_t3c(self, const double *leads, double *out) except -1:
         cdef Py_ssize_t i, k
         cdef Group *group
         for i in range(self.n):
@@ -114,7 +114,7 @@ cdef class TopTwoProbabilities:
             out[i] += pull_probability(group, leads[i] / group.n_challengers, 1)
         return 0
 
-    cdef int by_odds(
+    cdef int add_ttts(
         self, const double *leads, Py_ssize_t top, Py_ssize_t wanted, double *out
     ) except -1:
         cdef Py_ssize_t i, j, n = self.n_groups

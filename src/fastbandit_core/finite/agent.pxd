@@ -1,19 +1,41 @@
+from fastbandit_core.agent cimport Agent, Offer
 from fastbandit_core.base.arm_indices cimport ArmIndices
-from fastbandit_core.finite.rule cimport FiniteRule
+from fastbandit_core.base.arms cimport Arms
+from fastbandit_core.finite.rule cimport SamplingRule
+from fastbandit_core.finite.statistics cimport ArmStatistics
+from fastbandit_core.models.posterior cimport Posterior
 
 
-# A rule with the calls that users make, which check their input. Sampling rules subclass this.
-cdef class FiniteAgent(FiniteRule):
-    # Raise, with the reason, unless it can now take other arms, or else totals.
-    cdef permit(self, bint other_arms)
-    # A new agent takes over an old one's data, each arm's to its target unless that is -1.
-    cdef void inherit(self, FiniteAgent old, const Py_ssize_t *targets) noexcept
-    cdef int reassess(self) except -1  # after that, or totals
+# An agent with finitely many arms. It holds their labels, their statistics and a sampling rule,
+# which its Python class names as `_rule`.
+#
+# A choice is uniform with the probability `rule.explore`. Otherwise it is among the arms that are
+# still warming up, if any are on offer. Otherwise it is the rule's.
+cdef class FiniteAgent(Agent):
+    cdef Py_ssize_t n_arms
+    cdef Arms names
+    cdef ArmStatistics stats
+    cdef Posterior posterior  # This is `stats.posterior`.
+    cdef SamplingRule rule
+
+    cdef build_statistics(self)  # This reads the settings "arms", "model", "discount" and "window".
+    cdef Posterior make_posterior(self, model)
 
     cdef label(self, Py_ssize_t arm)
-    cdef int chances_on_offer(self, ArmIndices arms, double *out) except -1
+    cdef Py_ssize_t choose_slowly(self, const Offer *offer) except -1 nogil
     cdef Py_ssize_t choose_from(self, ArmIndices arms) except -1
-    cdef Py_ssize_t choose_with_chance(self, ArmIndices arms, double *chance) except -1
-    cdef ranked(self, ArmIndices arms, Py_ssize_t k)
-    cdef take_batch(self, ArmIndices arms, rewards, probabilities)
-    cdef take_by_totals(self, ArmIndices arms, const double *rewards, bint coins)
+    cdef offer_probabilities(self, ArmIndices arms)
+    # This returns the reward as the model takes it, or raises. The error names any row but -1.
+    cdef double accepted(self, double reward, Py_ssize_t row) except? -1 nogil
+    cdef void catch_up(self) noexcept nogil  # This is the part of `conclude` before the rule's.
+    # This adds a checked batch to `stats` at once, and is followed by `reassess`.
+    cdef void add_batch(self, ArmIndices arms, const double[::1] rewards) noexcept
+    cdef int reassess(self) except -1  # Call this after writing to `stats` directly.
+
+    # Each of these raises, with the reason, unless the agent can take that change now.
+    cdef permit_totals(self)
+    cdef permit_other_arms(self)
+    # To change its arms, an agent makes a clone with the new ones. The clone inherits its data,
+    # and then the two swap their parts.
+    cdef void inherit(self, FiniteAgent old, const Py_ssize_t[::1] targets) noexcept
+    cdef void swap_parts(self, FiniteAgent other) noexcept

@@ -1,70 +1,74 @@
-"""The calls that every finite-arm agent has."""
+"""The agent behind every rule over finitely many arms."""
 
 import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY, isfinite
 
-from fastbandit_core.base.component cimport require_built
-from fastbandit_core.agent cimport (
-    Offer, Outcome, check_probabilities, check_probability, to_number
-)
+from fastbandit_core.agent cimport Outcome, check_probabilities, check_probability, to_number
 from fastbandit_core.base.arrays cimport address
-from fastbandit_core.base.arms cimport Arms
-from fastbandit_core.finite.drift cimport copy_arms
+from fastbandit_core.base.component cimport require_built
+from fastbandit_core.numerics.argmax cimport argmax
 from fastbandit_core.numerics.top_k cimport top_k
-from fastbandit_core.finite.tally cimport Tallies, are_coins, are_within
-from fastbandit_core.models.posterior cimport Posterior
-from fastbandit_core.rng cimport uniform
+from fastbandit_core.rng cimport below, uniform
 
 from fastbandit_core.base import checks
 
 
-cdef class FiniteAgent(FiniteRule):
-    cdef permit(self, bint other_arms):
-        if not self.separable:
-            change = "its arms are fixed" if other_arms else "it cannot learn from totals"
-            raise ValueError(f"{type(self).__name__} ties its arms together, so {change}")
+cdef class FiniteAgent(Agent):
+    cdef build(self):
+        self.build_statistics()
+        self.rule = self.keep_part("rule", <SamplingRule?> self._rule(self.stats, self.settings))
 
-    cdef void inherit(self, FiniteAgent old, const Py_ssize_t *targets) noexcept:
-        cdef Py_ssize_t arm
-        cdef int64_t rounds = 0
-        self.rng = old.rng
-        if self.drift is None:
-            copy_arms(self.posterior, old.posterior, targets)
-        else:
-            self.drift.inherit(old.drift, targets)
-        self.posterior.inherit(old.posterior)
-        for arm in range(old.n_arms):
-            if targets[arm] >= 0:
-                self.pulls[targets[arm]] = old.pulls[arm]
-                rounds += old.pulls[arm]
-        self.rounds = rounds
+    cdef build_statistics(self):
+        self.names = Arms(self.settings["arms"])
+        self.n_arms = self.form.n_options = self.names.n
+        self.settings["arms"] = self.names.labels or self.n_arms
+        model = self.settings["model"]
+        if isinstance(model, type) or not hasattr(model, "_posterior"):
+            raise TypeError(
+                f"model must be a reward model such as Bernoulli(), got {checks.show(model)}"
+            )
+        self.posterior = self.make_posterior(model)
+        self.stats = self.keep_part("", ArmStatistics(self.posterior, self.settings))
 
-    cdef int reassess(self) except -1:
-        cdef Py_ssize_t arm
-        for arm in range(self.n_arms if self.warmup > 0 else 0):
-            self.untried.put(arm, self.held(arm) < self.warmup)
-        self.posterior.all_stale = True
-        return self.conclude()
+    cdef Posterior make_posterior(self, model):
+        return <Posterior?> model._posterior(self.n_arms)
+
+    cdef accept(self, const Offer *offer):
+        if offer.n_options != self.n_arms:
+            raise ValueError(
+                f"the agent has {self.n_arms} arms, but the environment has {offer.n_options}"
+            )
 
     cdef label(self, Py_ssize_t arm):
         return arm if self.names.labels is None else self.names.labels[arm]
 
-    cdef int chances_on_offer(self, ArmIndices arms, double *out) except -1:
-        """Set out[i] to the chance of choosing arms[i], warm-up and exploration included."""
-        cdef Py_ssize_t i, waiting = 0
-        for i in range(arms.n if self.untried.size > 0 else 0):
-            waiting += self.untried.has(arms.at[i])
-        if waiting == 0:
-            self.chances(arms.at, arms.n, out)
-        for i in range(arms.n if waiting > 0 else 0):
-            out[i] = self.untried.has(arms.at[i]) * (1.0 / waiting)
-        cdef double share = self.explore / arms.n, rest = 1 - self.explore
-        for i in range(arms.n if share > 0 else 0):
-            out[i] = share + rest * out[i]
-        return 0
+    # Choosing.
+
+    cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
+        if offer.available != NULL or self.stats.warming.size > 0 or self.rule.explore > 0:
+            return self.choose_slowly(offer)
+        if self.rule.wants_probability:
+            return self.choose_slowly(offer)
+        return self.rule.select(&self.rng)
+
+    cdef Py_ssize_t choose_slowly(self, const Offer *offer) except -1 nogil:
+        cdef const Py_ssize_t *arms = offer.available or &self.stats.all_arms[0]
+        cdef Py_ssize_t arm, n = offer.n_options
+        if self.rule.explore > 0 and uniform(&self.rng) < self.rule.explore:
+            arm = arms[below(&self.rng, n)]
+        else:
+            arm = self.stats.choose_warming(arms, n, &self.rng)
+        if arm < 0 and n == self.n_arms:
+            arm = self.rule.select(&self.rng)
+        elif arm < 0:
+            arm = self.rule.select_among(arms, n, &self.rng)
+        self.probability = 0
+        if self.rule.wants_probability and n == self.n_arms and self.stats.warming.size == 0:
+            self.probability = self.rule.probability(arms, n, arm, &self.rng)
+            self.probability = self.rule.with_exploration(self.probability, n)
+        return arm
 
     cdef Py_ssize_t choose_from(self, ArmIndices arms) except -1:
         cdef Offer offer = self.form
@@ -72,82 +76,24 @@ cdef class FiniteAgent(FiniteRule):
             offer.n_options, offer.available = arms.n, arms.at
         return self.choose(&offer)
 
-    cdef Py_ssize_t choose_with_chance(self, ArmIndices arms, double *chance) except -1:
-        cdef Py_ssize_t arm
-        if self.quick_chance and arms.n == self.n_arms and self.untried.size == 0:
-            arm = self.choose(&self.form)
-            chance[0] = self.explore / arms.n + (1 - self.explore) * self.chance_of(arm)
-            return arm
-        chances = np.empty(arms.n)
-        self.chances_on_offer(arms, <double *> address(chances))
-        arm = self.choose_from(arms)
-        chance[0] = chances.item(arms.position_of(arm))
-        return arm
-
-    cdef ranked(self, ArmIndices arms, Py_ssize_t k):
-        """The best k arms of one choice, in order."""
+    cdef offer_probabilities(self, ArmIndices arms):
+        """Return the probability of choosing each of these arms."""
+        result = np.empty(arms.n)
+        cdef double *out = <double *> address(result)
         cdef Py_ssize_t i
-        scratch = np.zeros(arms.n)
-        cdef double *merits = <double *> address(scratch)
-        if uniform(&self.rng) >= self.explore:
-            self.merits(arms.at, arms.n, merits)
-            for i in range(arms.n if self.untried.size > 0 else 0):
-                merits[i] = INFINITY if self.untried.has(arms.at[i]) else merits[i]
-        best = top_k(merits, arms.n, k, &self.rng)
-        cdef Py_ssize_t *places = <Py_ssize_t *> address(best)
-        for i in range(k):
-            places[i] = arms.at[places[i]]
-        return best
+        if not self.stats.warming_probabilities(arms.at, arms.n, out):
+            self.rule.probabilities(arms.at, arms.n, &self.rng, out)
+        for i in range(arms.n if self.rule.explore > 0 else 0):
+            out[i] = self.rule.with_exploration(out[i], arms.n)
+        return result
 
-    cdef take_batch(self, ArmIndices arms, rewards, probabilities):
-        rewards = checks.numbers("rewards", rewards, 1)
-        cdef const double *values = <double *> address(rewards)
-        cdef Py_ssize_t row, n = arms.n
-        if len(rewards) != n:
-            raise ValueError(f"there are {n} arms but {len(rewards)} rewards")
-        cdef const double[::1] chances = check_probabilities(probabilities, n)
-        cdef double low = self.posterior.low, high = self.posterior.high
-        cdef bint coins = low <= 0 and 1 <= high and are_coins(values, n)
-        cdef double *clipped
-        if not (coins or are_within(values, n, low, high)):
-            rewards = rewards.copy()
-            values = clipped = <double *> address(rewards)
-            for row in range(n):
-                if not low <= values[row] <= high:
-                    clipped[row] = self.accepted(values[row], row)
-        if self.additive and n >= 2 * self.n_arms:
-            return self.take_by_totals(arms, values, coins)
-        cdef Outcome outcome = Outcome(0, 0, 0, NULL)
-        for row in range(n):
-            outcome.arm, outcome.reward = arms.at[row], values[row]
-            if chances is not None:
-                outcome.probability = chances[row]
-            self.learn(&outcome)
-        if n > 0:
-            self.conclude()
-
-    cdef take_by_totals(self, ArmIndices arms, const double *rewards, bint coins):
-        cdef Tallies tallies = Tallies.__new__(Tallies, self.n_arms, coins)
-        cdef Posterior posterior = self.posterior
-        cdef Py_ssize_t arm, start = 0, n
-        posterior.track_range(rewards, arms.n)
-        cdef bint all_stale = posterior.all_stale
-        self.rounds += arms.n
-        while start < arms.n:  # in stretches, as a spread's error grows with the square of theirs
-            n = min(arms.n - start, 65536 + 16 * self.n_arms)
-            tallies.take(arms.at + start, rewards + start, n)
-            start += n
-            for arm in range(self.n_arms):
-                if tallies.count(arm) > 0:
-                    self.pulls[arm] += tallies.count(arm)
-                    tallies.hand_to(posterior, arm)
-            if not posterior.statistics_only:
-                posterior.refresh_all()
-            for arm in range(self.n_arms):
-                if tallies.count(arm) > 0:
-                    self.note_change(arm)
-        posterior.all_stale = all_stale  # for `conclude` to see
-        self.conclude()
+    cdef Py_ssize_t answer(self) except -1 nogil:
+        cdef Py_ssize_t arm
+        for arm in range(self.n_arms):
+            self.rule.scratch[arm] = self.posterior.means[arm]
+            if self.stats.counts[arm] == 0:
+                self.rule.scratch[arm] = -INFINITY
+        return argmax(&self.rule.scratch[0], self.n_arms, &self.rng)
 
     def select(self, available=None):
         """Choose one arm, from `available` if that is given."""
@@ -160,12 +106,22 @@ cdef class FiniteAgent(FiniteRule):
     def decide(self, available=None):
         """Choose as `select` does. Return the arm and the probability that it had."""
         require_built(self)
-        cdef Py_ssize_t arm
-        cdef double chance = 0
+        cdef ArmIndices arms
+        cdef Py_ssize_t arm, position
+        cdef double probability
         with self.lock:
-            arm = self.choose_with_chance(self.names.on_offer(available), &chance)
-            # Quadrature may round a very small chance to 0, which no weight could be divided by.
-            return self.label(arm), max(chance, 1e-15)
+            arms, before = self.names.on_offer(available), None
+            if self.rule.counts_pending or self.stats.warming.size > 0:
+                before = self.offer_probabilities(arms)
+            arm = self.choose_from(arms)
+            position = arm if arms.n == self.n_arms else arms.position_of(arm)
+            if before is None:
+                probability = self.rule.probability(arms.at, arms.n, position, &self.rng)
+                probability = self.rule.with_exploration(probability, arms.n)
+            else:
+                probability = before.item(position)
+            # Quadrature may round a tiny probability to 0, which no weight could be divided by.
+            return self.label(arm), max(probability, 1e-15)
 
     def select_many(self, n):
         """Make n choices with no feedback between them, and return the arms as an array."""
@@ -184,26 +140,97 @@ cdef class FiniteAgent(FiniteRule):
     def select_top(self, k, available=None):
         """Choose k distinct arms at once, best first: for Thompson sampling, those of one draw."""
         require_built(self)
-        if not self.separable:
+        if not self.rule.separable:
             raise ValueError(f"{type(self).__name__} chooses one arm at a time")
         cdef ArmIndices arms
+        cdef double[::1] scores
+        cdef Py_ssize_t i
         with self.lock:
             arms = self.names.on_offer(available)
-            return self.names.labels_at(self.ranked(arms, checks.count("k", k, 0, arms.n)))
+            k, scores = checks.count("k", k, 0, arms.n), np.zeros(arms.n)
+            if uniform(&self.rng) >= self.rule.explore:
+                self.rule.draw_scores(arms.at, arms.n, &self.rng, &scores[0])
+                for i in range(arms.n):
+                    scores[i] = INFINITY if self.stats.warming.has(arms.at[i]) else scores[i]
+            return self.names.labels_at(arms.array()[top_k(&scores[0], arms.n, k, &self.rng)])
 
     def probabilities(self, available=None):
-        """The chance that `select(available)` returns each arm now."""
+        """The probability that `select(available)` returns each arm now."""
         require_built(self)
         cdef ArmIndices arms
         with self.lock:
             arms = self.names.on_offer(available)
-            chances = np.empty(arms.n)
-            self.chances_on_offer(arms, <double *> address(chances))
             if arms.n == self.n_arms:
-                return chances
+                return self.offer_probabilities(arms)
             out = np.zeros(self.n_arms)
-            out[arms.array()] = chances
+            out[arms.array()] = self.offer_probabilities(arms)
             return out
+
+    def _scores(self):
+        require_built(self)
+        cdef double[::1] out
+        with self.lock:
+            out = np.empty(self.n_arms)
+            self.rule.draw_scores(&self.stats.all_arms[0], self.n_arms, &self.rng, &out[0])
+        return out.base
+
+    # Learning.
+
+    cdef bint takes(self, double reward) noexcept nogil:
+        return self.posterior.low <= reward <= self.posterior.high or (
+            self.posterior.clip and isfinite(reward)
+        )
+
+    cdef double accepted(self, double reward, Py_ssize_t row) except? -1 nogil:
+        cdef double low = self.posterior.low, high = self.posterior.high
+        if self.takes(reward):
+            return min(max(reward, low), high)
+        with gil:
+            name = "reward" if row < 0 else checks.place("rewards", (row,))
+            if not isfinite(reward):
+                raise ValueError(f"{name} must be finite, got {reward}")
+            advice = self.posterior.advice and f": {self.posterior.advice}"
+            raise ValueError(f"{name} must be in [{low:g}, {high:g}], got {reward}{advice}")
+
+    cdef int learn(self, const Outcome *outcome) except -1 nogil:
+        cdef Py_ssize_t arm = outcome.arm, other
+        cdef double reward = outcome.reward
+        if not self.posterior.low <= reward <= self.posterior.high:
+            reward = self.accepted(reward, -1)
+        if self.rule.sees_rewards:
+            self.rule.update(arm, reward, outcome.probability)
+        other = self.stats.add(arm, reward)
+        self.rule.arm_changed(arm)
+        if other >= 0:
+            self.rule.arm_changed(other)
+        return 0
+
+    cdef void catch_up(self) noexcept nogil:
+        cdef bint all_changed = self.stats.drift is not None and self.stats.drift.catch_up()
+        if self.posterior.all_stale:
+            self.posterior.refresh_all()
+            all_changed = True
+        if all_changed:
+            self.rule.all_changed()
+
+    cdef int conclude(self) except -1 nogil:
+        FiniteAgent.catch_up(self)
+        self.rule.conclude()
+        return 0
+
+    cdef void add_batch(self, ArmIndices arms, const double[::1] rewards) noexcept:
+        self.stats.add_batch(arms.at, rewards)
+
+    cdef int reassess(self) except -1:
+        cdef Py_ssize_t arm
+        cdef bint all_stale = self.posterior.all_stale
+        if not self.posterior.statistics_only:
+            self.posterior.refresh_all()
+        for arm in range(self.n_arms):
+            self.stats.check_warmup(arm)
+            self.rule.arm_changed(arm)
+        self.posterior.all_stale = all_stale
+        return self.conclude()
 
     def update(self, arm, reward, probability=None):
         """Learn from one reward, for any arm and however late.
@@ -215,7 +242,7 @@ cdef class FiniteAgent(FiniteRule):
         cdef Arms names = None
         if probability is not None:
             outcome.probability = check_probability(probability)
-        while names is not self.names:  # the arms may change while a label is being hashed
+        while names is not self.names:  # The arms may change while a label is being hashed.
             names = self.names
             outcome.arm = names.position(arm)
         self.learn(&outcome)
@@ -224,8 +251,58 @@ cdef class FiniteAgent(FiniteRule):
     def update_many(self, arms, rewards, probabilities=None):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
         require_built(self)
+        cdef ArmIndices indices
         with self.lock:
-            self.take_batch(self.names.read("arms", arms), rewards, probabilities)
+            indices = self.names.read("arms", arms)
+            rewards = read_rewards(self, rewards, indices.n)
+            learn_batch(self, indices, rewards, check_probabilities(probabilities, indices.n))
+
+    cdef permit_totals(self):
+        if self.stats.drift is not None:
+            raise ValueError("an agent that forgets needs its rewards in order: use update_many")
+        name = type(self).__name__
+        if not self.rule.separable:
+            raise ValueError(f"{name} ties its arms together, so it cannot learn from totals")
+        if self.rule.sees_rewards:
+            raise ValueError(f"{name} needs each reward with its probability: use update_many")
+
+    # Changing the arms.
+
+    cdef permit_other_arms(self):
+        if not self.rule.separable:
+            raise ValueError(f"{type(self).__name__} ties its arms together, so its arms are fixed")
+
+    cdef void inherit(self, FiniteAgent old, const Py_ssize_t[::1] targets) noexcept:
+        self.stats.inherit(old.stats, targets)
+        self.rule.inherit(old.rule, targets)
+
+    cdef void swap_parts(self, FiniteAgent other) noexcept:
+        """The other ends up with the old parts, so that freeing them runs no Python code here."""
+        self.settings, other.settings = other.settings, self.settings
+        self.parts, other.parts = other.parts, self.parts
+        self.names, other.names = other.names, self.names
+        self.stats, other.stats = other.stats, self.stats
+        self.posterior, other.posterior = other.posterior, self.posterior
+        self.rule, other.rule = other.rule, self.rule
+        self.n_arms, self.form, self.done = other.n_arms, other.form, other.done
+
+    def _change_arms(self, plan):
+        """`plan()` returns the new settings, and each new arm's old position or -1."""
+        require_built(self)
+        cdef const Py_ssize_t[::1] targets
+        cdef FiniteAgent clone
+        with self.lock_for_change():
+            self.permit_other_arms()
+            settings, sources = plan()
+            clone, kept = self.clone(settings), np.flatnonzero(sources >= 0)
+            targets = moves = np.full(self.n_arms, -1, np.intp)
+            moves[sources[kept]] = kept
+            # No Python code runs from here on, so another thread's update lands before or after.
+            self.permit_other_arms()
+            clone.inherit(self, targets)
+            clone.posterior.all_stale = True
+            clone.reassess()
+            self.swap_parts(clone)
 
     @property
     def _names(self):
@@ -249,11 +326,46 @@ cdef class FiniteAgent(FiniteRule):
     def counts(self):
         """How many rewards each arm has had."""
         require_built(self)
-        return np.array(self.pulls)
+        with self.lock:
+            return self.stats.array("counts").copy()
 
     @property
     def means(self):
         """Each arm's mean reward, over those that it has not forgotten; NaN if there are none."""
         require_built(self)
         with self.lock:
-            return np.where(np.asarray(self.posterior.weights), self.posterior.means, np.nan)
+            return np.where(self.posterior.array("weights"), self.posterior.array("means"), np.nan)
+
+
+cdef read_rewards(FiniteAgent agent, rewards, Py_ssize_t n):
+    """Return the rewards as the model takes them. The caller's array is never changed."""
+    given = rewards = checks.numbers("rewards", rewards, 1)
+    if len(rewards) != n:
+        raise ValueError(f"there are {n} arms but {len(rewards)} rewards")
+    cdef const double[::1] values = rewards
+    cdef double low = agent.posterior.low, high = agent.posterior.high
+    cdef Py_ssize_t row
+    for row in range(n):
+        if not low <= values[row] <= high:
+            rewards = given.copy() if rewards is given else rewards
+            rewards[row] = agent.accepted(values[row], row)
+    return rewards
+
+
+cdef learn_batch(
+    FiniteAgent agent, ArmIndices arms, const double[::1] rewards, const double[::1] probabilities
+):
+    cdef bint by_row = agent.rule.sees_rewards or agent.stats.drift is not None
+    if arms.n >= 2 * agent.n_arms and not by_row:  # Each arm's caches are then updated only once.
+        agent.add_batch(arms, rewards)
+        agent.reassess()
+        return
+    cdef Outcome outcome = Outcome(0, 0, 0, NULL)
+    cdef Py_ssize_t row
+    for row in range(arms.n):
+        outcome.arm, outcome.reward = arms.at[row], rewards[row]
+        if probabilities is not None:
+            outcome.probability = probabilities[row]
+        agent.learn(&outcome)
+    if arms.n > 0:
+        agent.conclude()

@@ -1,28 +1,30 @@
-from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.base.state cimport Stateful
+from fastbandit_core.models.posterior cimport Posterior
 
 
-# A way to forget old rewards. It stands between an agent and its posterior.
+# A way to forget old rewards. Rewards reach the posterior through it.
 cdef class Drift(Stateful):
     cdef Posterior posterior
-    cdef bint drops        # an arm can be left with no rewards at all
-    cdef double weight     # of all the rewards held
-    cdef double inflation  # after `add`, the posterior's statistics are too big by this factor
+    cdef bint drops_rewards  # This is true if an arm can be left with no rewards at all.
+    cdef double weight       # This is the total weight of the rewards that are held.
+    cdef double inflation    # The posterior's weights are too large by this factor.
 
-    # From an agent's `build`, if it reads only the means or allows for that factor itself.
+    cdef require_room(self, Py_ssize_t n_rewards)  # This raises unless it can hold more than that.
+    # A rule that reads only the means, or that allows for `inflation`, may call this when built.
     cdef void allow_inflation(self) noexcept
-    # Or if it will `reach` arms before it reads them. Returns whether that is worth doing.
+    # A rule that will call `age_arms` before it reads any arm may call this instead. It returns
+    # whether arms will lag.
     cdef bint allow_lag(self) noexcept
-    cdef void reach(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil
-    # The least share of its weight that an arm keeps, unless it is changed or all are.
+    cdef void age_arms(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil
+    # A lagging arm keeps at least this share of its weight until it, or every arm, is changed.
     cdef double kept(self, Py_ssize_t arm) noexcept nogil
-    # Add a reward. Return another arm whose statistics changed, or -1.
+    # This adds a reward. It returns another arm whose statistics changed, or -1.
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil
-    # Finish what `add` put off. Return whether every arm may have changed.
+    # This finishes what `add` put off. It returns whether every arm may have changed.
     cdef bint catch_up(self) noexcept nogil
-    # Take over another's rewards, each arm's to its target unless that is -1.
-    cdef void inherit(self, Drift old, const Py_ssize_t *targets) noexcept nogil
+    cdef void inherit(self, Drift old, const Py_ssize_t[::1] targets) noexcept
 
 
-cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t *targets) noexcept nogil
-cdef Drift make_drift(Posterior posterior, dict settings, Py_ssize_t warmup)  # or None
+# This copies the statistics of each old arm i to targets[i], unless that is -1.
+cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t[::1] targets) noexcept
+cdef Drift make_drift(Posterior posterior, dict settings)  # It is None if nothing is forgotten.

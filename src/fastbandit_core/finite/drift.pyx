@@ -5,37 +5,35 @@ import numpy as np
 cimport cython
 from libc.math cimport log, pow
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
 
+from fastbandit_core.base.saved_data cimport SavedData
+from fastbandit_core.base.state cimport DERIVED
 from fastbandit_core.models.posterior cimport scale_weight
 
 from fastbandit_core.base import checks
 
-cdef double LEAST_WEIGHT = 1e-30  # as good as none, and far from underflow
+cdef double LEAST_WEIGHT = 1e-30  # A weight this small is as good as none, but far from underflow.
 cdef double MOST_INFLATION = 1000
-cdef double MOST_LAG = 0.1        # in the log of a weight
-cdef int64_t LEAST_LAG = 8        # rewards
+cdef double MOST_LAG = 0.1        # The log of a lagging arm's weight is too high by at most this.
+cdef int64_t LEAST_LAG = 8        # A lag of fewer rewards saves no time.
 
 
-cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t *targets) noexcept nogil:
-    cdef Py_ssize_t arm = 0, target, run
-    while arm < old.n_arms:  # most arms keep their neighbours
-        target, run = targets[arm], 1
+cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t[::1] targets) noexcept:
+    cdef Py_ssize_t arm, target
+    for arm in range(old.n_arms):
+        target = targets[arm]
         if target >= 0:
-            while arm + run < old.n_arms and targets[arm + run] == target + run:
-                run += 1
-            memcpy(&new.weights[target], &old.weights[arm], 8 * run)
-            memcpy(&new.totals[target], &old.totals[arm], 8 * run)
-            memcpy(&new.compensation[target], &old.compensation[arm], 8 * run)
-            memcpy(&new.means[target], &old.means[arm], 8 * run)
-            memcpy(&new.m2[target], &old.m2[arm], 8 * run)
-        arm += run
+            new.weights[target], new.means[target] = old.weights[arm], old.means[arm]
+            new.totals[target], new.compensation[target] = old.totals[arm], old.compensation[arm]
+            new.m2[target] = old.m2[arm]
 
 
 cdef class Drift(Stateful):
     def __cinit__(self, Posterior posterior not None, *settings):
         self.posterior, self.inflation = posterior, 1
-        self.keep_real("weight", &self.weight)
+
+    cdef require_room(self, Py_ssize_t n_rewards):
+        pass
 
     cdef void allow_inflation(self) noexcept:
         pass
@@ -43,7 +41,7 @@ cdef class Drift(Stateful):
     cdef bint allow_lag(self) noexcept:
         return False
 
-    cdef void reach(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+    cdef void age_arms(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         pass
 
     cdef double kept(self, Py_ssize_t arm) noexcept nogil:
@@ -55,7 +53,7 @@ cdef class Drift(Stateful):
     cdef bint catch_up(self) noexcept nogil:
         return False
 
-    cdef void inherit(self, Drift old, const Py_ssize_t *targets) noexcept nogil:
+    cdef void inherit(self, Drift old, const Py_ssize_t[::1] targets) noexcept:
         pass
 
 
@@ -63,29 +61,42 @@ cdef class Drift(Stateful):
 cdef class Discount(Drift):
     """Each reward multiplies the weight of all earlier ones by the discount.
 
-    Statistics are held as they would stand at the start of a spell, in which each reward counts
-    for more than the last. Only a new spell ages them, and then each arm when it is next touched,
-    so that a batch costs O(rows + K). Without inflation a spell lasts for one reward.
-    With a lag, the arms that nobody reads are aged only once in so many rewards.
+    An arm's statistics stand as they did when the clock was at its `aged_at`, so that a batch costs
+    O(rows + K). With inflation, all arms stay at the start of an epoch, in which each new reward
+    counts for more than the last. With a lag, arms that nobody reads are aged only now and then.
     """
 
     cdef double discount
-    cdef int64_t clock, span, lag
-    cdef int64_t[::1] aged_at  # all the start of the spell, unless they are `behind` or lag
-    cdef int64_t start
-    cdef bint behind
-    cdef int64_t last_steps    # most arms are equally old
-    cdef double last_fall
+    cdef int64_t clock         # This counts the rewards.
+    cdef int64_t[::1] aged_at
+    cdef int64_t start         # The clock stood here when this epoch began.
+    cdef int64_t span, lag     # An epoch lasts for `span` rewards, and a lag for `lag`.
+    cdef bint behind           # This is true if `catch_up` has arms to age.
+    cdef int64_t last_steps    # Most arms are equally old, so the last power is remembered.
+    cdef double last_decay
 
     def __cinit__(self, Posterior posterior not None, double discount):
         self.discount = discount
+        self.keep_real("weight", &self.weight)
         self.keep_count("clock", &self.clock)
         self.aged_at = self.keep("aged_at", posterior.n_arms, np.int64)
+        self.keep_real("inflation", &self.inflation, DERIVED)
 
     cdef int validate_state(self) except -1:
         self.require_range("clock", 0, 1e18)
-        self.require_range("aged_at", self.clock - self.span - self.lag, self.clock)
+        self.require_range("aged_at", 0, self.clock)
         return self.require_range("weight", 0, 1e18)
+
+    cdef int rebuild_caches(self) except -1:
+        cdef int64_t oldest = np.min(self.aged_at), newest = np.max(self.aged_at)
+        self.start = oldest if self.span > 0 else self.clock
+        # A release with other epochs or another lag may have left the arms too far behind.
+        if self.clock - oldest > self.span + self.lag or (self.span > 0 and oldest < newest):
+            self.start, self.behind = self.clock, True
+            self.catch_up()
+            self.posterior.refresh_all()
+        self.inflation = 1 / self.decay(self.clock - self.start)
+        return 0
 
     cdef void allow_inflation(self) noexcept:
         self.span = <int64_t> (log(MOST_INFLATION) / -log(self.discount))
@@ -95,7 +106,7 @@ cdef class Discount(Drift):
         self.lag = lag if lag >= LEAST_LAG else 0
         return self.lag > 0
 
-    cdef void reach(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+    cdef void age_arms(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         cdef Py_ssize_t i
         self.start = self.clock
         for i in range(n):
@@ -104,19 +115,19 @@ cdef class Discount(Drift):
                 self.posterior.refresh(arms[i])
 
     cdef double kept(self, Py_ssize_t arm) noexcept nogil:
-        return self.fall(self.clock - self.clock % self.lag + self.lag - self.aged_at[arm])
+        return self.decay(self.clock - self.clock % self.lag + self.lag - self.aged_at[arm])
 
-    cdef inline double fall(self, int64_t steps) noexcept nogil:
+    cdef inline double decay(self, int64_t steps) noexcept nogil:
         if steps <= 1:
             return self.discount if steps else 1
         if steps != self.last_steps:
-            self.last_steps, self.last_fall = steps, pow(self.discount, <double> steps)
-        return self.last_fall
+            self.last_steps, self.last_decay = steps, pow(self.discount, <double> steps)
+        return self.last_decay
 
     cdef inline void age(self, Py_ssize_t arm) noexcept nogil:
         cdef double held = self.posterior.weights[arm], factor
         if self.aged_at[arm] < self.start and held > LEAST_WEIGHT:
-            factor = self.fall(self.start - self.aged_at[arm])
+            factor = self.decay(self.start - self.aged_at[arm])
             if factor * held < LEAST_WEIGHT:
                 factor = LEAST_WEIGHT / held
             scale_weight(self.posterior, arm, factor)
@@ -131,11 +142,11 @@ cdef class Discount(Drift):
             self.start = self.clock
             self.behind |= self.lag == 0 or self.clock % self.lag == 0
         self.age(arm)
-        self.inflation = 1 / self.fall(self.clock - self.start)
+        self.inflation = 1 / self.decay(self.clock - self.start)
         cdef double *mean = &self.posterior.means[arm]
         cdef double before = mean[0] if self.posterior.weights[arm] > 0 else reward
         self.posterior.add(arm, reward, self.inflation)
-        if self.span > 0:  # weights that are not whole round, which would break ties
+        if self.span > 0:  # Inflated weights are rounded, which must not part equal means.
             mean[0] = min(max(mean[0], min(before, reward)), max(before, reward))
         return -1
 
@@ -149,63 +160,92 @@ cdef class Discount(Drift):
         self.posterior.all_stale |= not self.posterior.statistics_only
         return True
 
-    cdef void inherit(self, Drift old, const Py_ssize_t *targets) noexcept nogil:
+    cdef void inherit(self, Drift old, const Py_ssize_t[::1] targets) noexcept:
         cdef Py_ssize_t arm
         cdef int64_t steps
         copy_arms(self.posterior, old.posterior, targets)
         for arm in range(old.posterior.n_arms):
             if targets[arm] >= 0:
                 steps = (<Discount> old).clock - (<Discount> old).aged_at[arm]
-                scale_weight(self.posterior, targets[arm], self.fall(steps))
+                scale_weight(self.posterior, targets[arm], self.decay(steps))
                 self.weight += self.posterior.weights[targets[arm]]
 
 
+@cython.final
 cdef class Window(Drift):
     """Only the latest rewards count, whichever arms they came from."""
 
-    cdef int64_t slot             # the next to be written, in a ring of rewards
+    cdef int64_t slot             # The next reward goes here, in a ring buffer.
     cdef double[::1] rewards
     cdef Py_ssize_t[::1] arms
-    cdef Py_ssize_t[::1] earlier  # the slot of the same arm's reward before this one
-    cdef Py_ssize_t[::1] latest   # by arm: the slot of its last reward
-    cdef double[::1] widest       # by arm: its greatest spread since it was last recounted
+    cdef Py_ssize_t[::1] earlier  # Each slot names the slot of its arm's previous reward.
+    cdef Py_ssize_t[::1] latest   # Each arm names the slot of its last reward.
+    cdef double[::1] largest_m2   # This is each arm's largest m2 since it was last recounted.
 
     def __cinit__(self, Posterior posterior not None, Py_ssize_t length):
-        self.drops = True
-        self.keep_count("slot", &self.slot)
-        self.rewards = self.keep("rewards", length)
-        self.arms = self.keep("arms", length, np.intp)
-        self.earlier = self.keep("earlier", length, np.intp)
-        self.latest = self.keep("latest", posterior.n_arms, np.intp)
-        self.widest = self.keep("widest", posterior.n_arms)
+        self.drops_rewards = True
+        self.keep_real("weight", &self.weight, DERIVED)
+        self.keep_count("slot", &self.slot, DERIVED)
+        self.rewards = self.keep_derived("rewards", length)
+        self.arms = self.keep_derived("arms", length, np.intp)
+        self.earlier = self.keep_derived("earlier", length, np.intp)
+        self.latest = self.keep_derived("latest", posterior.n_arms, np.intp)
+        self.largest_m2 = self.keep_cache("largest_m2", posterior.n_arms)
+
+    cdef require_room(self, Py_ssize_t n_rewards):
+        if self.arms.shape[0] <= n_rewards:
+            raise ValueError(
+                f"a window of {self.arms.shape[0]} cannot hold more than the {n_rewards} rewards "
+                "that this agent needs before it can compare its arms"
+            )
+
+    cdef oldest_first(self, str name):
+        return self.array(name)[np.arange(self.slot - <int64_t> self.weight, self.slot)]
+
+    cdef export_data(self, SavedData saved):
+        saved.put("arms", self.oldest_first("arms"))
+        saved.put("rewards", self.oldest_first("rewards"))
+
+    cdef import_data(self, SavedData saved):
+        cdef const Py_ssize_t[:] arms = saved.get("arms", (-1,), np.intp)
+        cdef const double[:] rewards = saved.get("rewards", (arms.shape[0],))
+        cdef Py_ssize_t i
+        self.require("arms", arms.shape[0] <= self.arms.shape[0])
+        for i in range(arms.shape[0]):
+            self.require("arms", 0 <= arms[i] < self.posterior.n_arms)
+            self.push(arms[i], rewards[i])
+        self.weight = arms.shape[0]
 
     cdef int validate_state(self) except -1:
-        cdef Py_ssize_t length = self.arms.shape[0]
-        for name in ("slot", "earlier", "latest"):
-            self.require_range(name, 0, length - 1)
-        self.require_range("weight", 0, length)
-        self.require_range("arms", 0, self.posterior.n_arms - 1)
         self.require_range("rewards", -checks.LARGEST, checks.LARGEST)
-        return self.posterior.require_range("weights", 0, length)
+        return self.posterior.require_range("weights", 0, self.arms.shape[0])
 
-    cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil:
-        cdef Py_ssize_t slot = self.slot, dropped = self.arms[slot]
-        cdef double old = self.rewards[slot]
+    cdef int rebuild_caches(self) except -1:
+        self.largest_m2[:] = self.posterior.m2
+        return 0
+
+    cdef inline void push(self, Py_ssize_t arm, double reward) noexcept nogil:
+        cdef Py_ssize_t slot = self.slot
         self.arms[slot], self.rewards[slot] = arm, reward
         self.earlier[slot], self.latest[arm] = self.latest[arm], slot
         self.slot = slot + 1 if slot + 1 < self.arms.shape[0] else 0
+
+    cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil:
+        cdef Py_ssize_t dropped = self.arms[self.slot]
+        cdef double old = self.rewards[self.slot]
+        self.push(arm, reward)
         self.posterior.add(arm, reward, 1)
-        self.widest[arm] = max(self.widest[arm], self.posterior.m2[arm])
+        self.largest_m2[arm] = max(self.largest_m2[arm], self.posterior.m2[arm])
         if self.weight < self.arms.shape[0]:
             self.weight += 1
             return -1
         self.posterior.add(dropped, old, -1)
         # Once an outlier has left, its rounding error could swamp what remains.
-        if self.posterior.m2[dropped] < 1e-6 * self.widest[dropped]:
+        if self.posterior.m2[dropped] < 1e-6 * self.largest_m2[dropped]:
             self.recount(dropped)
         return dropped
 
-    cdef void inherit(self, Drift old, const Py_ssize_t *targets) noexcept nogil:
+    cdef void inherit(self, Drift old, const Py_ssize_t[::1] targets) noexcept:
         cdef Py_ssize_t age, slot, length = self.arms.shape[0]
         for age in range(<Py_ssize_t> old.weight, 0, -1):
             slot = ((<Window> old).slot - age + length) % length
@@ -218,10 +258,10 @@ cdef class Window(Drift):
         for _ in range(held):
             self.posterior.add(arm, self.rewards[slot], 1)
             slot = self.earlier[slot]
-        self.widest[arm] = self.posterior.m2[arm]
+        self.largest_m2[arm] = self.posterior.m2[arm]
 
 
-cdef Drift make_drift(Posterior posterior, dict settings, Py_ssize_t warmup):
+cdef Drift make_drift(Posterior posterior, dict settings):
     discount, window = settings.get("discount"), settings.get("window")
     if discount is not None and window is not None:
         raise ValueError("give either discount or window, not both")
@@ -231,9 +271,4 @@ cdef Drift make_drift(Posterior posterior, dict settings, Py_ssize_t warmup):
     if window is None:
         return None
     window = settings["window"] = checks.count("window", window, 1, 10**8)
-    if window <= warmup * posterior.n_arms:
-        raise ValueError(
-            f"a window of {window} cannot hold more than the {warmup * posterior.n_arms} rewards "
-            "that this agent needs before it can compare its arms"
-        )
     return Window(posterior, window)

@@ -47,10 +47,10 @@ cdef class LazyArgmaxSampler(Stateful):
 
     cdef void all_changed(self) noexcept nogil
 
-    cdef inline void reach(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
+    cdef inline void age_arms(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
         """Apply any discount that these arms are owed."""
         if self.lagging is not None:
-            self.lagging.reach(arms, n)
+            self.lagging.age_arms(arms, n)
 
     cdef inline double mass(self, Py_ssize_t arm) noexcept nogil:
         """Return the probability with which the arm must be proposed if it is cold."""

@@ -56,7 +56,7 @@ cdef class LazyArgmaxSampler(Stateful):
         cdef Py_ssize_t arm, winner = 0
         cdef double best = -INFINITY, value, point, offset, rate
         if self.hot.size > 0:
-            self.reach(&self.hot.order[0], self.hot.size)
+            self.age_arms(&self.hot.order[0], self.hot.size)
             winner = self.best_of_hot(&best, rng)
         self.stretch.work += self.hot.size * self.posterior.draw_cost + ROUND_COST
 
@@ -80,14 +80,14 @@ cdef class LazyArgmaxSampler(Stateful):
 
     cdef bint passes_thinning(self, Py_ssize_t arm, Rng *rng) noexcept nogil:
         cdef double proposed = -expm1(-self.rates.masses()[arm])
-        self.lagging.reach(&arm, 1)
+        self.lagging.age_arms(&arm, 1)
         self.stretch.work += TEST_COST
         return uniform(rng) * proposed < self.posterior.tail_mass(arm, self.threshold)
 
     cdef Py_ssize_t best_of_cold(self, Py_ssize_t winner, double *best, Rng *rng) noexcept nogil:
         cdef Py_ssize_t i, n = self.posterior.n_arms - self.hot.size
         cdef const Py_ssize_t *cold = &self.hot.order[self.hot.size]
-        self.reach(cold, n)
+        self.age_arms(cold, n)
         self.posterior.draw(cold, n, rng, &self.values[0])
         for i in range(n):
             while self.values[i] > self.threshold:
@@ -100,7 +100,7 @@ cdef class LazyArgmaxSampler(Stateful):
         return cold[random_match(&self.values[0], n, top, rng)]
 
     cdef Py_ssize_t best_among(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
-        self.reach(arms, n)
+        self.age_arms(arms, n)
         self.posterior.draw(arms, n, rng, &self.values[0])
         return arms[argmax(&self.values[0], n, rng)]
 

@@ -92,7 +92,7 @@ cdef class Sweep:
     cdef double product[NODES]  # This is the product of all arms' CDFs at each node.
     cdef double bottom_product  # This is the same product at the bottom of the panel.
 
-    cdef int group_arms(self, const Py_ssize_t *arms, Py_ssize_t n, double *positions) except -1:
+    cdef int gather(self, const Py_ssize_t *arms, Py_ssize_t n, double *positions) except -1:
         """Find the distinct posteriors, and write the position of each arm's group."""
         cdef Py_ssize_t i, slot, size = 4
         cdef DensityPeak peak
@@ -221,7 +221,7 @@ cdef int probabilities_best(
         make_rule()
     cdef Sweep sweep = Sweep.__new__(Sweep)
     sweep.posterior, sweep.sign = posterior, sign
-    sweep.group_arms(arms, n, out)
+    sweep.gather(arms, n, out)
 
     cdef Py_ssize_t i
     cdef double depth = sweep.locate(), width = INFINITY, top_product = sweep.n > 1

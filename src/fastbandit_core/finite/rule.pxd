@@ -1,49 +1,59 @@
-from libc.stdint cimport int64_t
-
-from fastbandit_core.agent cimport Agent, Offer
-from fastbandit_core.base.arms cimport Arms
-from fastbandit_core.finite.drift cimport Drift
-from fastbandit_core.numerics.subset cimport Subset
+from fastbandit_core.base.state cimport Stateful
+from fastbandit_core.finite.statistics cimport ArmStatistics
 from fastbandit_core.models.posterior cimport Posterior
+from fastbandit_core.rng cimport Rng
 
 
-# A rule over finitely many arms. This class keeps the labels, the statistics and the warm-up; a
-# sampling rule fills in the second group of methods.
+# How a finite-arm agent chooses. The agent sees to labels, checks, statistics, warm-up and
+# `explore`, and asks its rule only when every arm on offer is past the warm-up. As it stands,
+# this class chooses uniformly.
 #
-# A choice is uniform with chance `explore`; else among the arms still warming up, if any are on
-# offer; else the rule's.
-cdef class FiniteRule(Agent):
+# A list of arms is a pointer to n >= 1 distinct ones, in rising order.
+cdef class SamplingRule(Stateful):
+    cdef ArmStatistics stats
+    cdef Posterior posterior  # This is `stats.posterior`.
     cdef Py_ssize_t n_arms
-    cdef Arms names
-    cdef Posterior posterior
-    cdef Drift drift          # None unless the settings hold a discount or a window
-    cdef int64_t[::1] pulls   # rewards received, forgotten or not
-    cdef int64_t rounds       # their total
-    cdef double explore
-    cdef bint separable       # all that it learns is in its per-arm statistics
-    cdef bint additive        # and it need not see each reward, so a batch may be summed first
-    cdef bint quick_chance    # see `chance_of`
-    cdef int64_t warmup       # rewards that an arm needs before the rule sees it
-    cdef Subset untried       # the arms that have fewer
+    cdef double[::1] scratch  # Any method may overwrite these n_arms numbers.
 
-    # From `build`, first: reads the settings "arms" and "model". A rule that looks beyond the
-    # means gets the model's warm-up if that is longer than its own.
-    cdef build_arms(self, int warmup, bint means_only=*)
-    cdef void keep_only_statistics(self) noexcept  # from `build`: `separable`, and `additive`
-    cdef Py_ssize_t choose_with_care(self, const Offer *offer) noexcept nogil
-    cdef double accepted(self, double reward, Py_ssize_t row) except? -1 nogil
-    cdef void note_change(self, Py_ssize_t arm) noexcept nogil
-    cdef double held(self, Py_ssize_t arm) noexcept nogil
+    # A subclass's __init__ may change these five.
+    cdef double explore          # With this probability the agent chooses uniformly instead.
+    cdef bint separable          # If false, the arms are fixed, and totals and slates are refused.
+    cdef bint sees_rewards       # If true, `update` gets every reward, and totals are refused.
+    cdef bint wants_probability  # If true, the simulator passes `update` its choice's probability.
+    cdef bint counts_pending     # If true, a choice changes the next one's probabilities.
 
-    # The rule's choice among all arms, and among n >= 1 distinct ones.
-    cdef Py_ssize_t pick(self) noexcept nogil
-    cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil
-    # Set out[i] to the chance that `pick_among` returns arms[i], changing no state.
-    cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1
-    # One of those chances among all arms, for a rule that sets `quick_chance`.
-    cdef double chance_of(self, Py_ssize_t arm) noexcept nogil
-    # The statistics of one arm, or of any number, have changed: bring caches up to date.
+    # These two choose among all the arms, and among those listed.
+    cdef Py_ssize_t select(self, Rng *rng) noexcept nogil
+    cdef Py_ssize_t select_among(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng
+    ) noexcept nogil
+    # This sets out[i] to the probability that `select_among` returns arms[i]. Only a Monte Carlo
+    # estimate needs the random stream, and it must work on a copy.
+    cdef int probabilities(
+        self, const Py_ssize_t *arms, Py_ssize_t n, const Rng *rng, double *out
+    ) except -1
+    # This is the one for arms[position]. Override it if one costs less than all.
+    cdef double probability(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t position, const Rng *rng
+    ) except -1 nogil
+    # `select_top` takes the arms with the highest of these scores. By default they are posterior
+    # draws.
+    cdef void draw_scores(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil
+
+    # For each reward the agent calls `update` (if `sees_rewards`), adds the reward to `stats`, and
+    # calls `arm_changed`. `probability` is 0 if the caller did not give one.
+    cdef void update(self, Py_ssize_t arm, double reward, double probability) noexcept nogil
     cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil
+    # After the last reward of a call, it calls `all_changed` if any number of other arms may have
+    # changed too, as under a discount, and then `conclude`.
     cdef void all_changed(self) noexcept nogil
-    # Random scores whose order is one choice of the best few. By default, posterior draws.
-    cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil
+    cdef void conclude(self) noexcept nogil
+    # When arms are added or removed, a new rule takes over any data of the old one. Arm i moves to
+    # targets[i], unless that is -1. `all_changed` and `conclude` follow.
+    cdef void inherit(self, SamplingRule old, const Py_ssize_t[::1] targets) noexcept
+
+    cdef inline double with_exploration(self, double probability, Py_ssize_t n) noexcept nogil:
+        """Turn the rule's probability for one of n arms into the agent's."""
+        return self.explore / n + (1 - self.explore) * probability

@@ -93,15 +93,15 @@ cdef Report report_of(str name, item):
     cdef Report report
     cdef Py_ssize_t arm
     require_built(agent)
-    if agent.drift is not None:
+    if agent.stats.drift is not None:
         raise ValueError("the statistics of an agent that forgets do not add up")
-    agent.permit(False)
+    agent.permit_totals()
     with agent.lock:
         report = Report.__new__(Report, agent.n_arms)
         report.names, held = agent.names, agent.posterior
         for arm in range(agent.n_arms):
             report.rows[arm] = Row(
-                agent.pulls[arm], held.totals[arm] + held.compensation[arm], held.m2[arm]
+                agent.stats.counts[arm], held.totals[arm] + held.compensation[arm], held.m2[arm]
             )
     return report
 
@@ -160,11 +160,9 @@ cdef take(FiniteAgent agent, ArmIndices arms, Report report):
         if not row.count * low - slack <= row.total <= row.count * high + slack:
             given = f"{row.count:.0f} rewards in [{low:g}, {high:g}]"
             raise ValueError(f"row {i}: {given} cannot sum to {row.total}")
-    if pulls + agent.rounds > MAX_PULLS:
+    if pulls + agent.stats.rounds > MAX_PULLS:
         raise ValueError(f"an agent can count at most {MAX_PULLS:,} rewards")
-    if agent.drift is not None:
-        raise ValueError("an agent that forgets needs its rewards in order: use update_many")
-    agent.permit(False)
+    agent.permit_totals()
     for i in range(arms.n):
         row = report.rows[i]
         if row.count > 0:
@@ -174,6 +172,7 @@ cdef take(FiniteAgent agent, ArmIndices arms, Report report):
                 span[1] = row.total / row.count + sqrt(row.spread / row.count)
                 posterior.track_range(span, 2)
             add_totals(posterior, arms.at[i], row.count, row.total, row.spread)
-            agent.pulls[arms.at[i]] += <int64_t> row.count
-    agent.rounds += <int64_t> pulls
+            agent.stats.counts[arms.at[i]] += <int64_t> row.count
+    agent.stats.rounds += <int64_t> pulls
+    posterior.all_stale = True
     agent.reassess()

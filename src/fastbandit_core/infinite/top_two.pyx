@@ -7,7 +7,7 @@ import numpy as np
 from libc.stdint cimport int64_t
 
 from fastbandit_core.base.saved_data cimport SavedData
-from fastbandit_core.best_arm.tails cimport log_chances_of_rivals
+from fastbandit_core.best_arm.tails cimport log_rival_probabilities
 from fastbandit_core.finite.quadrature cimport probabilities_best
 from fastbandit_core.infinite.agent cimport BestSoFar, ReservoirAgent, keep_best
 from fastbandit_core.infinite.storage cimport MAX_OPEN, ArmStorage, PosteriorStorage
@@ -121,7 +121,7 @@ cdef class TopTwo(ReservoirAgent):
         # This reference keeps the storage alive if another thread replaces it.
         cdef PosteriorStorage storage = <PosteriorStorage> self.storage
         cdef double point = uniform(&self.rng)
-        logs = log_chances_of_rivals(storage.posterior, &storage.slots[0], n, leader, 1)
+        logs = log_rival_probabilities(storage.posterior, &storage.slots[0], n, leader, 1)
         masses = np.exp(logs - logs.max()).cumsum()
         return masses.searchsorted(point * masses[n - 1], "right")
 

@@ -7,7 +7,7 @@ state holds, so that users' subclasses need nothing of their own.
 from collections.abc import Mapping
 from typing import Any
 
-from fastbandit_core.legacy import linear
+from fastbandit_core.legacy import finite, linear
 from fastbandit_core.legacy.arrays import Arrays, members, stream, unpack
 from fastbandit_core.legacy.environments import is_environment, upgrade_environment
 from fastbandit_core.legacy.neural import upgrade_neural
@@ -33,6 +33,8 @@ def upgrade(saved: Mapping[str, Any]) -> Upgraded:
         return settings, upgrade_tabular(settings, old), saved["attributes"]
     if "reader.digests" in old:
         return settings, linear.convert(settings, old), saved["attributes"]
+    if "pulls" in old and "untried.size" in old:
+        return settings, finite.convert(settings, old), saved["attributes"]
     return settings, _unconverted(old), saved["attributes"]
 
 

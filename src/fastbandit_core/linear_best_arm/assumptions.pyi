@@ -1,1 +1,3 @@
-REASON: str
+from fastbandit_core.stopping.assumptions import AssumptionCheck
+
+class Residuals(AssumptionCheck): ...

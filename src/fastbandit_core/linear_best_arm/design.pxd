@@ -1,38 +1,40 @@
 cimport cython
 
-from fastbandit_core.numerics.streaming_qr cimport StreamingQR
 from fastbandit_core.base.state cimport Stateful
+from fastbandit_core.numerics.streaming_qr cimport StreamingQR
 
 
+# If one pull multiplies det V by more than this, a variance found by subtraction loses digits.
 cdef enum:
-    STEEP = 4  # after a pull that grows det V by more, a variance found by subtraction loses digits
+    STEEP = 4
 
 
-# What some pulls of each arm tell about the means, for noise of variance 1. With V the sum of
-# x x^T over the pulls, it holds for each arm a vector z such that z_a . z_b = x_a^T V^-1 x_b.
-# Vectors with an entry for each arm are padded to `width`.
+# What some pulls of each arm tell about the means, for noise of variance 1. V is the sum of x x^T
+# over the pulls, and each arm has a whitened vector z, such that z_a . z_b = x_a^T V^-1 x_b. All of
+# it is a cache. Vectors with an entry for each arm are padded to `width`.
 @cython.final
 cdef class Design(Stateful):
     cdef Py_ssize_t n_arms, dim, width
-    cdef const double[:, ::1] rows, root  # see Geometry
-    cdef double[:, ::1] whitened  # z_a is column a, so that loops run along the arms
-    cdef double[::1] variances    # of each arm's fitted mean
-    cdef double[::1] shared       # scratch: each arm's covariance with the last added, before it
-    cdef double[::1] vector, factors  # scratch, of `dim`
-    cdef StreamingQR evidence        # scratch
+    cdef object geometry
+    cdef const double[:, ::1] rows, root  # These are the geometry's.
+    cdef double[:, ::1] whitened  # Column a is z_a, so that loops run along the arms.
+    cdef double[::1] variances    # These are the variances of the arms' fitted means.
+    cdef double[::1] covariances  # `add` leaves here each arm's earlier covariance with its arm.
+    cdef double[::1] vector, factors  # These two and the QR factorisation are scratch space.
+    cdef StreamingQR qr
 
-    # Start again from the given pulls, in O(K dim^2), with a prior of at least `floor` pulls.
-    # Given each arm's mean reward, fit `means` and return ln det V; else both are NULL.
+    # This starts again from the given pulls, in O(K dim^2), with a prior of at least `floor` pulls.
+    # Given each arm's mean reward, it fits `means` and returns ln det V. Otherwise both are NULL.
     cdef double refit(
         self, const double *pulls, double floor, const double *rewards, double *means
     ) noexcept nogil
-    cdef void follow(self, Design other) noexcept nogil  # take the pulls of one on the same rows
-    # Add one pull, in O(K dim). Return the factor by which det V grows.
+    cdef void copy_from(self, Design other) noexcept nogil  # The other must have the same rows.
+    # This adds one pull, in O(K dim), and returns the factor by which det V grows.
     cdef double add(self, Py_ssize_t arm) noexcept nogil
-    # The variance of each arm's difference from this one: exactly 0 for its copies. With
-    # an arm of -1, the variance of each arm itself.
+    # This writes the variance of each arm's difference from this one, which is exactly 0 for its
+    # copies. For the arm -1, it writes the variance of each arm itself.
     cdef void distances(self, Py_ssize_t arm, double *out) noexcept nogil
-    # Each arm's covariance with the difference of two. Leaves z_first - z_second in `vector`.
+    # This writes each arm's covariance with the difference of two, and overwrites `vector`.
     cdef void contrast(self, Py_ssize_t first, Py_ssize_t second, double *out) noexcept nogil
-    # Add z_a . vector to each entry.
-    cdef void spread(self, const double *vector, double *out) noexcept nogil
+    # This adds z_a . vector to the entry of each arm a.
+    cdef void add_projections(self, const double *vector, double *out) noexcept nogil

@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from libc.math cimport INFINITY, log, log1p, sqrt
+from libc.stdint cimport int64_t
 
-from fastbandit_core.stopping.rule cimport Chernoff
+from fastbandit_core.linear_best_arm.glr cimport LinearGLR
+from fastbandit_core.stopping.mixture cimport LAG, MixtureMartingale
+from fastbandit_core.stopping.rule cimport Chernoff, StoppingRule
 
 from fastbandit_core.base import checks
 from fastbandit_core.best_arm import parts
-
-cdef double LAG = 3  # nats; about what a pair's wealth trails its cost by
 
 
 def read_ridge(dict settings not None):
@@ -49,22 +50,31 @@ def mixture_constant(double delta, Py_ssize_t dim, bint sub_gaussian=False):
 
     if not sub_gaussian:
         return float(gammainccinv(dim / 2.0 + 1, delta))
-    excess = -2 * math.log(delta) / dim  # solve x - 1 - ln x = excess, for x = 2c / dim > 1
-    x = 1 + excess + math.sqrt(2 * excess)  # an upper bound, from which Newton's steps descend
+    excess = -2 * math.log(delta) / dim  # Solve x - 1 - ln x = excess, for x = 2c / dim > 1.
+    x = 1 + excess + math.sqrt(2 * excess)  # Newton's steps descend from this upper bound.
     for _ in range(30):
         x -= (x - 1 - math.log(x) - excess) / (1 - 1 / x)
     return x * dim / 2
 
 
 cdef class LinearMixture(StoppingRule):
+    """The default rule. Each rival must be beaten through the fit, or else by its own rewards and
+    the leader's alone. The two tests share delta; docs/linear-best-arm.md has the proof."""
+
+    cdef LinearGLR fit
+    cdef MixtureMartingale mixture
+    cdef double constant  # The fit's threshold is this plus half of its `log_det`.
+    cdef double level     # A pair's log wealth must reach this.
+    cdef int64_t direct   # This is true if pulling the rivals themselves looks the quicker way.
+
     def __init__(
         self, LinearGLR fit not None, double delta, MixtureMartingale mixture not None,
         Py_ssize_t n_distinct, bint sub_gaussian,
     ):
         StoppingRule.__init__(self, fit, delta)
         self.fit, self.mixture = fit, mixture
-        # The pairs' share of delta. They nearly always finish first if the features tie no arms
-        # together, and seldom in few dimensions, where the fit's threshold is low.
+        # The pairs get this share of delta. They nearly always finish first if the features tie no
+        # arms together, and seldom in few dimensions, where the fit's threshold is low.
         share = 0.9 if fit.design.dim == n_distinct else 0.1 if fit.design.dim <= 3 else 0.5
         self.constant = mixture_constant((1 - share) * delta, fit.design.dim, sub_gaussian)
         self.level = mixture.level_for(share * delta / max(fit.n_arms - 1, 1))
@@ -73,23 +83,25 @@ cdef class LinearMixture(StoppingRule):
     cdef double threshold(self) noexcept nogil:
         return self.constant + max(self.fit.log_det, 0.0) / 2
 
-    cdef double own_cost(self, Py_ssize_t rival, const double *counts) noexcept nogil:
+    cdef double own_glr(self, Py_ssize_t rival, const double *counts) noexcept nogil:
+        """The GLR from the two arms' own means, if they had the given counts."""
         cdef Py_ssize_t leader = self.fit.leader
         cdef double lead = self.fit.posterior.means[leader] - self.fit.posterior.means[rival]
         cdef double gap = max(self.fit.sign * lead + self.fit.epsilon, 0.0) / self.fit.sigma
         return gap * gap * counts[leader] * counts[rival] / (2 * (counts[leader] + counts[rival]))
 
     cdef Py_ssize_t weakest(self, const double *counts) noexcept nogil:
+        """Of the rivals not beaten through the fit, the one whose own GLR is least, or -1."""
         cdef Py_ssize_t rival, found = -1
-        cdef double cost, bottom = INFINITY, threshold = self.threshold()
+        cdef double value, bottom = INFINITY, threshold = self.threshold()
         for rival in range(self.fit.n_arms):
             if self.fit.values[rival] <= threshold:
-                cost = self.own_cost(rival, counts)
-                if cost < bottom or found < 0:
-                    found, bottom = rival, cost
+                value = self.own_glr(rival, counts)
+                if value < bottom or found < 0:
+                    found, bottom = rival, value
         return found
 
-    cdef bint outbid(self, Py_ssize_t rival) noexcept nogil:
+    cdef bint is_beaten(self, Py_ssize_t rival) noexcept nogil:
         cdef Py_ssize_t leader = self.fit.leader
         cdef double shift = self.fit.epsilon / self.mixture.likelihood.unit
         if self.fit.sign > 0:
@@ -112,6 +124,11 @@ cdef class LinearMixture(StoppingRule):
                 total += max(enough / (2 - enough / most) - counts[rival], 0.0)
         return total + max(most - counts[leader], 0.0)
 
+    cdef Py_ssize_t bottleneck(self, const double *planned, bint pending) noexcept nogil:
+        if not self.direct:
+            return -1
+        return self.blocker if self.blocker >= 0 and not pending else self.weakest(planned)
+
     cdef bint holds(self) noexcept nogil:
         cdef double statistic = self.statistic(), threshold = self.threshold()
         cdef const double *counts = &self.fit.posterior.weights[0]
@@ -119,22 +136,23 @@ cdef class LinearMixture(StoppingRule):
         self.blocker, self.direct = -1, False
         if statistic > threshold:
             return True
-        if not statistic > self.level:  # skipping a test can only delay a verdict
+        if not statistic > self.level:  # Skipping a test can only delay a verdict.
             return False
-        self.direct = self.direct_pulls() < self.fit.rounds * (threshold / statistic - 1)
+        self.direct = self.direct_pulls() < self.fit.stats.rounds * (threshold / statistic - 1)
         weakest = self.weakest(counts)
-        if weakest < 0 or not self.own_cost(weakest, counts) > self.level:
+        if weakest < 0 or not self.own_glr(weakest, counts) > self.level:
             return False
-        # A search costs many steps, so the two rivals most likely to fail it go first.
-        if last >= 0 and self.fit.values[last] <= threshold and not self.outbid(last):
+        # Testing a pair is slow, so the two rivals most likely to fail it go first.
+        if last >= 0 and self.fit.values[last] <= threshold and not self.is_beaten(last):
             self.blocker = last
             return False
-        if not self.outbid(weakest):
+        if not self.is_beaten(weakest):
             return False
         for rival in range(self.fit.n_arms):
-            if self.fit.values[rival] <= threshold and rival != weakest and not self.outbid(rival):
-                self.blocker = rival
-                return False
+            if self.fit.values[rival] <= threshold and rival != weakest:
+                if not self.is_beaten(rival):
+                    self.blocker = rival
+                    return False
         return True
 
 
@@ -150,5 +168,5 @@ cdef class LinearTheorem(Chernoff):
         self.bias = theta_bound / fit.sigma * sqrt(ridge / 2)
 
     cdef double threshold(self) noexcept nogil:
-        cdef double volume = self.dim / 2 * log1p(self.standings.rounds * self.growth)
+        cdef double volume = self.dim / 2 * log1p(self.glr.stats.rounds * self.growth)
         return (sqrt(volume - log(self.delta)) + self.bias) ** 2

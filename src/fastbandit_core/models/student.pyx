@@ -33,7 +33,7 @@ cdef class StudentPosterior(Posterior):
         self.least, self.greatest = INFINITY, -INFINITY
         self.keep_real("least", &self.least)
         self.keep_real("greatest", &self.greatest)
-        self.keep_real("borrowed", &self.borrowed)
+        self.keep_real("fallback_scale", &self.fallback_scale)
         if self.warmup > 0:  # The arms all start alike.
             self.refresh(0)
             self.widths[:], self.freedoms[:] = self.widths[0], self.freedoms[0]
@@ -41,7 +41,7 @@ cdef class StudentPosterior(Posterior):
             self.refresh_all()
 
     cdef int validate_state(self) except -1:
-        self.require_range("borrowed", 0, 1e10 * checks.LARGEST)
+        self.require_range("fallback_scale", 0, 1e10 * checks.LARGEST)
         return Posterior.validate_state(self)
 
     cdef void track_range(self, const double *rewards, Py_ssize_t n) noexcept nogil:
@@ -51,13 +51,13 @@ cdef class StudentPosterior(Posterior):
                 self.least = min(self.least, rewards[i])
                 self.greatest = max(self.greatest, rewards[i])
                 # Following the range only as it doubles keeps changes to all arms rare.
-                if self.greatest - self.least > 4 * self.borrowed:
-                    self.borrowed, self.all_stale = (self.greatest - self.least) / 2, True
+                if self.greatest - self.least > 4 * self.fallback_scale:
+                    self.fallback_scale, self.all_stale = (self.greatest - self.least) / 2, True
 
     cdef void inherit(self, Posterior old) noexcept nogil:
         self.least = (<StudentPosterior> old).least
         self.greatest = (<StudentPosterior> old).greatest
-        self.borrowed = (<StudentPosterior> old).borrowed
+        self.fallback_scale = (<StudentPosterior> old).fallback_scale
 
     cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
         StudentPosterior.track_range(self, &reward, 1)
@@ -66,7 +66,7 @@ cdef class StudentPosterior(Posterior):
     cdef double noise_variance(self, Py_ssize_t arm) noexcept nogil:
         """Return the sample variance or, if all rewards are equal, what one outlier would give."""
         cdef double weight = self.weights[arm], rounding = 1e-15 * self.means[arm]
-        cdef double outlier = self.borrowed if self.borrowed > 0 else 1 + fabs(self.means[arm])
+        cdef double outlier = self.fallback_scale or 1 + fabs(self.means[arm])
         if not self.m2[arm] > weight * rounding * rounding:
             return max(outlier * outlier, LEAST_VARIANCE) / (weight + 1)
         cdef double variance = max(self.m2[arm] / weight, LEAST_VARIANCE)

@@ -1,44 +1,38 @@
-"""Greedy, epsilon-greedy and uniform choice."""
+"""Uniform, greedy and epsilon-greedy choice."""
 
-from fastbandit_core.finite.agent cimport FiniteAgent
-from fastbandit_core.regret.index cimport IndexPolicy
+from fastbandit_core.base.state cimport DERIVED
+from fastbandit_core.finite.rule cimport SamplingRule
+from fastbandit_core.finite.statistics cimport ArmStatistics
+from fastbandit_core.regret.index cimport Index, IndexRule
+from fastbandit_core.rng cimport Rng
 
 from fastbandit_core.base import checks
 
 
-cdef class Uniform(FiniteAgent):
-    cdef build(self):
-        self.build_arms(0, means_only=True)
-        self.keep_only_statistics()
-        self.posterior.statistics_only, self.quick_chance, self.explore = True, True, 1
+cdef class Uniform(SamplingRule):
+    def __init__(self, stats, settings):
+        SamplingRule.__init__(self, stats, settings, means_only=True)
+        self.explore = 1
+
+    cdef double probability(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t position, const Rng *rng
+    ) except -1 nogil:
+        return 1.0 / n
 
 
-cdef class Greedy(IndexPolicy):
-    cdef build(self):
-        self.build_arms(1, means_only=True)
-        self.posterior.statistics_only = self.homogeneous = True
-        self.build_tournament()
+cdef class Greedy(IndexRule):
+    """It is epsilon-greedy if the settings have an epsilon and a decay."""
 
-    cdef double level_after(self, double rounds) noexcept nogil:
-        return 0
-
-
-cdef class EpsilonGreedy(Greedy):
     cdef double epsilon, decay
 
-    cdef build(self):
-        settings = self.settings
-        self.epsilon = settings["epsilon"] = checks.real("epsilon", settings["epsilon"], 0, 1)
-        self.decay = settings["decay"] = checks.real("decay", settings["decay"], 0)
+    def __init__(self, ArmStatistics stats not None, dict settings not None):
+        if "epsilon" in settings:
+            self.epsilon = settings["epsilon"] = checks.real("epsilon", settings["epsilon"], 0, 1)
+            self.decay = settings["decay"] = checks.real("decay", settings["decay"], 0)
+        IndexRule.__init__(self, stats, settings, Index(stats.posterior), 1, means_only=True)
         self.explore = self.epsilon
-        self.keep_real("explore", &self.explore)
-        Greedy.build(self)
+        self.keep_real("explore", &self.explore, DERIVED)
 
-    cdef int validate_state(self) except -1:
-        Greedy.validate_state(self)
-        return self.require_range("explore", 0, 1)
-
-    cdef int conclude(self) except -1 nogil:
+    cdef void conclude(self) noexcept nogil:
         if self.decay > 0:
-            self.explore = self.epsilon / (1 + self.decay * self.rounds)
-        return Greedy.conclude(self)
+            self.explore = self.epsilon / (1 + self.decay * self.stats.rounds)

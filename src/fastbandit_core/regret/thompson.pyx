@@ -1,38 +1,44 @@
 """Thompson sampling."""
 
-from fastbandit_core.finite.agent cimport FiniteAgent
-from fastbandit_core.finite.quadrature cimport probabilities_best
 from fastbandit_core.finite.lazy_argmax cimport LazyArgmaxSampler
+from fastbandit_core.finite.quadrature cimport probabilities_best
+from fastbandit_core.finite.rule cimport SamplingRule
+from fastbandit_core.rng cimport Rng
 
 
-cdef class ThompsonSampling(FiniteAgent):
-    cdef LazyArgmaxSampler screen
+cdef class Thompson(SamplingRule):
+    cdef LazyArgmaxSampler sampler
 
-    cdef build(self):
-        self.build_arms(0)
-        self.keep_only_statistics()
-        self.screen = self.keep_part("screen", LazyArgmaxSampler(self.posterior))
-        if self.drift is None or self.screen.plain or self.posterior.learns_noise:
+    def __init__(self, stats, settings):
+        SamplingRule.__init__(self, stats, settings)
+        self.sampler = self.keep_part("sampler", LazyArgmaxSampler(self.posterior))
+        if self.stats.drift is None or self.sampler.plain or self.posterior.learns_noise:
             return
-        if self.drift.allow_lag():
-            self.screen.lagging = self.drift
+        if self.stats.drift.allow_lag():
+            self.sampler.lagging = self.stats.drift
 
-    cdef Py_ssize_t pick(self) noexcept nogil:
-        return self.screen.best(&self.rng)
+    cdef Py_ssize_t select(self, Rng *rng) noexcept nogil:
+        return self.sampler.best(rng)
 
-    cdef Py_ssize_t pick_among(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil:
-        return self.screen.best_among(arms, n, &self.rng)
+    cdef Py_ssize_t select_among(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng
+    ) noexcept nogil:
+        return self.sampler.best_among(arms, n, rng)
 
-    cdef int chances(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
-        self.screen.reach(arms, n)
+    cdef int probabilities(
+        self, const Py_ssize_t *arms, Py_ssize_t n, const Rng *rng, double *out
+    ) except -1:
+        self.sampler.age_arms(arms, n)
         return probabilities_best(self.posterior, arms, n, 1, out)
 
-    cdef void merits(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
-        self.screen.reach(arms, n)
-        FiniteAgent.merits(self, arms, n, out)
+    cdef void draw_scores(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil:
+        self.sampler.age_arms(arms, n)
+        SamplingRule.draw_scores(self, arms, n, rng, out)
 
     cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil:
-        self.screen.arm_changed(arm)
+        self.sampler.arm_changed(arm)
 
     cdef void all_changed(self) noexcept nogil:
-        self.screen.all_changed()
+        self.sampler.all_changed()

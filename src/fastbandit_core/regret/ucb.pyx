@@ -1,218 +1,184 @@
-"""Upper confidence bounds: UCB1, MOSS, KL-UCB and Bayes-UCB."""
+"""Upper confidence bounds: KL-UCB, UCB1, MOSS and Bayes-UCB."""
 
 from importlib import import_module
 
 from libc.math cimport INFINITY, exp, log, sqrt
 
-from fastbandit_core.numerics.argmax cimport random_match
+from fastbandit_core.finite.statistics cimport ArmStatistics
 from fastbandit_core.models.posterior cimport DensityPeak, Posterior
-from fastbandit_core.regret.index cimport IndexPolicy
+from fastbandit_core.regret.index cimport Index, IndexRule
 
 from fastbandit_core.base import checks
 
-cdef double UNBOUNDED = checks.LARGEST  # the `high` of a model whose means have no limit
-cdef Py_ssize_t FEW = 32  # arms, which are quicker to scan than the tournament is to replay
+cdef double UNBOUNDED = checks.LARGEST  # This is the `high` of a model whose means have no limit.
 
 
-cdef bint same_belief(Posterior posterior, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-    cdef DensityPeak one = posterior.peak(a), two = posterior.peak(b)
+cdef bint same_posterior(Posterior posterior, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
+    cdef DensityPeak one = posterior.peak(first), two = posterior.peak(second)
     return one.centre == two.centre and one.width == two.width and one.log_height == two.log_height
 
 
-cdef inline double bound(double mean, double width, double square) noexcept nogil:
-    return mean + sqrt(square) * width
+cdef class KLBound(Index):
+    """The highest mean whose log-likelihood ratio is at most rate * ln t."""
 
+    cdef double rate
+    cdef double nearly_top  # Above this, rounding may tie any two indices.
 
-cdef class KLUCB(IndexPolicy):
-    """The highest mean against which the evidence is at most rate * level."""
+    def __init__(self, Posterior posterior not None, double rate):
+        Index.__init__(self, posterior)
+        self.rate = rate
+        self.homogeneous = posterior.statistics_only = not posterior.learns_noise
+        if posterior.high < UNBOUNDED:
+            self.ceiling = min(posterior.high, posterior.low + posterior.scale)
+        self.nearly_top = self.ceiling - max(1e-9 * posterior.scale, 1e-14 * abs(posterior.low))
 
-    cdef double rate, nearly_top
+    cdef double level_after(self, double rounds) noexcept nogil:
+        return log(max(rounds, 1.0))
 
-    cdef build(self):
-        self.build_arms(1)
-        self.posterior.statistics_only = not self.posterior.learns_noise
-        self.rate = checks.positive("exploration", self.settings["exploration"])
-        self.settings["exploration"] = checks.real("exploration", self.rate, 1e-6, 1e6)
-        cdef double low = self.posterior.low
-        if self.posterior.high < UNBOUNDED:
-            self.ceiling = min(self.posterior.high, low + self.posterior.scale)
-        self.nearly_top = self.ceiling - max(1e-9 * self.posterior.scale, 1e-14 * abs(low))
-        self.homogeneous = self.is_homogeneous()
-        self.build_tournament()
-
-    cdef bint is_homogeneous(self) noexcept:
-        return not self.posterior.learns_noise
-
-    cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
+    cdef double value(self, Py_ssize_t arm, double level) noexcept nogil:
         return self.posterior.upper_bound(arm, self.rate * level)
 
-    cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
-        if value > self.nearly_top:  # from there on, rounding may tie any two indices
+    cdef double inverse(self, Py_ssize_t arm, double value) noexcept nogil:
+        if value > self.nearly_top:
             if self.posterior.means[arm] >= self.nearly_top:
                 return 0
             value = self.nearly_top
         return self.posterior.log_likelihood_ratio(arm, value) / self.rate
 
     cdef double trails_until(self, Py_ssize_t loser, Py_ssize_t winner) noexcept nogil:
-        """With more pulls and a lower mean, until both indices round to the top of the range."""
+        """An arm with more weight and a lower mean trails until both round to the ceiling."""
         if (
             not self.homogeneous
             or self.posterior.weights[loser] < self.posterior.weights[winner]
             or not self.posterior.means[loser] <= self.posterior.means[winner]
         ):
             return 0
-        return KLUCB.reaches(self, winner, self.ceiling) if self.ceiling < INFINITY else INFINITY
+        return KLBound.inverse(self, winner, self.ceiling) if self.ceiling < INFINITY else INFINITY
 
-    cdef bint alike(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-        # Where the noise is learned, an index depends on more than the pulls and the mean.
-        return IndexPolicy.alike(self, a, b) and (
-            not self.posterior.learns_noise or same_belief(self.posterior, a, b)
+    cdef bint alike(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
+        # Where the noise is learned, an index depends on more than the weight and the mean.
+        return Index.alike(self, first, second) and (
+            self.homogeneous or same_posterior(self.posterior, first, second)
         )
 
 
-cdef class UCB(KLUCB):
-    """KL-UCB with the Gaussian divergence in place of the model's, where that bounds the noise."""
+cdef class HoeffdingBound(Index):
+    """The mean plus sqrt(factor * ln t / weight), for rewards whose noise has a known bound."""
 
-    cdef double square  # the radius squared, at level 1 after one pull; 0 if there is no bound
-    cdef double[::1] widths  # 1 / sqrt(weight)
-    cdef bint few            # a scan takes the tournament's place
+    cdef double factor
+    cdef double[::1] widths  # This holds 1 / sqrt(weight) for each arm.
 
-    cdef build(self):
-        KLUCB.build(self)
-        self.square = self.rate * self.posterior.scale * self.posterior.scale
-        self.rate, self.ceiling = self.rate / 2, INFINITY
-        self.few = self.n_arms <= FEW and self.square > 0 and self.homogeneous
-
-    cdef build_tournament(self):
-        self.widths = self.keep_derived("widths", self.n_arms)
-        KLUCB.build_tournament(self)
-
-    cdef int validate_state(self) except -1:
-        cdef Py_ssize_t arm
-        KLUCB.validate_state(self)
-        self.measure(0, self.n_arms)
-        for arm in range(self.n_arms if self.square > 0 else 0):
-            if self.levels[arm] == self.level:  # another release's rounding would break ties
-                self.values[arm] = self.index(arm, self.level)
-        return 0
-
-    cdef inline void measure(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
-        cdef Py_ssize_t arm
-        for arm in range(first, end):
-            self.widths[arm] = sqrt(1 / self.posterior.weights[arm])
+    def __init__(self, Posterior posterior not None, double factor):
+        Index.__init__(self, posterior)
+        self.factor, self.scan_size, posterior.statistics_only = factor, 32, True
+        self.widths = self.keep_derived("widths", posterior.n_arms)
 
     cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil:
-        self.measure(arm, arm + 1)
-        KLUCB.arm_changed(self, arm)
+        self.widths[arm] = sqrt(1 / self.posterior.weights[arm])
 
-    cdef void all_changed(self) noexcept nogil:
-        self.measure(0, self.n_arms)
-        KLUCB.all_changed(self)
+    cdef double level_after(self, double rounds) noexcept nogil:
+        return log(max(rounds, 1.0))
 
-    cdef inline double scan(self) noexcept nogil:
-        """Put every index in the scratch, and return the highest."""
-        cdef Py_ssize_t arm
-        cdef double *scores = &self.scratch[0]
-        cdef double square = self.square * self.level, top = -INFINITY
-        for arm in range(self.n_arms):  # not `indices`: vector loads would stall on the last update
-            scores[arm] = bound(self.posterior.means[arm], self.widths[arm], square)
-            top = max(scores[arm], top)
-        return top
+    cdef double value(self, Py_ssize_t arm, double level) noexcept nogil:
+        return self.posterior.means[arm] + sqrt(self.factor * level) * self.widths[arm]
 
-    cdef Py_ssize_t pick(self) noexcept nogil:
-        if not self.few:
-            return KLUCB.pick(self)
-        return random_match(&self.scratch[0], self.n_arms, self.scan(), &self.rng)
+    cdef void values(
+        self, const Py_ssize_t *arms, Py_ssize_t n, double level, double *out
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double radius = sqrt(self.factor * level)
+        for i in range(n):
+            out[i] = self.posterior.means[arms[i]] + radius * self.widths[arms[i]]
 
-    cdef double chance_of(self, Py_ssize_t arm) noexcept nogil:
-        if not self.few:
-            return KLUCB.chance_of(self, arm)
-        cdef Py_ssize_t other
-        cdef double top = self.scan(), ties = 0
-        for other in range(self.n_arms):
-            ties += self.scratch[other] == top
-        return (self.scratch[arm] == top) / ties
-
-    cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
-        if self.square == 0:
-            return KLUCB.index(self, arm, level)
-        return bound(self.posterior.means[arm], self.widths[arm], self.square * level)
-
-    cdef void indices(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
-        cdef const double *means = &self.posterior.means[0]
-        cdef const double *widths = &self.widths[0]
-        cdef double square = self.square * self.level
-        cdef Py_ssize_t arm
-        if self.square == 0 or n < self.n_arms:
-            IndexPolicy.indices(self, arms, n, out)
-            return
-        for arm in range(n):  # a loop that the compiler vectorises
-            out[arm] = bound(means[arm], widths[arm], square)
-
-    cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
+    cdef double inverse(self, Py_ssize_t arm, double value) noexcept nogil:
         cdef double gap = value - self.posterior.means[arm]
-        if self.square == 0:
-            return KLUCB.reaches(self, arm, value)
-        return gap * gap * (self.posterior.weights[arm] / self.square)
+        return gap * gap * (self.posterior.weights[arm] / self.factor)
 
     cdef double trails_until(self, Py_ssize_t loser, Py_ssize_t winner) noexcept nogil:
-        """Both indices are straight lines in the root of the level."""
-        if self.square == 0 or not self.homogeneous:
-            return KLUCB.trails_until(self, loser, winner)
+        """Both indices are straight lines in the square root of the level."""
         cdef double lead = self.posterior.means[winner] - self.posterior.means[loser]
-        cdef double gain = bound(0, self.widths[loser] - self.widths[winner], self.square)
+        cdef double gain = sqrt(self.factor) * (self.widths[loser] - self.widths[winner])
         return (1 - 1e-6) * (lead / gain) * (lead / gain) if gain > 0 else INFINITY
 
 
-cdef class MOSS(UCB):
-    """UCB in which each arm's level is less by ln(K n)."""
+cdef class MinimaxBound(Index):
+    """Another bound, with each arm's level lowered by ln(K * weight), as in MOSS."""
 
-    cdef double horizon  # 0 if it is not known
+    cdef Index bound
+    cdef double horizon  # This is 0 if the horizon is not known.
 
-    cdef build(self):
-        if self.settings["horizon"] is not None:
-            self.settings["horizon"] = checks.count("horizon", self.settings["horizon"])
-            self.horizon = self.settings["horizon"]
-        UCB.build(self)
-        if self.posterior.high == UNBOUNDED:
-            # A range of 1 bounds the noise as a sigma of 1/2 does.
-            self.square, self.rate = 4 * self.square, 4 * self.rate
-
-    cdef double level_after(self, double rounds) noexcept nogil:
-        return UCB.level_after(self, max(rounds, self.horizon))
-
-    cdef bint is_homogeneous(self) noexcept:
-        return False  # the handicap needs the true weight
+    def __init__(self, Index bound not None, double horizon):
+        Index.__init__(self, bound.posterior)
+        self.bound, self.horizon, self.homogeneous = self.keep_part("bound", bound), horizon, False
 
     cdef inline double handicap(self, Py_ssize_t arm) noexcept nogil:
-        return log(self.n_arms * self.posterior.weights[arm])
+        return log(self.posterior.n_arms * self.posterior.weights[arm])
 
-    cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
-        return UCB.index(self, arm, max(level - self.handicap(arm), 0.0))
+    cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil:
+        self.bound.arm_changed(arm)
 
-    cdef void indices(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
-        IndexPolicy.indices(self, arms, n, out)
+    cdef double level_after(self, double rounds) noexcept nogil:
+        return self.bound.level_after(max(rounds, self.horizon))
 
-    cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
-        return UCB.reaches(self, arm, value) + self.handicap(arm)
+    cdef double value(self, Py_ssize_t arm, double level) noexcept nogil:
+        return self.bound.value(arm, max(level - self.handicap(arm), 0.0))
+
+    cdef double inverse(self, Py_ssize_t arm, double value) noexcept nogil:
+        return self.bound.inverse(arm, value) + self.handicap(arm)
+
+    cdef bint alike(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
+        return self.bound.alike(first, second)
 
 
-cdef class BayesUCB(IndexPolicy):
-    """The value that the posterior exceeds with chance exp(-level)."""
+cdef class PosteriorQuantile(Index):
+    """The value that the arm's mean exceeds with posterior probability exp(-level)."""
 
-    cdef build(self):
+    def __init__(self, posterior):
         import_module("fastbandit_core.models.special")
-        self.build_arms(0)
-        self.build_tournament()
+        Index.__init__(self, posterior)
+        self.homogeneous = False
 
     cdef double level_after(self, double rounds) noexcept nogil:
         return log(max(rounds + 1, 2.0))
 
-    cdef double index(self, Py_ssize_t arm, double level) noexcept nogil:
+    cdef double value(self, Py_ssize_t arm, double level) noexcept nogil:
         return self.posterior.quantile(arm, exp(-level))
 
-    cdef double reaches(self, Py_ssize_t arm, double value) noexcept nogil:
+    cdef double inverse(self, Py_ssize_t arm, double value) noexcept nogil:
         return -log(self.posterior.survival(arm, value))
 
-    cdef bint alike(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-        return same_belief(self.posterior, a, b)
+    cdef bint alike(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
+        return same_posterior(self.posterior, first, second)
+
+
+cdef double read_exploration(dict settings) except -1:
+    rate = checks.positive("exploration", settings["exploration"])
+    settings["exploration"] = checks.real("exploration", rate, 1e-6, 1e6)
+    return rate
+
+
+cdef Index ucb1_bound(Posterior posterior, double rate):
+    """A model with no bound on its noise falls back on its own divergence."""
+    cdef double factor = rate * posterior.scale * posterior.scale
+    return HoeffdingBound(posterior, factor) if factor > 0 else KLBound(posterior, rate / 2)
+
+
+def kl_ucb(ArmStatistics stats not None, dict settings not None):
+    return IndexRule(stats, settings, KLBound(stats.posterior, read_exploration(settings)), 1)
+
+
+def ucb(ArmStatistics stats not None, dict settings not None):
+    return IndexRule(stats, settings, ucb1_bound(stats.posterior, read_exploration(settings)), 1)
+
+
+def moss(ArmStatistics stats not None, dict settings not None):
+    if settings["horizon"] is not None:
+        settings["horizon"] = checks.count("horizon", settings["horizon"])
+    # A range of 1 bounds the noise as a sigma of 1/2 does.
+    rate = read_exploration(settings) * (4 if stats.posterior.high == UNBOUNDED else 1)
+    index = MinimaxBound(ucb1_bound(stats.posterior, rate), settings["horizon"] or 0)
+    return IndexRule(stats, settings, index, 1)
+
+
+def bayes_ucb(ArmStatistics stats not None, dict settings not None):
+    return IndexRule(stats, settings, PosteriorQuantile(stats.posterior), 0)

@@ -1,28 +1,26 @@
-from libc.stdint cimport int64_t
-
-from fastbandit_core.numerics.subset cimport Subset
-from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.base.state cimport Stateful
+from fastbandit_core.models.posterior cimport Posterior
+from fastbandit_core.numerics.subset cimport Subset
+
+# These say what a search asks of the noise when sigma is given.
+cdef double NOISE_LEEWAY  # The variance may be this many times sigma squared.
+cdef double SUSPECT       # Evidence of this many nats puts a verdict off.
+cdef double FEWEST        # It takes this many degrees of freedom to judge.
 
 
-# What a search asks of the noise when sigma is given.
-cdef double NOISE_LEEWAY  # the variance tolerated, over sigma squared
-cdef double SUSPECT       # nats that put off a verdict until more rewards clear them
-cdef double FEWEST        # degrees of freedom from which to judge
-
-
-# Watches for rewards that a stopping rule's proof does not cover.
+# A watch for rewards that a stopping rule's proof does not cover.
 cdef class AssumptionCheck(Stateful):
     cdef Posterior posterior
-    cdef bint by_totals  # it need not `see` the rewards
-    cdef Subset arms     # those whose rewards do not fit; there is no verdict while there are any
-    cdef bint clear      # scratch: an arm has misfitted too plainly for chance
-    cdef str reason
+    cdef bint sees_rewards  # If true, it needs each reward, and totals are refused.
+    cdef Subset flagged     # These arms' rewards do not fit. There is no verdict while any is here.
+    cdef bint is_plain      # This is true once it has found a violation too large for chance.
+    cdef str reason         # This is what to tell the user of one.
 
-    # First the rewards, and then each of their arms once the posterior has them.
-    cdef void see(self, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n) noexcept nogil
-    cdef void judge(self, Py_ssize_t arm, int64_t pulls) noexcept nogil
-    # Whether there can be no verdict now: a quick test, and a last one once the rule holds.
-    cdef bint bars(self, Py_ssize_t leader) noexcept nogil
-    cdef bint doubts(self) noexcept nogil
-    cdef bint objects(self) noexcept  # whether to tell the user `reason`
+    # It sees each reward, and then judges that arm once the posterior has the reward too.
+    cdef void see(self, Py_ssize_t arm, double reward) noexcept nogil
+    cdef void judge(self, Py_ssize_t arm) noexcept nogil
+    # Each is true if there can be no verdict now. The first is quick, and is asked every round.
+    # The second is asked only when the stopping rule holds.
+    cdef bint fails_quickly(self, Py_ssize_t leader) noexcept nogil
+    cdef bint fails(self) noexcept nogil
+    cdef bint should_report(self) noexcept  # This is true if a summary should give `reason`.

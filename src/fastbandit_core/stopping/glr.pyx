@@ -1,42 +1,72 @@
-"""The leading arm and the Chernoff statistic, kept up to date."""
+"""The leading arm and its GLR against each rival, kept up to date."""
 
 import numpy as np
 
 from libc.math cimport INFINITY
-from libc.stdint cimport uint64_t
 
+from fastbandit_core.base.state cimport CACHE, DERIVED
 from fastbandit_core.numerics.argmax cimport tie_key
 from fastbandit_core.rng cimport below
 
 
+cdef enum:
+    NONE = -2
+    MANY = -1
+
+
 cdef class GLRStatistics(Stateful):
-    def __init__(self, Py_ssize_t n_arms):
-        self.n_arms = n_arms
-        self.least = self.keep("least", 2 * n_arms)
-        self.values = self.least[n_arms:]
-        self.ties = self.keep("ties", 2 * n_arms, np.int64, 1)
-        self.keep_count("rounds", &self.rounds)
-        self.keep_count("leader", &self.leader)
-        self.keep_count("nearest", &self.nearest)
+    def __init__(self, ArmStatistics stats not None, double sign, double epsilon):
+        self.stats, self.n_arms, self.sign, self.epsilon = stats, stats.n_arms, sign, epsilon
+        self.keep_count("salt", &self.salt)
+        self.tree = self.keep_cache("tree", 2 * self.n_arms)
+        self.values = self.tree[self.n_arms:]
+        self.ties = self.keep_cache("ties", 2 * self.n_arms, np.int64, 1)
+        self.keep_count("leader", &self.leader, CACHE)
+        self.keep_count("nearest", &self.nearest, CACHE)
 
     cdef int validate_state(self) except -1:
+        weights = self.stats.posterior.weights
+        return self.require("counts", np.array_equal(self.stats.counts, weights))
+
+    cdef int rebuild_caches(self) except -1:
+        self.all_changed()
+        self.update()
+        return 0
+
+    cdef int validate_caches(self) except -1:
+        self.require("tree", not np.less(self.values, 0).any())
         self.require_range("ties", 0, self.n_arms)
         self.require_range("leader", 0, self.n_arms - 1)
         return self.require_range("nearest", 0, self.n_arms - 1)
 
-    cdef void rank(self, Py_ssize_t arm) noexcept nogil:
-        cdef double *least = &self.least[0]
+    cdef void add(self, Py_ssize_t arm, double reward) noexcept nogil:
+        pass
+
+    cdef void all_changed(self) noexcept nogil:
+        pass
+
+    cdef void update(self) noexcept nogil:
+        pass
+
+    cdef bint is_ready(self) noexcept nogil:
+        return self.stats.warming.size == 0
+
+    cdef Py_ssize_t neglected_rival(self, double level) noexcept nogil:
+        return -1
+
+    cdef void update_tree(self, Py_ssize_t arm) noexcept nogil:
+        cdef double *tree = &self.tree[0]  # Local pointers let the compiler keep them in registers.
         cdef int64_t *ties = &self.ties[0]
         cdef Py_ssize_t node = self.n_arms - 1 if arm < 0 else (self.n_arms + arm) >> 1
         cdef double left, right
         while node > 0:
-            left, right = least[2 * node], least[2 * node + 1]
-            least[node] = min(left, right)
+            left, right = tree[2 * node], tree[2 * node + 1]
+            tree[node] = min(left, right)
             ties[node] = (left <= right) * ties[2 * node] + (right <= left) * ties[2 * node + 1]
             node = node - 1 if arm < 0 else node >> 1
         node = 1
         while node < self.n_arms:
-            node = 2 * node + (least[2 * node + 1] < least[2 * node])
+            node = 2 * node + (tree[2 * node + 1] < tree[2 * node])
         self.nearest = node - self.n_arms
 
     cdef Py_ssize_t random_nearest(self, Rng *rng) noexcept nogil:
@@ -47,67 +77,70 @@ cdef class GLRStatistics(Stateful):
         ticket = below(rng, self.ties[1])
         while node < self.n_arms:
             node *= 2
-            held = self.ties[node] if self.least[node] == self.least[1] else 0
+            held = self.ties[node] if self.tree[node] == self.tree[1] else 0
             if ticket >= held:
                 node, ticket = node + 1, ticket - held
         return node - self.n_arms
 
 
 cdef class ArmGLR(GLRStatistics):
-    def __init__(self, Likelihood likelihood not None, double sign, double epsilon):
-        GLRStatistics.__init__(self, likelihood.posterior.n_arms)
-        self.likelihood, self.sign = likelihood, sign
-        self.epsilon, self.shift = epsilon, epsilon / likelihood.unit
-        self.shares = self.keep("shares", self.n_arms)
-        self.keep_count("salt", &self.salt)
-
-    cdef int validate_state(self) except -1:
-        GLRStatistics.validate_state(self)
-        return self.require("least", not np.less(self.values, 0).any())
+    def __init__(self, stats, Likelihood likelihood not None, double sign, double epsilon):
+        GLRStatistics.__init__(self, stats, sign, epsilon)
+        self.likelihood, self.shift, self.changed = likelihood, epsilon / likelihood.unit, NONE
+        self.shares = self.keep_cache("shares", self.n_arms)
+        self.keep_count("changed", &self.changed, DERIVED)
 
     cdef PairwiseGLR compare(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
-        cdef PairwiseGLR contest
+        cdef PairwiseGLR pair
         if self.sign > 0:
             return self.likelihood.glr(first, second, self.shift)
-        contest = self.likelihood.glr(second, first, self.shift)
-        contest.share = 1 - contest.share
-        return contest
+        pair = self.likelihood.glr(second, first, self.shift)
+        pair.share = 1 - pair.share
+        return pair
 
-    cdef double merit(self, Py_ssize_t arm) noexcept nogil:
+    cdef double score(self, Py_ssize_t arm) noexcept nogil:
         if self.likelihood.posterior.weights[arm] == 0:
             return -INFINITY
         return self.sign * self.likelihood.posterior.means[arm]
 
     cdef bint beats(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
-        cdef double own = ArmGLR.merit(self, first), other = ArmGLR.merit(self, second)
-        return own > other or (own == other and tie_key(self.salt, first) > tie_key(self.salt, second))
+        cdef double own = ArmGLR.score(self, first), other = ArmGLR.score(self, second)
+        if own == other:
+            return tie_key(self.salt, first) > tie_key(self.salt, second)
+        return own > other
 
-    cdef void open(self, int64_t salt) noexcept nogil:
-        cdef Py_ssize_t arm, leader = 0
-        cdef uint64_t top = 0
-        for arm in range(self.n_arms):
-            if tie_key(salt, arm) > top:
-                leader, top = arm, tie_key(salt, arm)
-            self.values[arm], self.shares[arm] = 0, 0.5
-        self.salt, self.leader, self.values[leader] = salt, leader, INFINITY
-        GLRStatistics.rank(self, -1)
+    cdef void add(self, Py_ssize_t arm, double reward) noexcept nogil:
+        self.changed = arm if self.changed == NONE or self.changed == arm else MANY
 
-    cdef void update(self, Py_ssize_t arm) noexcept nogil:
-        cdef Py_ssize_t rival, first = arm, last = arm + 1, leader = self.leader
+    cdef void all_changed(self) noexcept nogil:
+        self.changed = MANY
+
+    cdef void update(self) noexcept nogil:
+        cdef Py_ssize_t rival, arm = self.changed, first = arm, last = arm + 1, leader = self.leader
         cdef const double *means = &self.likelihood.posterior.means[0]
-        cdef double bar = ArmGLR.merit(self, leader)
-        cdef PairwiseGLR contest
+        cdef double top = ArmGLR.score(self, leader)
+        cdef PairwiseGLR pair
         if arm < 0 or arm == leader or (
-            self.sign * means[arm] >= bar and ArmGLR.beats(self, arm, leader)
+            self.sign * means[arm] >= top and ArmGLR.beats(self, arm, leader)
         ):
             arm, first, last = -1, 0, self.n_arms
             for rival in range(self.n_arms):
-                if rival != leader and self.sign * means[rival] >= bar:
+                if rival != leader and self.sign * means[rival] >= top:
                     if ArmGLR.beats(self, rival, leader):
-                        leader, bar = rival, ArmGLR.merit(self, rival)
+                        leader, top = rival, ArmGLR.score(self, rival)
             self.leader, self.values[leader] = leader, INFINITY
         for rival in range(first, last):
             if rival != leader:
-                contest = ArmGLR.compare(self, leader, rival)
-                self.values[rival], self.shares[rival] = contest.value, contest.share
-        GLRStatistics.rank(self, arm)
+                pair = ArmGLR.compare(self, leader, rival)
+                self.values[rival], self.shares[rival] = pair.value, pair.share
+        GLRStatistics.update_tree(self, arm)
+        self.changed = NONE
+
+    cdef Py_ssize_t neglected_rival(self, double level) noexcept nogil:
+        cdef Py_ssize_t arm, second = self.nearest
+        cdef const double *means = &self.likelihood.posterior.means[0]
+        for arm in range(self.n_arms):
+            if self.sign * (means[arm] - means[second]) >= 0 or self.stats.counts[second] == 0:
+                if arm != self.leader and ArmGLR.beats(self, arm, second):
+                    second = arm
+        return self.nearest if second != self.nearest and self.values[second] > level else -1

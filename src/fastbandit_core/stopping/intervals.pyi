@@ -1,6 +1,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbandit_core.best_arm.agent import BestArmAgent
+from fastbandit_core.stopping.mixture import MixtureMartingale
 
-def intervals(agent: BestArmAgent, delta: float, base: int = -1) -> NDArray[np.float64]: ...
+def confidence_sequence(
+    mixture: MixtureMartingale, delta: float, base: int = -1
+) -> NDArray[np.float64]: ...

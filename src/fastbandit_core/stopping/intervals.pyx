@@ -1,28 +1,28 @@
-"""Intervals that hold at all times: the values that the mixture's bets have not ruled out."""
+"""Confidence sequences: the values that the mixture's bets have not yet ruled out."""
 
 import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs, log, sqrt
 
-from fastbandit_core.base.component cimport require_built
-from fastbandit_core.best_arm.agent cimport BestArmAgent
 from fastbandit_core.stopping.likelihood cimport Likelihood, SampleMoments
 from fastbandit_core.stopping.mixture cimport LAG, MixtureMartingale
 
 
-cdef double wealth(
+cdef double log_wealth(
     MixtureMartingale mixture, Py_ssize_t arm, Py_ssize_t base, double x, double side, double level
 ) noexcept:
-    """Against x and all beyond it, for the arm's mean less that of `base` if there is one."""
+    """The bets are against x and all beyond it, for the arm's mean less that of any `base`."""
     if base < 0:
-        return mixture.single(arm, x, -side)
+        return mixture.arm_log_wealth(arm, x, -side)
     if side < 0:
         return mixture.min_log_wealth(arm, base, -x, level)
     return mixture.min_log_wealth(base, arm, x, level)
 
 
-cdef double reach(MixtureMartingale mixture, Py_ssize_t arm, Py_ssize_t base, double side, double level):
+cdef double radius(
+    MixtureMartingale mixture, Py_ssize_t arm, Py_ssize_t base, double side, double level
+):
     """How far the bound lies from the estimate; inf if nothing on that side is ruled out."""
     cdef SampleMoments own = mixture.likelihood.moments(arm), other = SampleMoments(INFINITY, 0, 0)
     if base >= 0:
@@ -36,23 +36,25 @@ cdef double reach(MixtureMartingale mixture, Py_ssize_t arm, Py_ssize_t base, do
     # A bound is dearer to prove the closer it lies to the level, most of all without convexity.
     cdef double margin = 0.02 if base < 0 or mixture.likelihood.exact else 0.08
     cdef double aim = sqrt(level + 1.5 * margin + LAG), x = min(1.3 * far, room), value, root
-    cdef double last = 0, last_root = 0, slope = 0, bar
+    cdef double last = 0, last_root = 0, slope = 0, required
     far = room
-    for step in range(100):  # the secant method, on a root of the log wealth that is near straight
+    for step in range(100):  # This is the secant method, on a nearly straight root of the wealth.
         # The first steps seldom land, so they ask for a level that needs no proof to fall short.
-        bar = INFINITY if base >= 0 and step < 2 else level
-        value = wealth(mixture, arm, base, centre + side * x, side, bar) if x < room else INFINITY
-        near, far = near if value >= level else x, x if value >= bar else far
-        if bar <= value < level + 2 * margin or not far - near > 2e-3 * near or far < 1e-150:
+        required = INFINITY if base >= 0 and step < 2 else level
+        value = INFINITY
+        if x < room:
+            value = log_wealth(mixture, arm, base, centre + side * x, side, required)
+        near, far = near if value >= level else x, x if value >= required else far
+        if required <= value < level + 2 * margin or not far - near > 2e-3 * near or far < 1e-150:
             break
         root = sqrt(max(value + LAG, 0.0))
-        if bar == INFINITY or fabs(x - last) > 0.05 * x:  # a search's value is too rough for less
+        if required == INFINITY or fabs(x - last) > 0.05 * x:  # Values are too rough for less.
             slope = (root - last_root) / (x - last)
         last, last_root = x, root
         x += (aim - root) / slope
         if not near < x < min(far, 4 * last) or step >= 8:
             x = min((near + far) / 2, 4 * last)
-        if step >= 20 and far == room:  # the wealth of a few rewards may never get there
+        if step >= 20 and far == room:  # The wealth of a few rewards may never get there.
             break
     return far if far < room else INFINITY
 
@@ -63,45 +65,43 @@ cdef inline double end(Likelihood likelihood, Py_ssize_t base, double side) noex
     return likelihood.greatest if side > 0 else likelihood.least
 
 
-cdef Py_ssize_t twin(Likelihood likelihood, Py_ssize_t arm, dict seen) except -1:
+cdef Py_ssize_t first_alike(Likelihood likelihood, Py_ssize_t arm, dict seen) except -1:
     """The first arm whose bounds lie as far from its estimate as this one's do."""
     cdef SampleMoments sample = likelihood.moments(arm)
     if not likelihood.exact:
         return arm
     if likelihood.least == -INFINITY and sample.mean * sample.mean < 1e12 * sample.variance:
-        sample.mean = 0  # only gaps matter, until rounding does
+        sample.mean = 0  # Only gaps matter, until rounding does.
     return seen.setdefault(complex(sample.weight, sample.mean), arm)
 
 
-def intervals(BestArmAgent agent not None, double delta, Py_ssize_t base=-1):
+def confidence_sequence(MixtureMartingale mixture not None, double delta, Py_ssize_t base=-1):
     """Lower and upper bounds on each mean, or on its excess over that of the arm `base`.
 
-    All of them hold at all times together, but for a chance of delta.
+    All of them hold at all times together, with probability at least 1 - delta.
     """
-    require_built(agent)
-    cdef Py_ssize_t arm, first, n = agent.n_arms
+    cdef Likelihood likelihood = mixture.likelihood
+    cdef Py_ssize_t arm, first, n = likelihood.posterior.n_arms
     if base >= n:
         raise ValueError(f"there is no arm {base}")
-    cdef MixtureMartingale mixture = agent.mixture
-    cdef double origin = 0 if base >= 0 else agent.likelihood.origin, unit = agent.likelihood.unit
+    cdef double origin = 0 if base >= 0 else likelihood.origin, unit = likelihood.unit
     cdef double level = (
         log(2 * n / delta) if base < 0 else mixture.level_for(delta / (2 * max(n - 1, 1)))
     )
-    cdef Likelihood likelihood = agent.likelihood
-    cdef double[:, ::1] out = np.zeros((2, n)), reaches = np.empty((2, n))
-    cdef bint even = likelihood.least == -INFINITY and (base < 0 or likelihood.coupling == 0)
+    cdef double[:, ::1] out = np.zeros((2, n)), radii = np.empty((2, n))
+    cdef bint symmetric = likelihood.least == -INFINITY and (base < 0 or likelihood.coupling == 0)
     cdef double centre, low, high, offset = likelihood.moments(base).mean if base >= 0 else 0
     cdef dict seen = {}
     for arm in range(n):
         if arm == base:
             continue
-        first = twin(likelihood, arm, seen)
+        first = first_alike(likelihood, arm, seen)
         if first == arm:
             PyErr_CheckSignals()
-            reaches[0, arm] = reach(mixture, arm, base, -1, level)
-            reaches[1, arm] = reaches[0, arm] if even else reach(mixture, arm, base, 1, level)
+            radii[0, arm] = radius(mixture, arm, base, -1, level)
+            radii[1, arm] = radii[0, arm] if symmetric else radius(mixture, arm, base, 1, level)
         centre = likelihood.moments(arm).mean - offset
-        low = max(centre - reaches[0, first], end(likelihood, base, -1))
-        high = min(centre + reaches[1, first], end(likelihood, base, 1))
+        low = max(centre - radii[0, first], end(likelihood, base, -1))
+        high = min(centre + radii[1, first], end(likelihood, base, 1))
         out[0, arm], out[1, arm] = origin + unit * low, origin + unit * high
     return out.base

@@ -39,7 +39,7 @@ cdef class MixtureMartingale:
         self, Py_ssize_t high, Py_ssize_t low, double shift, double level
     ) noexcept nogil
     # Return the log wealth of the mixture of one arm's bets.
-    cdef double single(self, Py_ssize_t arm, double x, double side) noexcept nogil
+    cdef double arm_log_wealth(self, Py_ssize_t arm, double x, double side) noexcept nogil
 
     cdef void fill(self, Wealth *wealth, Py_ssize_t arm, double x, double side) noexcept nogil
     # For each of the high arm's bets, write the low arm's wealth summed with the joint weights.

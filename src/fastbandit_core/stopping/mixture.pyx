@@ -82,7 +82,7 @@ cdef class MixtureMartingale:
             slope += above.relative[k] * (below.slopes[k] + below.relative[k] * above.slopes[k])
         return Point(x, above.log_scale + below.log_scale + log(total), slope / total)
 
-    cdef double single(self, Py_ssize_t arm, double x, double side) noexcept nogil:
+    cdef double arm_log_wealth(self, Py_ssize_t arm, double x, double side) noexcept nogil:
         cdef int k
         cdef Wealth wealth
         cdef double total = 0

@@ -22,7 +22,7 @@ def test_a_repeated_value_is_seen_in_any_order(values, repeats, random):
     agent = fed(fb.T3C(2, fb.Gaussian()), [values, spaced(1000, 100)])
     share = np.bincount(values).max() / len(values)
     if not 3 / 8 < share <= 1 / 2:
-        assert (agent._objection() is not None) == (share > 1 / 2)
+        assert (agent._violation() is not None) == (share > 1 / 2)
     assert not (agent.done and share > 1 / 2)
 
 
@@ -36,7 +36,9 @@ def test_a_short_batch_keeps_the_summary_of_misra_and_gries(rows):
         for value in (value for owner, value in rows if owner == arm):
             held += Counter([value])
             held -= Counter(list(held) if len(held) > 7 else [])
-        values, tallies = (agent._arrays[f"misfit.{name}"][arm] for name in ("values", "tallies"))
+        values, tallies = (
+            agent._arrays[f"test.check.{name}"][arm] for name in ("values", "tallies")
+        )
         assert dict(zip(values[tallies > 0], tallies[tallies > 0], strict=True)) == held
 
 
@@ -54,7 +56,8 @@ def test_tallies_bound_every_count_through_batches_of_any_length_and_pickling(ki
         for arm, counts in enumerate(seen):
             counts.update(rewards[arms == arm].tolist())
             values, tallies, dropped = (
-                agent._arrays[f"misfit.{name}"][arm] for name in ("values", "tallies", "dropped")
+                agent._arrays[f"test.check.{name}"][arm]
+                for name in ("values", "tallies", "dropped")
             )
             held = dict(zip(values[tallies > 0], tallies[tallies > 0], strict=True))
             assert len(held) == np.count_nonzero(tallies)
@@ -87,10 +90,10 @@ def test_overdispersed_counts_get_no_verdict(totals):
 
 
 @pytest.mark.parametrize("mean", [1e-3, 0.1, 5, 1e9])
-def test_poisson_counts_raise_no_objection(mean):
+def test_poisson_counts_raise_no_violation(mean):
     rng, agent = np.random.default_rng(0), fb.RoundRobin(500, fb.Poisson())
     for size in (2, 1, 2, 5, 10, 30, 100, 1000):
-        assert fed(agent, rng.poisson(mean, (500, size)))._objection() is None
+        assert fed(agent, rng.poisson(mean, (500, size)))._violation() is None
 
 
 def test_poisson_totals_need_no_variances():
@@ -131,7 +134,7 @@ def test_a_verdict_waits_until_sigma_can_be_checked():
     assert fed(agent, [spaced(50, 4), spaced(0, 4)]).done
 
 
-def test_noise_that_fits_raises_no_objection():
+def test_noise_that_fits_raises_no_violation():
     rng, agent = np.random.default_rng(0), fb.RoundRobin(2000, UNIT)
     for size in (2, 1, 2, 5, 10, 30):
-        assert fed(agent, rng.normal(size=(2000, size)))._objection() is None
+        assert fed(agent, rng.normal(size=(2000, size)))._violation() is None

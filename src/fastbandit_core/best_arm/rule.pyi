@@ -1,0 +1,3 @@
+from fastbandit_core.finite.rule import SamplingRule
+
+class SearchRule(SamplingRule): ...

@@ -1,3 +1,0 @@
-from fastbandit_core.best_arm.agent import BestArmAgent
-
-class Sampler(BestArmAgent): ...

@@ -1,0 +1,3 @@
+from fastbandit_core.best_arm.rule import SearchRule
+
+class LinearRule(SearchRule): ...

@@ -1,0 +1,3 @@
+from fastbandit_core.stopping.sequential_test import SequentialTest
+
+class SequentialHalving(SequentialTest): ...

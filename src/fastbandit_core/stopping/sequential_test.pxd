@@ -1,0 +1,37 @@
+from libc.stdint cimport int64_t
+
+from fastbandit_core.base.state cimport Stateful
+from fastbandit_core.numerics.subset cimport Subset
+from fastbandit_core.stopping.assumptions cimport AssumptionCheck
+from fastbandit_core.stopping.glr cimport GLRStatistics
+from fastbandit_core.stopping.rule cimport StoppingRule
+
+
+# The part of a search that decides when to stop and which arm to name, whatever rule chooses the
+# arms. Searches over plain and linear arms share it, and differ in the three parts that it holds.
+# The verdict is the leader, once the stopping rule holds and the assumptions pass their check.
+cdef class SequentialTest(Stateful):
+    cdef GLRStatistics glr
+    cdef StoppingRule stopping  # This may be None if the test cannot stop, or has only one arm.
+    cdef AssumptionCheck check  # This is None if the rule's proof covers every reward.
+    cdef bint can_stop
+    cdef int64_t verdict        # This is -1 until the test has stopped, and then never changes.
+    cdef Subset live            # A test that drops arms keeps the others here. Others have None.
+    # A sampling rule sets this if it may go on pulling a beaten arm while a nearer rival waits.
+    cdef bint guards_nearest
+    cdef int64_t neglected      # This is that rival, or -1.
+    cdef bint warned
+
+    # Call `add` once a reward is in the statistics, or `all_changed` after any other change to
+    # them. `conclude` follows, before anything is read. It returns whether to warn the user.
+    cdef void add(self, Py_ssize_t arm, double reward) noexcept nogil
+    cdef void all_changed(self) noexcept nogil
+    cdef bint conclude(self) noexcept nogil
+    cdef Py_ssize_t recommend(self) noexcept nogil
+
+    # If the verdict waits for certain of the listed arms, this writes the probability with which to
+    # pull each, and returns True. `planned` and `pending` are as for `StoppingRule.bottleneck`.
+    cdef bint steer(
+        self, const Py_ssize_t *arms, Py_ssize_t n, const double *planned, bint pending, double *out
+    ) noexcept nogil
+    cdef void find_neglected(self) noexcept nogil
