@@ -9,6 +9,7 @@ from fastbandit_core.base.saved_data cimport SavedData
 from fastbandit_core.base.state cimport all_arrays, copy_state
 from fastbandit_core.linear.base cimport branch
 from fastbandit_core.linear.scales cimport NOISE_PRIOR_DOF, default_noise_variance, has_outgrown
+from fastbandit_core.numerics.kernels.table cimport STREAMS
 from fastbandit_core.numerics.moments cimport add_moments, add_value
 from fastbandit_core.rng cimport next_bits, seed_stream
 
@@ -20,7 +21,11 @@ cdef str PENDING_ROWS = "qr.pending_rows", PENDING_COUNTS = "qr.pending_counts"
 
 cdef class Arm(Stateful):
     def __cinit__(self, LinearAgent template not None):
-        self.keep_rng("rng", &self.rng)
+        if "particles" in template.settings:
+            self.keep_rng("rng", &self.rng)
+        else:  # It never draws, so its empty stock of variates, most of its size, is left out.
+            self.keep_fields("rng", &self.rng, (4, <int> STREAMS), np.uint64)
+            self.stream_names.append("rng")
         self.posterior = self.keep_part("", template._make_parts(dict(template.settings))[0])
         if template.posterior.count > 0:
             copy_state(self.posterior, template.posterior)
