@@ -11,14 +11,14 @@ import numpy as np
 if TYPE_CHECKING:
     from fastbandit._typing import Floats
 
-MAX_CELLS = 2**50  # past this, doubles cannot tell neighbouring cells apart
+MAX_CELLS = 2**50  # Past this, doubles cannot tell neighbouring cells apart.
 
 
 class Axis:
     """One parameter. A discrete one gives each value the centre of a cell of [0, 1]."""
 
-    size: float = math.inf  # the number of values
-    cells = 0  # the same, where all cells are equally wide
+    size: float = math.inf  # This is the number of values.
+    cells = 0  # This is the same number if all cells are equally wide, and otherwise 0.
     ordered = True
 
     def value(self, place: float) -> Any:
@@ -71,7 +71,7 @@ class Interval(Axis):
 
 
 class Steps(Axis):
-    """low, low + step, ..., high."""
+    """The values low, low + step, ..., high."""
 
     def __init__(self, low: float, high: float, step: float = 1) -> None:
         self.low, self.high, self.step = low, high, step
@@ -95,33 +95,35 @@ class Uneven(Axis):
 
 
 class Continuous(Axis):
-    def __init__(self, law: Any) -> None:
-        self.law = law
+    def __init__(self, distribution: Any) -> None:
+        self.distribution = distribution
 
     def value(self, place: float) -> float:
-        return float(self.law.ppf(place))
+        return float(self.distribution.ppf(place))
 
     def place(self, value: Any) -> float:
-        low, high = self.law.support()
-        return float(self.law.cdf(value)) if low <= value <= high else math.nan
+        low, high = self.distribution.support()
+        return float(self.distribution.cdf(value)) if low <= value <= high else math.nan
 
 
 class Discrete(Uneven):
-    def __init__(self, law: Any) -> None:
-        self.law = law
-        low, high = law.support()
-        table = getattr(getattr(law, "dist", law), "pk", None)  # given value by value
+    def __init__(self, distribution: Any) -> None:
+        self.distribution = distribution
+        low, high = distribution.support()
+        table = getattr(
+            getattr(distribution, "dist", distribution), "pk", None
+        )  # It is set if the values are listed.
         self.size = float(high - low + 1 if table is None else np.count_nonzero(table))
 
     def value(self, place: float) -> float:
-        x = float(self.law.ppf(place))
+        x = float(self.distribution.ppf(place))
         return int(x) if x.is_integer() else x
 
     def place(self, value: Any) -> float:
-        return float(self._centre(value)) if self.law.pmf(value) > 0 else math.nan
+        return float(self._centre(value)) if self.distribution.pmf(value) > 0 else math.nan
 
     def snap(self, places: Floats) -> Floats:
-        return self._centre(self.law.ppf(places))
+        return self._centre(self.distribution.ppf(places))
 
     def _centre(self, values: Any) -> Floats:
-        return np.asarray(self.law.cdf(values) - self.law.pmf(values) / 2)
+        return np.asarray(self.distribution.cdf(values) - self.distribution.pmf(values) / 2)

@@ -9,7 +9,7 @@ import numpy as np
 if TYPE_CHECKING:
     from fastbandit._typing import Flags, Floats
 
-MOST_VALUES = 32  # of a parameter that is taken for a switch: a wider one would fit by chance
+MOST_VALUES = 32  # A parameter with more values is not taken for a switch, as it could fit by luck.
 
 
 class Condition(NamedTuple):
@@ -40,7 +40,7 @@ def infer(points: Floats, used: Flags, sizes: list[float]) -> list[Condition]:
         while places := {
             j: np.unique(points[left & rows, j]) for j, rows in explains.items() if rows[left].any()
         }:
-            # One that explains all the rest, if there is one; then the most trials for each value.
+            # Prefer a switch that explains all the rest, and then the most trials for each value.
             switch = max(
                 places,
                 key=lambda j: (explains[j][left].all(), explains[j][left].sum() / len(places[j])),

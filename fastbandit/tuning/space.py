@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Set, Sized
+from collections.abc import Callable, Collection, Iterable, Mapping, Set, Sized
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from fastbandit.tuning.axes import Axis, Continuous, Discrete, Interval, Options, Steps, Uneven
 from fastbandit.tuning.conditions import Condition, unused
 from fastbandit.tuning.history import Params
+from fastbandit.tuning.random_variables import as_frozen, is_random_variable
 from fastbandit_core.base import checks
 
 if TYPE_CHECKING:
@@ -18,13 +19,14 @@ if TYPE_CHECKING:
 
 MAX_PARAMETERS = 1000
 MAX_OPTIONS = 10**6
-EDGE = 2.0**-53  # keeps points off the cube's faces, where a distribution may be infinite
+EDGE = 2.0**-53  # This keeps points off the cube's faces, where a distribution may be infinite.
 TRIES = 64
+MAX_DEPTH = 3  # Options are searched to this depth for distributions. A list may hold itself.
 
 
-def _distribution(name: str, law: Any) -> Axis:
+def _distribution(name: str, distribution: Any) -> Axis:
     try:
-        low, high = law.support()
+        low, high = distribution.support()
     except TypeError:
         raise TypeError(f"the distribution of {name!r} needs its arguments") from None
     invalid = f"the distribution of {name!r} has invalid arguments, or arrays for them"
@@ -32,16 +34,20 @@ def _distribution(name: str, law: Any) -> Axis:
         raise ValueError(invalid)
     # SciPy takes as long over one quantile as the tuner does over a trial: skip it where we can.
     bounded = math.isfinite(low) and math.isfinite(high)
-    family = getattr(getattr(law, "dist", None), "name", None) if bounded else None
+    family = getattr(getattr(distribution, "dist", None), "name", None) if bounded else None
     if family == "uniform" and low < high:
         return Interval(float(low), float(high))
-    if family in ("loguniform", "reciprocal") and len(law.args) < 3 and not law.kwds.get("loc"):
+    if (
+        family in ("loguniform", "reciprocal")
+        and len(distribution.args) < 3
+        and not distribution.kwds.get("loc")
+    ):
         return Interval(float(low), float(high), log=True)
     if family == "randint" and float(low).is_integer():
         return Steps(int(low), int(high))
-    if not np.isfinite(law.ppf(0.5)):
+    if not np.isfinite(distribution.ppf(0.5)):
         raise ValueError(invalid)
-    return Discrete(law) if hasattr(law, "pmf") else Continuous(law)
+    return Discrete(distribution) if hasattr(distribution, "pmf") else Continuous(distribution)
 
 
 def _options(name: str, given: Any) -> list[Any]:
@@ -60,6 +66,29 @@ def _options(name: str, given: Any) -> list[Any]:
     return [x.item() if isinstance(x, np.number | np.bool_ | np.str_) else x for x in given]
 
 
+def is_distribution(item: Any) -> bool:
+    return hasattr(item, "rvs") or hasattr(item, "ppf") or is_random_variable(item)
+
+
+def _holds_distribution(items: Collection[Any], depth: int = 0) -> bool:
+    """A family, such as `stats.norm`, is a fair option: it has no arguments to be sampled with."""
+    if depth > MAX_DEPTH or {int, float, str}.issuperset(map(type, items)):
+        return False
+    for item in items:
+        if isinstance(item, list | tuple | dict):
+            if _holds_distribution(item.values() if isinstance(item, dict) else item, depth + 1):
+                return True
+        elif hasattr(item, "rvs") or is_random_variable(item):
+            family = hasattr(item, "freeze") and not hasattr(item, "pk")
+            if not family and not isinstance(item, type):
+                return True
+    return False
+
+
+class SavedSpace(dict[str, Any]):
+    """The space of a saved search. It opens even if a list of its options holds a distribution."""
+
+
 class Space:
     def __init__(self, space: Mapping[str, Any]) -> None:
         if not isinstance(space, Mapping):
@@ -70,6 +99,8 @@ class Space:
         for name, given in space.items():
             if not isinstance(name, str):
                 raise TypeError(f"a parameter's name must be a string, got {checks.show(name)}")
+            if is_random_variable(given):
+                given = as_frozen(name, given)
             if isinstance(given, Axis):
                 self.given[name] = self.axes[name] = given
             elif hasattr(given, "ppf"):
@@ -77,6 +108,11 @@ class Space:
             else:
                 self.given[name] = _options(name, given)
                 self.axes[name] = Options(self.given[name])
+                if not isinstance(space, SavedSpace) and _holds_distribution(self.given[name]):
+                    raise TypeError(
+                        f"the options of {name!r} hold a distribution, which would be passed on "
+                        "unsampled: make it a parameter of its own"
+                    )
         axes = list(self.axes.values())
         self.dim, self.size = len(axes), math.prod(float(axis.size) for axis in axes)
         self.cells = np.array([axis.cells for axis in axes], float)
@@ -84,6 +120,8 @@ class Space:
         # The user gave no ends for these, and the faces of the cube are wildly unlikely values.
         self.tailed = np.array([isinstance(axis, Continuous | Discrete) for axis in axes])
         self.conditions: list[Condition] = []
+        # If set, this moves each point that stands for a tried configuration onto that trial's.
+        self.merge: Callable[[Floats], Floats] | None = None
         self.reals = [n for n, axis in self.axes.items() if isinstance(axis, Interval | Continuous)]
         self._even = np.flatnonzero(self.cells)
         self._uneven = [(j, axis) for j, axis in enumerate(axes) if isinstance(axis, Uneven)]
@@ -94,7 +132,9 @@ class Space:
         A parameter that goes unused stands in the middle, so that a configuration has one point.
         """
         points = self.centres(points)
-        return np.where(unused(self.conditions, points), 0.5, points) if self.conditions else points
+        if self.conditions:
+            points = np.where(unused(self.conditions, points), 0.5, points)
+        return self.merge(points) if self.merge else points
 
     def centres(self, points: Floats) -> Floats:
         points = np.minimum(np.maximum(points, EDGE), 1 - EDGE)
@@ -106,10 +146,11 @@ class Space:
         return points
 
     def draw_new(self, rng: np.random.Generator, *taken: Collection[bytes]) -> Floats:
-        """A point in none of `taken`. Where none is found, give up on the last, and so on."""
+        """Draw a point in none of `taken`. If none is found, give up on the last, and so on."""
         taken = tuple(keys for keys in taken if len(keys) < self.size)
-        # Enough draws to come upon the last free point of a small space.
-        for n in (1, TRIES, *([int(20 * self.size)] if self.size <= 1000 else [])):
+        # The last round has enough draws to find the one free point of a small or crowded space.
+        crowded = self.size <= max(1000, 2 * sum(map(len, taken)))
+        for n in (1, TRIES, *([int(20 * self.size)] if crowded else [])):
             for point in self.snap(rng.random((n, self.dim))):
                 if not any(point.tobytes() in keys for keys in taken):
                     return np.array(point)

@@ -15,7 +15,7 @@ from fastbandit.tuning.guided import Guided
 from fastbandit.tuning.history import History, Proposal, Trial
 from fastbandit.tuning.hyperband import Halvings
 from fastbandit.tuning.method import Method
-from fastbandit.tuning.space import Space
+from fastbandit.tuning.space import SavedSpace, Space
 from fastbandit_core.base import checks
 from fastbandit_core.base.saving import make_state, read_state
 from fastbandit_core.infinite.brackets import Brackets
@@ -214,7 +214,8 @@ class Tuner:
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         saved = read_state(saved)
-        Tuner.__init__(self, seed=0, **saved["settings"])
+        settings = saved["settings"] | {"space": SavedSpace(saved["settings"]["space"])}
+        Tuner.__init__(self, seed=0, **settings)
         max_resource = self._settings.get("max_resource")
         record.import_trials(self._history, self._space, max_resource, saved["data"])
         self._method.import_data(saved["data"])

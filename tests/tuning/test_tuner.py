@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import fastbandit as fb
+from fastbandit.tuning.space import SavedSpace
 from tests.support import restored
 from tests.test_every_agent import saved_and_loaded
 
@@ -267,7 +268,7 @@ def test_distributions_come_back_whole(tmp_path):
         "tailed": stats.norm(1, 2),
         "option": [law],
     }
-    tuner = fb.Tuner(space, seed=0)
+    tuner = fb.Tuner(SavedSpace(space), seed=0)  # A new space may not have it as an option.
     tuner.prior = law
     fb.save(tuner, tmp_path / "tuner")
     twins, expected = [fb.load(tmp_path / "tuner"), pickle.loads(pickle.dumps(tuner))], tuner.ask()
