@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastbandit.tuning.history import Proposal
 from fastbandit.tuning.method import Method
 from fastbandit.tuning.scales import fit_scales, warp
 from fastbandit_core.base import checks
@@ -23,19 +24,20 @@ if TYPE_CHECKING:
     from fastbandit._typing import Floats, Integers
 
 # These were set on the development half of bench/tuning_suite.
-FIRST_TRIALS = 6  # and one for each parameter, before the model is used
+FIRST_TRIALS = 6  # These, and one more for each parameter, come before the model is used.
 MOST_FIRST_TRIALS = 30
-INSET = 0.85  # the share of each range over which those are spread
+INSET = 0.85  # The first trials are spread over this share of each range.
 REFIT_GROWTH = 1.2
 ANCHORS = 128
-STARTS = 4  # the best configurations, near which candidates are sought
-CANDIDATES = 32  # at a time
-REACHES = (0.5, 0.3, 0.18)  # of the rounds that refine the best candidates, in length scales
-BOLDNESS = 1.4  # widens the posterior: fitted scales are overconfident on so few results
-EDGE_COST = 0.5  # in nats; uncertainty alone would draw the search to the faces of the cube
-PROBE_PERIOD = 4
-LOG_LIMIT = 20  # of a saved scale; a fit stays well inside it
-TAIL = 0.01  # of a distribution: the search goes beyond it only as the leader does
+STARTS = 4  # Candidates are sought near this many of the best configurations.
+CANDIDATES = 32  # This many are drawn at a time.
+REACHES = (0.5, 0.3, 0.18)  # Each round moves the best candidates by up to so many length scales.
+BOLDNESS = 1.4  # This widens the posterior, as fitted scales are overconfident on so few results.
+EDGE_COST = 0.5  # Without this cost, in nats, uncertainty would draw the search to the faces.
+PROBE_PERIOD = 4  # While it is unknown whether there is noise, one trial in so many is a repeat.
+PROBE_PATIENCE = 4  # A repeat may be lost once this many later trials have ended before it.
+LOG_LIMIT = 20  # This bounds the log of a saved scale. A fit stays well inside it.
+TAIL = 0.01  # The search goes further into a distribution's tail only as the leader does.
 
 
 class Fit(NamedTuple):
@@ -49,6 +51,15 @@ class Fit(NamedTuple):
 class Guided(Method):
     fit: Fit | None = None
     queue: tuple[Floats, ...] = ()  # These points were planned, and have not yet been asked for.
+
+    def propose(self, budget: int | None) -> Proposal | None:
+        proposal, tried = super().propose(budget), self.history.firsts
+        if proposal is None or budget is None or proposal.point.tobytes() not in tried:
+            return proposal
+        if budget - len(self.history) == self.space.size - len(tried) and not self.history.noisy():
+            # The budget just covers the space, so a test for noise would leave a point untried.
+            return Proposal(self.space.draw_new(self.stream(len(self.history)), tried))
+        return proposal
 
     def choose(self, rng: np.random.Generator) -> Floats:
         history, noisy = self.history, self.history.noisy()
@@ -67,14 +78,27 @@ class Guided(Method):
         return bool(noisy) or point.tobytes() not in self.history.firsts
 
     def _must_repeat(self, noisy: bool | None) -> bool:
-        """To learn whether there is noise, or because nothing else is left."""
+        """Whether to repeat the best trial, to test for noise or because nothing else is left."""
         history = self.history
-        if not noisy and len(history.firsts) >= self.space.size:
+        if noisy:
+            return False
+        if len(history.firsts) >= self.space.size:
             return True
+        if noisy is False and not (len(history) % PROBE_PERIOD == 0 and self._may_be_coarse()):
+            return False
         running = history.running
-        if noisy is not None or (history.configs[running] != running).any():
+        repeats = running[history.configs[running] != running]
+        if len(repeats) and np.count_nonzero(history.told > repeats[-1]) < PROBE_PATIENCE:
             return False
         return len(history.firsts) == len(history) or len(history) % PROBE_PERIOD == 0
+
+    def _may_be_coarse(self) -> bool:
+        """Where configurations tie, noisy repeats can agree too. Add one as the trials double."""
+        history = self.history
+        if history.noisy(len(history).bit_length() - 2) is False:
+            return False
+        numbers = history.succeeded
+        return len(np.unique(history.scores[numbers])) < len(np.unique(history.configs[numbers]))
 
     def _spread(self, rng: np.random.Generator) -> Floats:
         """Of a few draws, the farthest from the recent trials."""
@@ -99,16 +123,16 @@ class Guided(Method):
         pending, n = history.points[history.running], 1 + len(told) // ANCHORS
         spare = min(len(pending) + n - 1, ANCHORS)
         model = self._model(fit.log_scales, points, scores, rng, spare)
-        merits = model.predict(points)[0] if noisy else scores
-        starts = points[np.argsort(-merits)[:STARTS]]
+        estimates = model.predict(points)[0] if noisy else scores
+        starts = points[np.argsort(-estimates)[:STARTS]]
         lengths = np.minimum(np.exp(fit.log_scales[:-2]), 1)
         mover = Mover(self.space.cells, self.space.unordered, lengths, rng.integers(2**63))
 
         planned: list[Floats] = []
         for _ in range(n):
-            if len(pending):  # imagine them no better than the leader, so as to look elsewhere
+            if len(pending):  # Imagine them no better than the leader, so as to look elsewhere.
                 model.anchor(pending, ANCHORS + spare)
-                model.observe(pending, np.minimum(model.predict(pending)[0], merits.max()))
+                model.observe(pending, np.minimum(model.predict(pending)[0], estimates.max()))
             planned.append(self._duel(model, mover, starts, noisy, rng))
             pending = planned[-1][None]
         return planned
@@ -121,7 +145,7 @@ class Guided(Method):
         self, scales: Floats, points: Floats, scores: Floats, rng: np.random.Generator, spare: int
     ) -> Surrogate:
         order = np.argsort(-scores)
-        if len(order) > ANCHORS:  # then the best, the latest, and a sample of the rest
+        if len(order) > ANCHORS:  # Keep the best, the latest, and a sample of the rest.
             latest = np.arange(len(order) - ANCHORS // 8, len(order))
             order = np.concatenate([order[: ANCHORS // 2], latest, rng.permutation(len(order))])
         model = Surrogate(self.space.unordered, scales, min(len(points), ANCHORS) + spare)
@@ -132,7 +156,7 @@ class Guided(Method):
     def _duel(
         self, model: Surrogate, mover: Mover, starts: Floats, noisy: bool, rng: np.random.Generator
     ) -> Floats:
-        edge_costs = EDGE_COST * (self.space.cells == 0)  # a count is often best at its limit
+        edge_costs = EDGE_COST * (self.space.cells == 0)  # A count is often best at its limit.
         fresh = rng.random((CANDIDATES, self.space.dim))
         rivals = np.vstack([fresh, mover.near(starts, 2 * CANDIDATES, 0.01, 1)])
         rivals = self._plausible(rivals, starts[0])

@@ -21,7 +21,7 @@ from fastbandit_core.base import checks
 if TYPE_CHECKING:
     from fastbandit._typing import Seed
 
-PATIENCE = 20  # trials that fail by mistakes in the code, before a search with no success ends
+PATIENCE = 20  # A search with no success ends once faulty code has failed this many trials.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,10 +29,10 @@ class Search:
     """The result of `tune`."""
 
     best_params: dict[str, Any]
-    best_value: float  # the mean result of best_params
-    trials: list[Trial]  # those that ended, in order of number
-    interrupted: bool  # Ctrl-C came before the budget was spent
-    tuner: Tuner  # to save, or to pass to `tune` in place of the space
+    best_value: float  # This is the mean result of best_params.
+    trials: list[Trial]  # These are the trials that ended, in order of number.
+    interrupted: bool  # True if Ctrl-C came before the budget was spent.
+    tuner: Tuner  # It can be saved, or passed to `tune` in place of the space.
 
     def summary(self) -> Table:
         """A table of the trials, from the recommended one down."""
@@ -69,7 +69,7 @@ def tune(
 ) -> Search:
     """Search for the parameters with the best `objective(params)`, in at most `budget` calls.
 
-    `space` maps each name to a list or a frozen SciPy distribution. Give a `Tuner` instead to
+    `space` maps each name to a list or a SciPy distribution. Give a `Tuner` instead to
     carry its search on; the budget then includes the trials that it has already had.
 
     `direction` is "maximize" (the default) or "minimize". `method` is "model" (the default),
@@ -77,7 +77,7 @@ def tune(
     `objective(params, resource)` with whole numbers from `min_resource` (1) up, keep one in `eta`
     (3) at each rung, and count the budget in calls at full resource.
 
-    `noisy` says whether a repeated call can give another value; None finds out by one repeat.
+    `noisy` says whether a repeated call can give another value; None finds out by repeats.
     Trials run `n_jobs` at a time through joblib; a seed fixes the search for a given `n_jobs`.
     With `checkpoint`, the search is saved to that file after each trial, and resumed from it.
 
@@ -146,7 +146,7 @@ class _Failures:
         if not self.none_succeeded:
             return
         if not self.reports:
-            import logging  # not a warning, which a filter could turn into the end of the search
+            import logging  # A filter could turn a warning into the end of the search.
 
             message = "Trial %d failed, and none has succeeded yet: %s\n%s"
             logging.getLogger("fastbandit").warning(
@@ -179,8 +179,8 @@ def _run(
             stacklevel=3,
         )
     batch, workers = [trial for trial in tuner.trials if trial.value is None], Workers(n_jobs)
-    with Progress(budget, show, "tuning", "trials") as progress, workers.parallel:
-        # Whole batches: what is asked next never depends on which worker finished first.
+    with Progress(budget, show, "tuning", "trials") as progress, workers:
+        # With whole batches, what is asked next never depends on which worker finished first.
         while batch := batch or tuner._ask_batch(workers.count, budget):
             resources = {trial.number: trial.resource for trial in batch}
             for report in workers.run(objective, batch):

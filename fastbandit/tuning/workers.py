@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import copy
+import importlib
 import math
+import uuid
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from fastbandit.tuning.history import Trial
 from fastbandit.tuning.tuner import outcome
@@ -21,8 +24,8 @@ class Report(NamedTuple):
     value: float
     error: str | None
     traceback: str = ""
-    mistake: bool = False  # the error is of a kind that faulty code gives
-    several: bool = False  # the objective gave a collection
+    mistake: bool = False  # True if the error is of a kind that faulty code gives.
+    several: bool = False  # True if the objective returned a collection.
 
 
 def _call(objective: Objective, trial: Trial) -> Report:
@@ -41,33 +44,88 @@ def _call(objective: Objective, trial: Trial) -> Report:
         return Report(trial.number, *outcome(error), traceback.format_exc(), mistake, several)
 
 
+class _WorkerDiedError(Exception):
+    """A worker process ended while it had a trial."""
+
+
 class Workers:
+    """Runs trials on joblib's active back end. `count` is the number of trials in a batch."""
+
     def __init__(self, n_jobs: int | None) -> None:
         import joblib
 
-        self.parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
-        self.count = joblib.effective_n_jobs(self.parallel.n_jobs)
+        backend, configured = joblib.parallel.get_active_backend()
+        if n_jobs is None:
+            n_jobs = backend.default_n_jobs if configured is None else configured
+        if isinstance(backend, joblib.parallel.MultiprocessingBackend):
+            # Its pool cannot send a lambda or stream results, and hangs if a worker dies.
+            backend = joblib.parallel.LokyBackend(nesting_level=backend.nesting_level)
+        available = backend.effective_n_jobs(n_jobs)
+        # The batches decide the search, so their size must not depend on the back end.
+        self.count = n_jobs if n_jobs > 0 else available
+        self._backend, self._in_process = backend, available == 1
+        streams = "generator_unordered" if backend.supports_return_generator else "list"
+        self._parallel = joblib.Parallel(n_jobs, backend, return_as=streams, batch_size=1)
+
+    def __enter__(self) -> Workers:
+        self._parallel.__enter__()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._parallel.__exit__(*error)
 
     def run(self, objective: Objective, batch: list[Trial]) -> Iterator[Report]:
-        """A report for each trial, as it ends."""
-        if self.count == 1:  # joblib too would run them here, but takes longer than a proposal
+        """Yield a report for each trial, as it ends."""
+        if hasattr(self._backend, "client"):
+            return self._isolating_deaths(self._on_dask, objective, batch)
+        if self._in_process:  # joblib would run them here too, but takes longer than a proposal.
             return (_call(objective, trial) for trial in batch)
-        return self._share(objective, batch)
+        return self._isolating_deaths(self._on_joblib, objective, batch)
 
-    def _share(self, objective: Objective, batch: list[Trial]) -> Iterator[Report]:
+    def _isolating_deaths(
+        self, run: Callable[..., Iterator[Report]], objective: Objective, batch: list[Trial]
+    ) -> Iterator[Report]:
         """If a worker dies, the trials left are run singly, so that only the one at fault fails."""
-        from joblib import delayed
-        from joblib.externals.loky.process_executor import TerminatedWorkerError
-
         left = {trial.number: trial for trial in batch}
         try:
-            for report in self.parallel([delayed(_call)(objective, trial) for trial in batch]):
+            for report in run(objective, batch):
                 del left[report.number]
                 yield report
-        except TerminatedWorkerError as error:
+        except _WorkerDiedError as error:
             for trial in left.values():
                 if len(batch) > 1:
-                    yield from self._share(objective, [trial])
+                    yield from self._isolating_deaths(run, objective, [trial])
                 else:
                     why = "its worker process died, as from a crash or a lack of memory"
                     yield Report(trial.number, math.nan, why, str(error))
+
+    def _on_joblib(self, objective: Objective, batch: list[Trial]) -> Iterator[Report]:
+        from joblib import delayed
+        from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+        try:
+            yield from self._parallel([delayed(_call)(objective, trial) for trial in batch])
+        except TerminatedWorkerError as error:
+            raise _WorkerDiedError(error) from None
+
+    def _on_dask(self, objective: Objective, batch: list[Trial]) -> Iterator[Report]:
+        """Use the client itself, because joblib waits for ever on a task that Dask gives up on."""
+        distributed: Any = importlib.import_module("distributed")
+        client, options = self._backend.client, self._backend.submit_kwargs
+        # A partial hides the arguments from Dask, which would look for tasks and keys in them.
+        calls = [partial(_call, objective, trial) for trial in batch]
+        futures = [
+            client.submit(call, key=f"trial-{uuid.uuid4().hex}", **options) for call in calls
+        ]
+        death: Any = None
+        try:
+            with self._backend.retrieval_context():
+                for future in distributed.as_completed(futures, loop=client.loop):
+                    try:
+                        yield future.result()
+                    except distributed.KilledWorker as error:
+                        death = error
+        finally:
+            client.cancel(futures)
+        if death:
+            raise _WorkerDiedError(death)

@@ -69,3 +69,28 @@ def test_losing_a_worker_half_way_loses_nothing(client):
         watcher.join()
     assert killed
     assert_array_equal(remote.curve, fb.simulate(*arguments).curve)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_a_search_does_not_depend_on_the_size_of_the_cluster(client, n_jobs):
+    def search():
+        return fb.tune(lambda p: -abs(p["x"] - 300), {"x": range(999)}, 14, seed=0, n_jobs=n_jobs)
+
+    client.wait_for_workers(2)
+    before = sum(executed(client))
+    with joblib.parallel_config(backend="dask"):
+        remote = search()
+    assert sum(executed(client)) == before + 14
+    with joblib.parallel_config(backend="threading"):
+        assert remote.trials == search().trials
+
+
+def test_a_trial_that_kills_its_worker_loses_no_other(client, monkeypatch):
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)  # Restarts are slow.
+    tuner = fb.Tuner({"x": range(3)})
+    for x in range(3):
+        tuner.add({"x": x})
+    with joblib.parallel_config(backend="dask"):
+        found = fb.tune(lambda p: os._exit(1) if p["x"] == 1 else p["x"], tuner, 3, n_jobs=3)
+    assert_array_equal([trial.value for trial in found.trials], [0, float("nan"), 2])
+    assert "died" in found.trials[1].error

@@ -168,13 +168,14 @@ def test_trials_of_uneven_length_on_four_workers_repeat(method):
     assert sum((trial.resource or 9) / 9 for trial in first.trials) <= 22
 
 
-def test_processes_give_what_threads_do():
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing", "sequential"])
+def test_every_back_end_gives_what_threads_do(backend):
     space = {"x": stats.uniform(-1, 2)}
     found = []
-    for backend in ("threading", "loky"):
-        with joblib.parallel_config(backend):
-            found.append(tune(lambda p: math.log(p["x"]), 12, space=space, n_jobs=2))
-    assert found[0].trials == found[1].trials
+    for name, given, configured in [("threading", 2, 3), (backend, 2, 3), (backend, None, 2)]:
+        with joblib.parallel_config(name, n_jobs=configured):
+            found.append(tune(lambda p: math.log(p["x"]), 12, space=space, n_jobs=given))
+    assert found[0].trials == found[1].trials == found[2].trials
     assert repr(found[0]) == repr(found[1])
 
 
@@ -243,14 +244,16 @@ def test_mistakes_in_resuming_are_named(tmp_path):
         fb.tune(score, tmp_path / "search.fb", 5)
 
 
-def test_a_trial_that_kills_its_worker_loses_no_other():
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+def test_a_trial_that_kills_its_worker_loses_no_other(backend):
     def objective(params):
         return os._exit(1) if params["x"] == 2 else params["x"]
 
     tuner = fb.Tuner({"x": range(4)})
     for x in range(4):
         tuner.add({"x": x})
-    found = fb.tune(objective, tuner, 4, n_jobs=2)
+    with joblib.parallel_config(backend):
+        found = fb.tune(objective, tuner, 4, n_jobs=2)
     np.testing.assert_array_equal([trial.value for trial in found.trials], [0, 1, math.nan, 3])
     assert "died" in found.trials[2].error
 
@@ -302,14 +305,14 @@ def test_a_large_search_saves_less_often_but_ends_saved(tmp_path, monkeypatch):
     assert saved == [0, 1, 2, 3, 4, 5, 5, 5]
 
 
-@pytest.mark.parametrize("law", [stats.norm(), stats.geom(0.1)])
-def test_the_search_enters_a_tail_only_if_it_pays(law):
+@pytest.mark.parametrize("distribution", [stats.norm(), stats.geom(0.1)])
+def test_the_search_enters_a_tail_only_if_it_pays(distribution):
     def tried(objective):
-        found = tune(objective, 30, space={"x": law, "y": stats.uniform()})
+        found = tune(objective, 30, space={"x": distribution, "y": stats.uniform()})
         return max(trial.params["x"] for trial in found.trials)
 
-    assert tried(lambda p: -abs(p["x"] - law.ppf(0.7)) - p["y"]) < law.ppf(0.9999)
-    assert tried(lambda p: p["x"] - p["y"]) > law.ppf(0.9999)
+    assert tried(lambda p: -abs(p["x"] - distribution.ppf(0.7)) - p["y"]) < distribution.ppf(0.9999)
+    assert tried(lambda p: p["x"] - p["y"]) > distribution.ppf(0.9999)
 
 
 def test_every_value_of_a_frozen_table_is_tried():
@@ -331,3 +334,31 @@ def test_a_checkpoint_resumes_over_float32_arguments(family, tmp_path):
     for budget in 3, 5:
         search = tune(lambda params: params["x"], budget, space=space, checkpoint=tmp_path / "run")
         assert len(search.trials) == budget
+
+
+def test_a_budget_that_just_covers_the_space_does_so():
+    for seed in range(5):
+        found = tune(lambda p: p["x"], 12, space={"x": range(12)}, seed=seed)
+        assert sorted(trial.params["x"] for trial in found.trials) == list(range(12))
+
+
+def test_noise_is_found_although_the_first_repeat_is_lost():
+    tuner, rng, lost = fb.Tuner({"x": stats.uniform()}, seed=0), np.random.default_rng(0), None
+    for _ in range(20):
+        trial = tuner.ask()
+        if lost is None and trial.params in [earlier.params for earlier in tuner.trials[:-1]]:
+            lost = trial
+        else:
+            tuner.tell(trial, rng.normal())
+    assert lost is not None
+    assert tuner._history.noisy()
+
+
+def test_noise_is_found_in_coarse_scores_whose_first_repeats_agree():
+    calls = Counter()
+
+    def objective(params):
+        calls[params["x"]] += 1
+        return round(params["x"], 1) + 0.1 * (calls.total() - len(calls) > 2)
+
+    assert tune(objective, 30, space={"x": stats.uniform()}).tuner._history.noisy()
