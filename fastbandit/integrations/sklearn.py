@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,22 +14,24 @@ import numpy as np
 from fastbandit.extras import require
 from fastbandit.tuning import Trial, Tuner
 from fastbandit.tuning.conditions import Condition
-from fastbandit.tuning.space import Space
+from fastbandit.tuning.space import Space, is_distribution
 from fastbandit.tuning.tuner import MethodName
 from fastbandit_core.base import checks
 
 require("sklearn", "sklearn")
 
+from scipy.stats import rankdata  # noqa: E402
+from sklearn.base import is_classifier  # noqa: E402
 from sklearn.exceptions import FitFailedWarning  # noqa: E402
-from sklearn.model_selection import TimeSeriesSplit  # noqa: E402
+from sklearn.model_selection import TimeSeriesSplit, check_cv  # noqa: E402
 from sklearn.model_selection._search import BaseSearchCV  # noqa: E402
-from sklearn.utils import get_tags  # noqa: E402
+from sklearn.utils import check_random_state, get_tags  # noqa: E402
 
 __all__ = ["BanditSearchCV"]
 
-Rows = list[dict[str, Any]]  # scikit-learn's record of each fit of one candidate
+Rows = list[dict[str, Any]]  # These are scikit-learn's records of one candidate's fits.
 BRANCH = "param_distributions"
-DRAWS = 1000  # that stand for a distribution with no quantiles
+DRAWS = 1000  # This many draws stand for a distribution that has no quantiles.
 
 
 class BanditSearchCV(BaseSearchCV):
@@ -40,8 +42,9 @@ class BanditSearchCV(BaseSearchCV):
     out their fits without changing the result. With `reshuffle`, each batch gets new folds, so
     that the winner does not owe its place to one split.
 
-    `cv_results_` has a row for each trial, failed ones included. Where scores are noisy or of
-    different resources, the rank is the tuner's own, so rank 1 is always `best_index_`.
+    The default method repeats no candidate if every parameter is a list, or if the budget covers
+    the space. `cv_results_` has a row for each trial, failed ones included. Ranks follow the mean
+    scores, unless those are noisy or of different resources; then the tuner ranks them.
 
     >>> from scipy import stats
     >>> from sklearn import datasets, svm
@@ -95,32 +98,41 @@ class BanditSearchCV(BaseSearchCV):
         tags.target_tags.multi_output = get_tags(self.estimator).target_tags.multi_output
         return tags
 
-    def _run_search(self, evaluate_candidates: Callable[..., Any], *, callback_ctx: Any) -> None:
+    def _run_search(
+        self, evaluate_candidates: Callable[..., Any], *, callback_ctx: Any = None
+    ) -> None:
         budget, size = checks.count("budget", self.budget), checks.count("batch", self.batch)
         seed: Any = self.random_state
-        rng = np.random.default_rng(seed.randint(2**31) if hasattr(seed, "randint") else seed)
+        if seed is None or hasattr(seed, "randint"):  # None stands for NumPy's global state.
+            seed = check_random_state(seed).randint(2**31, dtype=np.int64)
+        rng = np.random.default_rng(seed)
         branches = _Branches(self.param_distributions, self.resource, rng)
-        tuner = self._tuner(branches, rng)
+        tuner = self._tuner(branches, budget, rng)
 
         fits: dict[int, Rows] = {}
         errors: list[ValueError] = []
-        results, n, same_folds = None, self.n_splits_, _SameFolds(self._checked_cv_orig)
-        most = None if self.resource else -(-budget // size)
-        with self._task(callback_ctx, "search", most) as search:
+        # scikit-learn has already read an iterable of folds, and uses them if it is given none.
+        listed = isinstance(self.cv, Iterable) and not hasattr(self.cv, "split")
+        results, same_folds = None, None if listed else _Folds(self)
+        n_batches = None if self.resource else -(-budget // size)
+        with self._task(callback_ctx, "search", n_batches) as search:
             while trials := tuner._ask_batch(size, budget):
                 candidates = map(branches.params, trials)
-                folds = self._new_folds(rng) if self.reshuffle else same_folds
-                with self._task(search, "batch", len(trials) * n, False) as batch:
+                folds = _Folds(self, int(rng.integers(2**31))) if self.reshuffle else same_folds
+                n_fits = None if search is None else len(trials) * self.n_splits_
+                with self._task(search, "batch", n_fits, False) as batch:
+                    context = {} if batch is None else {"callback_ctx": batch}
                     try:
-                        results = evaluate_candidates(candidates, folds, None, batch)
+                        results = evaluate_candidates(candidates, folds, **context)
                     except ValueError as error:
-                        # scikit-learn gives up when all the fits of one call fail; we have more.
+                        # scikit-learn gives up when all the fits of one call fail, but more follow.
                         if "fits failed" not in str(error) or self.error_score == "raise":
                             raise
                         errors.append(error)
                         for trial in trials:
                             tuner.tell(trial, error)
                         continue
+                n = results["n_splits"]
                 for i, trial in enumerate(trials, -len(trials)):
                     fits[trial.number] = rows = results["fits"][i * n :][:n]
                     tuner.tell(trial, np.mean([self._score(row["test_scores"]) for row in rows]))
@@ -133,9 +145,11 @@ class BanditSearchCV(BaseSearchCV):
         results.clear()
         results.update(self._tabulate(tuner, branches.params, fits))
 
-    def _tuner(self, branches: _Branches, rng: np.random.Generator) -> Tuner:
+    def _tuner(self, branches: _Branches, budget: int, rng: np.random.Generator) -> Tuner:
         limits = {name: getattr(self, name) for name in ("max_resource", "min_resource", "eta")}
-        noisy = checks.flag("reshuffle", self.reshuffle) or None
+        noisy: bool | None = checks.flag("reshuffle", self.reshuffle) or None
+        if not noisy and (branches.all_lists or branches.size <= budget):
+            noisy = False  # RandomizedSearchCV too samples a grid without replacement.
         tuner = Tuner(branches.space, "maximize", self.method, rng, noisy=noisy, **limits)
         if (self.resource is None) != (self.max_resource is None):
             raise ValueError("resource and max_resource go together, for Hyperband and halving")
@@ -144,24 +158,19 @@ class BanditSearchCV(BaseSearchCV):
 
     @contextmanager
     def _task(
-        self, parent: Any, name: str, most: int | None, in_turn: bool = True
+        self, parent: Any, name: str, n_subtasks: int | None, sequential: bool = True
     ) -> Iterator[Any]:
         """Tell scikit-learn's callbacks, such as its progress bar, of a part of the work."""
-        task = parent.subcontext(name, max_subtasks=most, sequential_subtasks=in_turn)
+        if parent is None:  # scikit-learn has callbacks from 1.9 on.
+            yield None
+            return
+        task = parent.subcontext(name, max_subtasks=n_subtasks, sequential_subtasks=sequential)
         yield task.call_on_fit_task_begin(estimator=self)
         task.call_on_fit_task_end(estimator=self)
 
     def _format_results(self, params: Any, n_splits: int, out: Rows, more: Any = None) -> Any:
         """Put the table off until the end: making it after every trial takes quadratic time."""
-        return {"fits": out}
-
-    def _new_folds(self, rng: np.random.Generator) -> Any:
-        folds = copy.copy(self._checked_cv_orig)
-        # TimeSeriesSplit has a random_state, but ignores it.
-        if not hasattr(folds, "random_state") or isinstance(folds, TimeSeriesSplit):
-            raise ValueError(f"reshuffle needs a cv that can shuffle, got {checks.show(self.cv)}")
-        folds.shuffle, folds.random_state = True, int(rng.integers(2**31))
-        return folds
+        return {"fits": out, "n_splits": n_splits}
 
     def _score(self, scores: Any) -> Any:
         if not isinstance(scores, dict):
@@ -171,33 +180,50 @@ class BanditSearchCV(BaseSearchCV):
         return scores[self.refit]
 
     def _tabulate(self, tuner: Tuner, decode: Any, fits: dict[int, Rows]) -> Any:
-        trials, example = tuner.trials, next(iter(fits.values()))[0]
+        trials, rows = tuner.trials, next(iter(fits.values()))
+        example, n_splits = rows[0], len(rows)
         blank: dict[str, Any] = dict.fromkeys(example, 0.0)
         for name in example.keys() & {"test_scores", "train_scores"}:
             many = isinstance(example[name], dict)
             blank[name] = (
                 dict.fromkeys(example[name], self.error_score) if many else self.error_score
             )
-        out = [row for t in trials for row in fits.get(t.number, [blank] * self.n_splits_)]
-        results = super()._format_results([decode(t) for t in trials], self.n_splits_, out)
-        if self.resource is not None or tuner._history.noisy() or len(fits) < len(trials):
-            ranking = tuner._method.ranking()
+        out = [row for t in trials for row in fits.get(t.number, [blank] * n_splits)]
+        results = super()._format_results([decode(t) for t in trials], n_splits, out)
+        succeeded = tuner._history.succeeded
+        if len(succeeded) and (self.resource is not None or tuner._history.noisy()):
+            # Sorted rows are compared column by column, and equal rows share a rank.
+            keys = -np.column_stack(tuner._method.merits(succeeded))
+            order = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
             metric = self.refit if isinstance(example["test_scores"], dict) else "score"
             ranks = results[f"rank_test_{metric}"]
-            ranks[:] = len(ranking) + 1
-            ranks[ranking] = np.arange(len(ranking)) + 1
+            ranks[:] = len(succeeded) + 1
+            ranks[succeeded] = rankdata(order, "min")
         return results
 
 
-class _SameFolds:
-    """A splitter that shuffles gives new folds at each call, but candidates must share theirs."""
+class _Folds:
+    """One set of folds from a search's `cv`, which is shuffled anew if a `seed` is given.
 
-    def __init__(self, cv: Any) -> None:
-        self.cv = cv
+    A splitter that shuffles gives new folds at each call, but candidates must share theirs.
+    """
+
+    def __init__(self, search: BanditSearchCV, seed: int | None = None) -> None:
+        self.search, self.seed = search, seed
         self.folds: list[Any] = []
 
-    def split(self, *data: Any, **params: Any) -> list[Any]:
-        self.folds = self.folds or list(self.cv.split(*data, **params))
+    def split(self, X: Any, y: Any = None, **params: Any) -> list[Any]:
+        if not self.folds:
+            given = self.search.cv
+            cv = check_cv(given, y, classifier=is_classifier(self.search.estimator))
+            if self.seed is not None:
+                # TimeSeriesSplit has a random_state, but ignores it.
+                if not hasattr(cv, "random_state") or isinstance(cv, TimeSeriesSplit):
+                    shown = checks.show(given)
+                    raise ValueError(f"reshuffle needs a cv that can shuffle, got {shown}")
+                cv = copy.copy(cv)
+                cv.shuffle, cv.random_state = True, self.seed
+            self.folds = list(cv.split(X, y, **params))
         return self.folds
 
 
@@ -217,7 +243,10 @@ class _Branches:
         ]
         self.space = {} if self.alone else {BRANCH: [str(i) for i in range(len(dicts))]}
         for branch, keys in zip(dicts, self.keys, strict=True):
-            self.space |= {keys[name]: _law(law, rng) for name, law in branch.items()}
+            self.space |= {keys[name]: _values(values, rng) for name, values in branch.items()}
+        self.all_lists = not any(is_distribution(x) for branch in dicts for x in branch.values())
+        axes = Space(self.space).axes
+        self.size = sum(math.prod(float(axes[k].size) for k in ks.values()) for ks in self.keys)
 
     def restrict(self, space: Space) -> None:
         """Have the space ignore the parameters of the dicts that a point does not choose."""
@@ -227,9 +256,7 @@ class _Branches:
         for i, keys in enumerate(self.keys):
             others = [space.axes[BRANCH].place(str(j)) for j in range(n) if j != i]
             space.conditions.append(Condition(0, others, [names.index(k) for k in keys.values()]))
-        space.size = sum(
-            math.prod(float(space.axes[k].size) for k in ks.values()) for ks in self.keys
-        )
+        space.size = self.size
 
     def params(self, trial: Trial) -> dict[str, Any]:
         keys = self.keys[0 if self.alone else int(trial.params[BRANCH])]
@@ -237,7 +264,7 @@ class _Branches:
         return params if self.resource is None else params | {self.resource: trial.resource}
 
 
-def _law(given: Any, rng: np.random.Generator) -> Any:
+def _values(given: Any, rng: np.random.Generator) -> Any:
     """scikit-learn also takes a tuple of options, and any object with `rvs`."""
     if hasattr(given, "rvs") and not hasattr(given, "ppf"):
         state = np.random.RandomState(rng.integers(2**31))
