@@ -193,7 +193,7 @@ class BanditSearchCV(BaseSearchCV):
         succeeded = tuner._history.succeeded
         if len(succeeded) and (self.resource is not None or tuner._history.noisy()):
             # Sorted rows are compared column by column, and equal rows share a rank.
-            keys = -np.column_stack(tuner._method.merits(succeeded))
+            keys = -np.column_stack(tuner._method.ranking_keys(succeeded))
             order = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
             metric = self.refit if isinstance(example["test_scores"], dict) else "score"
             ranks = results[f"rank_test_{metric}"]

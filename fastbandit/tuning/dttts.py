@@ -40,5 +40,5 @@ class DynamicTopTwo(Method):
         ranks = np.searchsorted(good, scores, "left") + np.searchsorted(good, scores, "right")
         return np.where(np.isnan(scores), 0, ranks / (2 * len(good)))
 
-    def merits(self, numbers: Integers) -> list[NDArray[Any]]:
+    def ranking_keys(self, numbers: Integers) -> list[NDArray[Any]]:
         return [self.history.scores[numbers]]

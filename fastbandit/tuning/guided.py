@@ -199,11 +199,11 @@ class Guided(Method):
             self.fit = Fit(log_scales, n_fitted, checks.flag("noisy", data["model.noisy"].item()))
             self.queue = tuple(queue)
 
-    def merits(self, numbers: Integers) -> list[NDArray[Any]]:
+    def ranking_keys(self, numbers: Integers) -> list[NDArray[Any]]:
         """Under noise, by posterior mean: the best single result is mostly the luckiest."""
         history = self.history
         if not history.noisy() or len(numbers) < 2:
-            return super().merits(numbers)
+            return super().ranking_keys(numbers)
         told = history.told
         points, scores = history.points[told], warp(history.scores[told])
         model = self._model(self._fit(points, scores, True), points, scores, self.stream(), 0)

@@ -141,7 +141,7 @@ class Halvings(Method):
     def cost(self, resource: int | None) -> float:
         return (resource or 0) / self.plan.max_resource
 
-    def merits(self, numbers: Integers) -> list[NDArray[Any]]:
+    def ranking_keys(self, numbers: Integers) -> list[NDArray[Any]]:
         """Scores at different resources are never compared: the larger resource comes first."""
         resources = np.array([self.history.trials[n].resource for n in numbers], np.int64)
         means = np.empty(len(numbers))

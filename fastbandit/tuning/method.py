@@ -54,7 +54,7 @@ class Method:
         """Of one trial, in calls at full resource."""
         return 1
 
-    def merits(self, numbers: Integers) -> list[NDArray[Any]]:
+    def ranking_keys(self, numbers: Integers) -> list[NDArray[Any]]:
         """By which the successful trials are compared, in turn. A lot settles what is left."""
         return [self.history.mean_scores(numbers)]
 
@@ -64,7 +64,7 @@ class Method:
     def ranking(self) -> Integers:
         """The successful trials, best first."""
         numbers = self.history.succeeded
-        keys = [self._lots(numbers), *(-merit for merit in reversed(self.merits(numbers)))]
+        keys = [self._lots(numbers), *(-key for key in reversed(self.ranking_keys(numbers)))]
         return numbers[np.lexsort(keys)]
 
     def best(self) -> int | None:
@@ -72,9 +72,9 @@ class Method:
         numbers = self.history.succeeded
         if len(numbers) == 0:
             return None
-        merits = self.merits(numbers)
-        while merits:
-            (top,) = (merits[0] == merits[0][merits[0].argmax()]).nonzero()
-            numbers, merits = numbers[top], [merit[top] for merit in merits[1:]]
+        keys = self.ranking_keys(numbers)
+        while keys:
+            (top,) = (keys[0] == keys[0][keys[0].argmax()]).nonzero()
+            numbers, keys = numbers[top], [key[top] for key in keys[1:]]
         tied = len(set(self.history.configs[numbers].tolist())) > 1
         return int(numbers[self._lots(numbers).argmin() if tied else 0])
