@@ -14,6 +14,7 @@ from fastbandit.tuning.dttts import DynamicTopTwo
 from fastbandit.tuning.guided import Guided
 from fastbandit.tuning.history import History, Proposal, Trial
 from fastbandit.tuning.hyperband import Halvings
+from fastbandit.tuning.lost import LostTrials
 from fastbandit.tuning.method import Method
 from fastbandit.tuning.space import SavedSpace, Space
 from fastbandit_core.base import checks
@@ -29,7 +30,7 @@ MethodName = Literal["model", "dttts", "hyperband", "halving", "random"]
 SIGNS = {"maximize": 1, "minimize": -1}
 METHODS = {"model": Guided, "dttts": DynamicTopTwo, "random": Method}
 WITH_RESOURCE = ("hyperband", "halving")
-OWN = frozenset(["_lock", "_space", "_settings", "_plan", "_history", "_method"])
+OWN = frozenset(["_lock", "_space", "_settings", "_plan", "_history", "_method", "_lost"])
 
 
 def outcome(value: Any) -> tuple[float, str | None]:
@@ -101,7 +102,7 @@ class Tuner:
             parts = self._space, history, seed_key(seed).tolist()
             plan = self._plan
             method = Halvings(*parts, plan, name == "hyperband") if plan else METHODS[name](*parts)
-            self._history, self._method = history, method
+            self._history, self._method, self._lost = history, method, LostTrials(history)
 
     def _require(self, settings: Mapping[str, Any], owner: str) -> None:
         with self._lock:
@@ -110,8 +111,9 @@ class Tuner:
                     raise ValueError(f"{owner} has {name}={own!r}, not {value!r}")
 
     def ask(self) -> Trial:
-        """The next trial to run."""
-        return self._ask_batch(1, None)[0]
+        """The next trial to run. After a load, it may be one that was out and seems to be lost."""
+        with self._lock:
+            return self._lost.reissue() or self._ask_batch(1, None)[0]
 
     def _ask_batch(self, size: int, budget: int | None) -> list[Trial]:
         """Up to `size` trials; none once the budget is spent and every trial is told."""
@@ -138,6 +140,8 @@ class Tuner:
             if not asked or (isinstance(trial, Trial) and not same_trial(trial, asked[0])):
                 raise ValueError(f"trial {number} did not come from this tuner")
             if asked[0].value is not None:
+                if number in self._lost.reissued:
+                    return
                 raise ValueError(f"trial {number} was already told: its value is {asked[0].value}")
             self._history.close(number, value, error)
 
@@ -219,6 +223,7 @@ class Tuner:
         max_resource = self._settings.get("max_resource")
         record.import_trials(self._history, self._space, max_resource, saved["data"])
         self._method.import_data(saved["data"])
+        self._lost = LostTrials(self._history)
         if clashes := OWN & saved["attributes"].keys():
             raise ValueError(f"the saved state does not fit: it sets {sorted(clashes)}")
         vars(self).update(saved["attributes"])

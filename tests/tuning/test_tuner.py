@@ -287,3 +287,23 @@ def test_a_family_made_with_other_ends_is_not_taken_for_scipys(tmp_path):
     assert pickle.loads(pickle.dumps(tuner)).ask().params == tuner.ask().params
     with pytest.raises(TypeError, match="use pickle"):
         fb.save(tuner, tmp_path / "tuner")
+
+
+def test_a_trial_lost_with_a_save_is_handed_out_again(method):
+    tuner = play(new(method), 3)
+    lost = tuner.ask()
+    tuner = play(saved_and_loaded(tuner), 40)
+    assert [trial.number for trial in tuner.trials if trial.value is not None] == list(range(43))
+    tuner.tell(lost, 1e6)  # Its first worker was only slow, and comes too late.
+    assert tuner.trials[lost.number].value == score(lost.params)
+    if method in ("hyperband", "halving"):
+        winner = max(tuner.trials[:9], key=lambda trial: trial.value)
+        assert [t.resource for t in tuner.trials if t.params == winner.params] == [1, 3, 9]
+
+
+def test_loading_for_each_request_gives_new_trials(method):
+    tuner, numbers = new(method), []
+    for _ in range(20):
+        tuner = saved_and_loaded(tuner)
+        numbers.append(tuner.ask().number)
+    assert numbers == list(range(20))
