@@ -34,6 +34,8 @@ class Policy(base.Policy):
     (True, ['b'])
     """
 
+    _has_metric = False
+
     def __init__(self, agent: Any, seed: int | None = None, reward_obj: Any = None) -> None:
         if not hasattr(agent, "reseed") or not hasattr(agent, "arms"):
             raise TypeError(f"agent must be a fastbandit agent with arms, got {checks.show(agent)}")
@@ -44,6 +46,7 @@ class Policy(base.Policy):
             )
         super().__init__(reward_obj)
         self.agent, self.seed = agent, seed
+        self._has_metric = hasattr(reward_obj, "bigger_is_better")
         self.learner = copy.deepcopy(agent)
         self.learner.reseed(seed)
         self._totals: dict[Any, float] = {}  # This sums the rewards made from each arm's metric.
@@ -57,7 +60,7 @@ class Policy(base.Policy):
         return self.learner.select(self._available(arm_ids))
 
     def update(self, arm_id: Any, reward: Any, *args: Any, **kwargs: Any) -> None:
-        if hasattr(self.reward_obj, "bigger_is_better"):
+        if self._has_metric:
             self._update_metric(arm_id, reward, *args, **kwargs)
         elif args or kwargs:
             raise TypeError("update takes one reward, unless reward_obj is a metric")

@@ -221,12 +221,13 @@ def range_by_value_narrowed(trial):
         range_by_value_narrowed,
     ],
 )
-def test_a_range_that_varies_is_searched_no_worse_than_by_tpe(objective):
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:optuna")  # The TPE of Optuna 4.0 warns.
+def test_a_range_that_varies_is_searched_better_than_by_tpe(objective):
     ours, theirs = (
         np.median([search(sampler(seed=seed), 50, objective).best_value for seed in range(5)])
         for sampler in (TopTwoSampler, optuna.samplers.TPESampler)
     )
-    assert ours <= theirs
+    assert ours < theirs / 10  # On smooth objectives, a working model wins by far more.
 
 
 def test_whole_numbers_in_a_range_that_varies_are_not_tried_again():
