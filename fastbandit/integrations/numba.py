@@ -29,6 +29,7 @@ from numba import extending, types  # noqa: E402
 from numba.core import cgutils  # noqa: E402
 
 MESSAGES = embedding.MESSAGES
+WRONG_KIND = -2  # This is FASTBANDIT_WRONG_KIND in fastbandit.h.
 INDEX, REAL, ROWS = types.intp, types.float64, types.voidptr
 # These follow fastbandit.h: each function's index in the table, its result and its other arguments.
 CALLS = {
@@ -153,9 +154,14 @@ def _select_among(agent, rows):
 
 @extending.register_jitable(_nrt=True)
 def _update_with(agent, arm, row, reward):
-    if row.size != row.shape[-1]:
-        raise ValueError("update takes one row of features")
-    return _update_features(agent, (arm, row.ctypes.data, row.size, reward))
+    dim = row.size if row.size == row.shape[-1] else 0  # The C interface refuses a width of 0.
+    return _update_features(agent, (arm, row.ctypes.data, dim, reward))
+
+
+@extending.register_jitable(_nrt=True)
+def _update_arm(agent, arm, row, reward):
+    """The C interface would ignore the arm of an agent that has none."""
+    return _update_with(agent, arm, row, reward) if _n_arms(agent, ()) else WRONG_KIND
 
 
 def _missing(argument):
@@ -178,9 +184,7 @@ def _overload_update(agent, first, second, third=None):
         _checked(_update_with(agent, -1, _clean(first), second))
 
     def per_arm(agent, first, second, third=None):
-        if _n_arms(agent, ()) == 0:  # The C interface would ignore the arm.
-            raise ValueError("this agent's update takes a row of features and a reward, and no arm")
-        _checked(_update_with(agent, first, _clean(second), third))
+        _checked(_update_arm(agent, first, _clean(second), third))
 
     if isinstance(first, types.Integer):
         return plain if _missing(third) else per_arm

@@ -70,7 +70,7 @@ def test_it_takes_the_shapes_that_python_does(call):
             try:
                 expected = call(ours, features)
             except (TypeError, ValueError):
-                with pytest.raises(ValueError, match=r"features|arm"):
+                with pytest.raises(ValueError, match=r"features|arm|kind of agent"):
                     compiled(theirs, features)
                 assert pickle.dumps(theirs) == before
             else:
