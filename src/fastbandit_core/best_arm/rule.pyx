@@ -53,7 +53,7 @@ cdef class SearchRule(SamplingRule):
             self.add_unplanned(arm)
 
     cdef bint forced(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
-        return self.yields_to_test and self.test.steer(
+        return self.test.may_steer and self.yields_to_test and self.test.steer(
             arms, n, &self.planned[0], self.has_pending(), out
         )
 

@@ -5,7 +5,7 @@ from fastbandit_core.finite.drift cimport Drift
 from fastbandit_core.numerics.subset cimport Subset
 from fastbandit_core.numerics.sum_tree cimport SumTree
 from fastbandit_core.models.posterior cimport Posterior
-from fastbandit_core.numerics.argmax cimport maximum, random_match
+from fastbandit_core.numerics.argmax cimport locate, maximum
 from fastbandit_core.rng cimport Rng
 from fastbandit_core.base.state cimport Stateful
 
@@ -68,7 +68,7 @@ cdef class LazyArgmaxSampler(Stateful):
         if values[0] > best[0]:
             best[0] = values[0]
         else:
-            winner = self.hot.order[random_match(values, n, best[0], rng)]
+            winner = self.hot.order[locate(values, n, best[0], True, rng)]
             self.hot.move(winner, 0)
         return winner
 

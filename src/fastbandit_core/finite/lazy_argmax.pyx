@@ -97,7 +97,7 @@ cdef class LazyArgmaxSampler(Stateful):
         if top <= best[0]:
             return winner
         best[0] = top
-        return cold[random_match(&self.values[0], n, top, rng)]
+        return cold[locate(&self.values[0], n, top, True, rng)]
 
     cdef Py_ssize_t best_among(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
         self.age_arms(arms, n)

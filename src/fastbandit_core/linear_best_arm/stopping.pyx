@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from libc.math cimport INFINITY, log, log1p, sqrt
-from libc.stdint cimport int64_t
 
 from fastbandit_core.linear_best_arm.glr cimport LinearGLR
 from fastbandit_core.stopping.mixture cimport LAG, MixtureMartingale
@@ -65,7 +64,6 @@ cdef class LinearMixture(StoppingRule):
     cdef MixtureMartingale mixture
     cdef double constant  # The fit's threshold is this plus half of its `log_det`.
     cdef double level     # A pair's log wealth must reach this.
-    cdef int64_t direct   # This is true if pulling the rivals themselves looks the quicker way.
 
     def __init__(
         self, LinearGLR fit not None, double delta, MixtureMartingale mixture not None,
@@ -138,6 +136,7 @@ cdef class LinearMixture(StoppingRule):
             return True
         if not statistic > self.level:  # Skipping a test can only delay a verdict.
             return False
+        # Pulling the rivals themselves may be the quicker way to finish.
         self.direct = self.direct_pulls() < self.fit.stats.rounds * (threshold / statistic - 1)
         weakest = self.weakest(counts)
         if weakest < 0 or not self.own_glr(weakest, counts) > self.level:

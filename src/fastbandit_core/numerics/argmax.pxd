@@ -7,7 +7,7 @@ from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.rng cimport Rng, below, uniform
 
 
-cdef inline double extreme(const double *values, Py_ssize_t n, bint highest) noexcept nogil:
+cdef inline double find_extreme(const double *values, Py_ssize_t n, bint highest) noexcept nogil:
     """It works from both ends, because each comparison must wait for the one before it."""
     cdef Py_ssize_t i
     cdef double front = values[0], back = values[n - 1]
@@ -18,36 +18,41 @@ cdef inline double extreme(const double *values, Py_ssize_t n, bint highest) noe
 
 
 cdef inline double maximum(const double *values, Py_ssize_t n) noexcept nogil:
-    return extreme(values, n, True)
+    return find_extreme(values, n, True)
+
+
+cdef inline bint reaches(double value, double extreme, bint highest) noexcept nogil:
+    """An inequality takes fewer instructions than a test for equality, which must rule out NaN."""
+    return value >= extreme if highest else value <= extreme
 
 
 cdef inline Py_ssize_t break_tie(
-    const double *values, double value, Py_ssize_t ties, Rng *rng
+    const double *values, double extreme, bint highest, Py_ssize_t ties, Rng *rng
 ) noexcept nogil:
     cdef Py_ssize_t i = -1, left = below(rng, ties)
     while left >= 0:
         i += 1
-        left -= values[i] == value
+        left -= reaches(values[i], extreme, highest)
     return i
 
 
-cdef inline Py_ssize_t random_match(
-    const double *values, Py_ssize_t n, double value, Rng *rng
+cdef inline Py_ssize_t locate(
+    const double *values, Py_ssize_t n, double extreme, bint highest, Rng *rng
 ) noexcept nogil:
-    """One of the positions that hold `value`, or 0 if none does."""
+    """Return a position that holds the known maximum or minimum, or 0 if none does."""
     cdef Py_ssize_t i, position = 0, ties = 0
     for i in range(n):
-        ties += values[i] == value
-        position += i * (values[i] == value)
-    return position if ties <= 1 else break_tie(values, value, ties, rng)
+        ties += reaches(values[i], extreme, highest)
+        position += i * reaches(values[i], extreme, highest)
+    return position if ties <= 1 else break_tie(values, extreme, highest, ties, rng)
 
 
 cdef inline Py_ssize_t argmax(const double *values, Py_ssize_t n, Rng *rng) noexcept nogil:
-    return random_match(values, n, extreme(values, n, True), rng)
+    return locate(values, n, find_extreme(values, n, True), True, rng)
 
 
 cdef inline Py_ssize_t argmin(const double *values, Py_ssize_t n, Rng *rng) noexcept nogil:
-    return random_match(values, n, extreme(values, n, False), rng)
+    return locate(values, n, find_extreme(values, n, False), False, rng)
 
 
 cdef inline Py_ssize_t finite_argmax(const double *values, Py_ssize_t n, Rng *rng) noexcept nogil:
@@ -55,13 +60,13 @@ cdef inline Py_ssize_t finite_argmax(const double *values, Py_ssize_t n, Rng *rn
     cdef Py_ssize_t ties = 0, first = kernels.find_top(values, n, &ties)
     if first < 0 or ties <= 1:
         return first
-    return first + break_tie(values + first, values[first], ties, rng)
+    return first + break_tie(values + first, values[first], True, ties, rng)
 
 
 cdef inline void match_probabilities(
     const double *values, Py_ssize_t n, double value, double *out
 ) noexcept nogil:
-    """The distribution of `random_match`. `out` may be `values` itself."""
+    """Share probability 1 among the positions that hold `value`. `out` may be `values` itself."""
     cdef Py_ssize_t i, ties = 0
     for i in range(n):
         ties += values[i] == value
@@ -72,7 +77,7 @@ cdef inline void match_probabilities(
 cdef inline void argmin_probabilities(
     const double *values, Py_ssize_t n, double *out
 ) noexcept nogil:
-    match_probabilities(values, n, extreme(values, n, False), out)
+    match_probabilities(values, n, find_extreme(values, n, False), out)
 
 
 cdef inline Py_ssize_t weighted_choice(

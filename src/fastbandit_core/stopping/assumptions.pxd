@@ -12,6 +12,7 @@ cdef double FEWEST        # It takes this many degrees of freedom to judge.
 cdef class AssumptionCheck(Stateful):
     cdef Posterior posterior
     cdef bint sees_rewards  # If true, it needs each reward, and totals are refused.
+    cdef bint flags_arms    # If false, `see` and `judge` do nothing, and need not be called.
     cdef Subset flagged     # These arms' rewards do not fit. There is no verdict while any is here.
     cdef bint is_plain      # This is true once it has found a violation too large for chance.
     cdef str reason         # This is what to tell the user of one.

@@ -24,7 +24,7 @@ cdef inline double excess(
 
 cdef class AssumptionCheck(Stateful):
     def __init__(self, Posterior posterior not None, bint flags_arms):
-        self.posterior = posterior
+        self.posterior, self.flags_arms = posterior, flags_arms
         self.flagged = Subset(posterior.n_arms if flags_arms else 0)
         self.flagged.size = 0
         if flags_arms:

@@ -20,6 +20,7 @@ cdef class SequentialTest(Stateful):
     # A sampling rule sets this if it may go on pulling a beaten arm while a nearer rival waits.
     cdef bint guards_nearest
     cdef int64_t neglected      # This is that rival, or -1.
+    cdef int64_t may_steer      # If false, `steer` need not be asked.
     cdef bint warned
 
     # Call `add` once a reward is in the statistics, or `all_changed` after any other change to
@@ -34,4 +35,3 @@ cdef class SequentialTest(Stateful):
     cdef bint steer(
         self, const Py_ssize_t *arms, Py_ssize_t n, const double *planned, bint pending, double *out
     ) noexcept nogil
-    cdef void find_neglected(self) noexcept nogil

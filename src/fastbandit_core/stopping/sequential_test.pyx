@@ -5,6 +5,19 @@ from fastbandit_core.numerics.argmax cimport argmin_probabilities
 from fastbandit_core.stopping.mixture cimport LAG
 
 
+cdef inline bint is_running(SequentialTest test) noexcept nogil:
+    return test.can_stop and test.verdict < 0 and test.stopping is not None
+
+
+cdef inline void prepare_steering(SequentialTest test) noexcept nogil:
+    test.may_steer = False
+    if is_running(test):
+        if test.guards_nearest:
+            test.neglected = test.glr.neglected_rival(test.stopping.threshold() + LAG)
+        test.may_steer = test.neglected >= 0 or test.stopping.blocker >= 0 or test.stopping.direct
+        test.may_steer |= test.check is not None and test.check.flagged.size > 0
+
+
 cdef class SequentialTest(Stateful):
     def __init__(
         self, GLRStatistics glr not None, StoppingRule stopping, AssumptionCheck check,
@@ -15,6 +28,7 @@ cdef class SequentialTest(Stateful):
         self.verdict = 0 if can_stop and one_arm else -1
         self.keep_count("verdict", &self.verdict)
         self.keep_count("neglected", &self.neglected, DERIVED)
+        self.keep_count("may_steer", &self.may_steer, DERIVED)
         if stopping is not None:
             self.keep_part("stopping", stopping)
         if check is not None:
@@ -24,12 +38,12 @@ cdef class SequentialTest(Stateful):
         return self.require_range("verdict", -1, self.glr.n_arms - 1)
 
     cdef int rebuild_caches(self) except -1:
-        self.find_neglected()
+        prepare_steering(self)
         return 0
 
     cdef void add(self, Py_ssize_t arm, double reward) noexcept nogil:
         self.glr.add(arm, reward)
-        if self.check is not None:
+        if self.check is not None and self.check.flags_arms:
             self.check.see(arm, reward)
             self.check.judge(arm)
 
@@ -41,7 +55,7 @@ cdef class SequentialTest(Stateful):
 
     cdef bint conclude(self) noexcept nogil:
         self.glr.update()
-        if not self.can_stop or self.verdict >= 0 or self.stopping is None:
+        if not is_running(self):
             return False
         cdef bint fails = self.check is not None and self.check.fails_quickly(self.glr.leader)
         if not fails and self.glr.is_ready() and self.stopping.holds():
@@ -50,13 +64,8 @@ cdef class SequentialTest(Stateful):
                 self.verdict = self.glr.leader
         if fails:
             self.stopping.blocker = -1
-        if self.guards_nearest:
-            self.find_neglected()
+        prepare_steering(self)
         return fails and self.check.is_plain and not self.warned
-
-    cdef void find_neglected(self) noexcept nogil:
-        if self.guards_nearest and self.stopping is not None:
-            self.neglected = self.glr.neglected_rival(self.stopping.threshold() + LAG)
 
     cdef Py_ssize_t recommend(self) noexcept nogil:
         return self.verdict if self.verdict >= 0 else self.glr.leader
@@ -65,8 +74,6 @@ cdef class SequentialTest(Stateful):
         self, const Py_ssize_t *arms, Py_ssize_t n, const double *planned, bint pending, double *out
     ) noexcept nogil:
         cdef Py_ssize_t i, rival, found = 0, leader = self.glr.leader
-        if not self.can_stop or self.verdict >= 0 or self.stopping is None:
-            return False
         if self.check is not None and self.check.flagged.size > 0:
             # Equal rewards look like a tiny variance, for which a rule would write the arm off. So
             # a flagged arm gets at least half of an even share.

@@ -62,7 +62,8 @@ cdef extern from "fastbandit_kernels.h" nogil:
         ) noexcept nogil
         # This sets out = x * inverse_scales, entry by entry, and returns out . w.
         double (*scaled_dot)(
-            const double *x, const double *inverse_scales, const double *w, Py_ssize_t n, double *out
+            const double *x, const double *inverse_scales, const double *w, Py_ssize_t n,
+            double *out
         ) noexcept nogil
         # The first returns x^T U D U^T x. The second does so for unpadded rows, once scaled.
         double (*ud_variance)(
