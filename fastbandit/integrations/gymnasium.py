@@ -9,7 +9,6 @@ import numpy as np
 
 from fastbandit.extras import require
 from fastbandit_core.base import checks
-from fastbandit_core.shortfall import shortfall
 
 require("gymnasium", "gymnasium")
 import gymnasium  # noqa: E402
@@ -62,7 +61,8 @@ class ToGymnasium(gymnasium.Env):
         arm = checks.count("action", action, 0, self.bandit.n_arms - 1)
         # The regret comes first, because a pull may change the means in place.
         means = getattr(self.bandit, "means", None)
-        info = {} if means is None else {"regret": shortfall(means, arm)}
+        means = None if means is None else checks.numbers("means", means, 1)
+        info = {} if means is None else {"regret": means.item(means.argmax()) - means.item(arm)}
         reward = float(self.bandit.pull(arm))
         self._pulls += 1
         return self._observation(), reward, False, self._pulls >= self.horizon, info

@@ -1,3 +1,0 @@
-from numpy.typing import ArrayLike
-
-def shortfall(means: ArrayLike, arm: int) -> float: ...
