@@ -24,7 +24,11 @@ if TYPE_CHECKING:
     from fastbandit.table import *
     from fastbandit.tuning import *
 else:
-    # The same parts, imported in this order until one has the name asked for.
+    # The same parts are imported in this order, until one has the name asked for.
+    #
+    # A part that uses a module inside another must import that part itself first. Python locks a
+    # module before its package, so otherwise two threads can each hold the lock that the other
+    # needs, and one of them then gets an ImportError.
     _PARTS = (
         *("models", "regret", "table", "saving", "embedding", "environments", "experiments"),
         *("linear", "best_arm", "offline", "linear_best_arm", "infinite", "tuning"),

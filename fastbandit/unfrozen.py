@@ -1,3 +1,5 @@
 """Tuners that 0.4.0 pickled name this module and class."""
 
-from fastbandit_core.legacy.tuner import Unfrozen as Unfrozen
+from fastbandit_core.legacy import tuner
+
+Unfrozen = tuner.Unfrozen

@@ -23,6 +23,30 @@ def test_import_leaves_the_heavy_libraries_until_they_are_needed():
     assert not loaded & {"scipy", "joblib", "tqdm", "matplotlib", "pandas", "numpy.random"}
 
 
+IMPORT_ORDER = """
+import builtins, sys
+import fastbandit
+
+def spy(name, *arguments, **options):
+    package = name.rpartition(".")[0]
+    if package.startswith("fastbandit.") and package not in sys.modules and package not in LAZY:
+        print(name)
+    return real(name, *arguments, **options)
+
+LAZY = {"fastbandit.saving"}  # It imports none of its modules.
+real, builtins.__import__ = builtins.__import__, spy
+for part in sys.argv[1:]:
+    for name in [name for name in sys.modules if name.startswith("fastbandit.")]:
+        del sys.modules[name]
+    real(f"fastbandit.{part}")
+"""
+
+
+def test_no_module_is_imported_before_its_package():
+    """That order of locks is what lets two threads' first imports collide."""
+    assert subprocess.check_output([sys.executable, "-c", IMPORT_ORDER, *fb._PARTS]) == b""
+
+
 def test_type_checkers_see_the_parts_that_are_imported():
     typed = re.findall(r"from fastbandit\.(\w+) import \*", Path(fb.__file__).read_text())
     assert typed == sorted(fb._PARTS)

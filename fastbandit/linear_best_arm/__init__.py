@@ -1,5 +1,6 @@
 """Agents that find the best of a fixed set of arms whose means are linear in their features."""
 
+import fastbandit.best_arm  # noqa: F401 (fastbandit/__init__.py says why)
 from fastbandit.linear_best_arm.adaptive import LinearT3C, LinearTTTS, LinGame, LinGameC, LinGapE
 from fastbandit.linear_best_arm.planning import (
     LinearAllocation,
