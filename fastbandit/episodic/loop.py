@@ -20,7 +20,14 @@ if TYPE_CHECKING:
 class EpisodicAgent(Protocol):
     def select(self, observation: Any, /) -> Any: ...
     def update(
-        self, seen: Any, action: Any, reward: Any, then: Any, terminated: bool, truncated: bool, /
+        self,
+        state: Any,
+        action: Any,
+        reward: Any,
+        next_state: Any,
+        terminated: bool,
+        truncated: bool,
+        /,
     ) -> None: ...
     def new_episode(self) -> None: ...
 
@@ -34,7 +41,7 @@ class EpisodicEnvironment(Protocol):
 class Episodes:
     """The result of `play_episodes`, with one entry for each episode."""
 
-    returns: Floats  # the sum of its rewards
+    returns: Floats  # Each is the sum of an episode's rewards.
     lengths: Integers
 
     def plot(self, ax: Any = None) -> Any:
@@ -80,16 +87,16 @@ def play_episodes(
     lengths = []
     while len(returns) < episodes:
         agent.new_episode()
-        seen = _kept(env.reset(seed=None if returns else env_seed)[0])
+        observation = _copied(env.reset(seed=None if returns else env_seed)[0])
         total, steps, over = 0.0, 0, False
         while not over:
-            action = agent.select(seen)
-            then, reward, terminated, truncated, _ = env.step(action)
+            action = agent.select(observation)
+            following, reward, terminated, truncated, _ = env.step(action)
             total, steps = total + float(reward), steps + 1
             truncated = bool(truncated) or steps == max_steps
             if learn:
-                agent.update(seen, action, reward, then, bool(terminated), truncated)
-            seen, over = _kept(then), terminated or truncated
+                agent.update(observation, action, reward, following, bool(terminated), truncated)
+            observation, over = _copied(following), terminated or truncated
         returns.append(total)
         lengths.append(steps)
         if until is not None and until(returns):
@@ -97,6 +104,6 @@ def play_episodes(
     return Episodes(np.array(returns), np.array(lengths, np.int64))
 
 
-def _kept(observation: Any) -> Any:
+def _copied(observation: Any) -> Any:
     """Some environments write each observation over the last."""
     return observation.copy() if isinstance(observation, np.ndarray | list) else observation

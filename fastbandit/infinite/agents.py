@@ -18,16 +18,16 @@ Rule = Literal["posterior_mean", "prob_best", "best_observed"]
 class DTTTS(top_two.DTTTS):
     """Dynamic top-two Thompson sampling: each round, a new arm or another look at an old one.
 
-    A reward r counts as a success with chance r. One pseudo-arm, Beta(k, 1), stands for k
-    unplayed arms, and choosing it takes a new arm. The leader is pulled with chance `beta`, and
-    otherwise the exact challenger. It never stops.
+    A reward r counts as a success with probability r. One pseudo-arm, Beta(k, 1), stands for k
+    unplayed arms, and choosing it takes a new arm. The leader is pulled with probability `beta`,
+    and otherwise the exact challenger. It never stops.
 
     `rule` names the recommendation: "posterior_mean", or "prob_best" if `best_mean` is below 1.
     `best_mean` is the highest mean that an arm can have, if known: the prior ends there.
     `unplayed` says what adds one to k: "repeats", as published, or new "arms".
     `pool` does without the pseudo-arm, and adds one real arm each round up to that number.
 
-    A pull draws only the arms with a fair chance, or all of them if `best_mean` is below 1.
+    A pull draws only the arms that might well win, or all of them if `best_mean` is below 1.
     Reference: Shang, Kaufmann and Valko (2019).
 
     >>> import fastbandit as fb
@@ -116,7 +116,7 @@ class Hyperband(quotas.Hyperband):
 class SiRI(quotas.SiRI):
     """Take a number of arms set by the reservoir's tail, then keep doubling the best index's pulls.
 
-    An arm is within e of the best mean with a chance of order e ** `tail`, which is b for
+    An arm is within e of the best mean with a probability of order e ** `tail`, which is b for
     Beta(a, b). `share`, `confidence` and `delta` are the paper's A, C and delta. The answer is the
     most pulled arm. A doubling costs O(arms). Reference: Carpentier and Valko (2015).
 

@@ -97,7 +97,7 @@ class NeuralBandit(Learner):
         task: Literal["quadratic", "network", "regression", "classification"] = "quadratic",
         **options: Any,
     ) -> Self:
-        """With the settings that the Ensemble++ authors' code has for this kind of task.
+        """Use the settings that the Ensemble++ authors' code has for this kind of task.
 
         They suit features of length about one, and tens of thousands of rounds.
         """
@@ -111,9 +111,9 @@ class NeuralBandit(Learner):
         raise NotImplementedError
 
     def _scorer(self, x: Tensor) -> Callable[[Tensor], Tensor] | Tensor:
-        """From indices to outputs: a row for each index, and a column for each row of x.
+        """Return a function from indices to outputs, of shape (indices, rows of x).
 
-        Where that is linear, the weights instead: a row for each row of x.
+        If that function is linear, return its weights instead, with a row for each row of x.
         """
         raise NotImplementedError
 
@@ -163,23 +163,23 @@ class NeuralBandit(Learner):
     def _inputs(
         self, features: Any, n: int = ANY_ROWS, available: Any = None
     ) -> tuple[Tensor, Floats, Integers]:
-        """The network's input for the rows on offer; all the rows; and the positions on offer."""
+        """Return the network's input for the rows on offer, all the rows, and their positions."""
         features, available = plain(features), plain(available)
         standardise, before = self._settings["standardise"], self._reader.state.copy()
-        scaled = standardise and self._replay.count > 1  # then the scaler checks the values
+        scaled = standardise and self._replay.count > 1  # If so, the scaler checks the values.
         rows = (self._reader.peek if scaled else self._reader.read)("features", features, n)
         total = len(rows)
         try:
             positions = np.arange(total) if available is None else Arms(total).offered(available)
         except BaseException:
-            self._reader.state[:] = before  # a refused call must not fix the columns' order
+            self._reader.state[:] = before  # A refused call must not fix the columns' order.
             raise
         if scaled:
             if (x := self._feature_scaler.apply(rows, positions, checks.LARGEST)) is None:
                 self._reader.refuse("features", features)
             return self._tensor(x), rows, positions
         offer = rows if available is None else rows.take(positions, 0)
-        if standardise:  # no scale is known yet, so the options give one
+        if standardise:  # No scale is known yet, so the options give one.
             offer = np.arctan(offer - offer.mean(0)) if len(offer) > 1 else np.arctan(offer)
         return self._tensor(offer), rows, positions
 
@@ -194,8 +194,8 @@ class NeuralBandit(Learner):
             for _ in range(settings["steps"]):
                 self._train()
 
-    def _side_stream(self, number: int) -> np.random.Generator:
-        """A generator that follows from the agent's own, which does not move."""
+    def _jumped_stream(self, number: int) -> np.random.Generator:
+        """Return a generator that is derived from the agent's own, without moving that."""
         bits: Any = self._rng.bit_generator
         return np.random.Generator(bits.jumped(number))
 
@@ -208,7 +208,7 @@ class NeuralBandit(Learner):
                 return scorer(self._tensor(indices)).cpu().numpy()
 
             return IndexedChoice(rows, positions, score, self._indices, certain)
-        terms = scorer.cpu()  # far fewer numbers than the scores would be
+        terms = scorer.cpu()  # This moves far fewer numbers than the scores would.
 
         def product(indices: Floats) -> NDArray[np.float32]:
             return nn.functional.linear(torch.from_numpy(indices), terms).numpy()
@@ -234,14 +234,14 @@ class NeuralBandit(Learner):
             return self._choice(features, available).decide(draws, self._rng)
 
     def probabilities(self, features: Any, draws: int = 20_000, *, available: Any = None) -> Floats:
-        """The chance that `select(features, available)` returns each row now.
+        """The probability that `select(features, available)` returns each row now.
 
         It is estimated from `draws` indices, with a standard error of at most 0.5 / sqrt(draws).
         The agent's random stream does not move.
         """
         with self._lock, self._inference():
             draws = checks.count("draws", draws)
-            return self._choice(features, available).probabilities(draws, self._side_stream(1))
+            return self._choice(features, available).probabilities(draws, self._jumped_stream(1))
 
     def update(self, x: Any, reward: SupportsFloat, probability: float | None = None) -> None:
         """Store the reward of an option with features x, however late, and train.
@@ -264,13 +264,13 @@ class NeuralBandit(Learner):
                 n = len(checks.reals("probabilities", plain(probabilities), 1, 1e-300, 1))
                 if n != len(values):
                     raise ValueError(f"there are {len(values)} rewards but {n} probabilities")
-            before, take_back = self._snapshot(), self._replay.checkpoint(len(values))
+            before, undo_additions = self._snapshot(), self._replay.undo_point(len(values))
             try:
                 rows = self._reader.read("X", plain(X), len(values))
                 for x, value in zip(rows, values, strict=True):
                     self._learn(x, value)
             except BaseException:
-                take_back()
+                undo_additions()
                 self._restore(before)
                 raise
 

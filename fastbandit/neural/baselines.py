@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 EPINET_WIDTH, EPINET_PRIOR_WIDTH, EPINET_INDICES = 15, 5, 16
 
 
-def _plain_slope(binary: bool, outputs: Tensor, goals: Tensor) -> Tensor:
-    """The derivative of the mean cross-entropy or squared error."""
-    errors = (outputs.sigmoid() if binary else outputs) - goals
+def _plain_slope(binary: bool, outputs: Tensor, targets: Tensor) -> Tensor:
+    """Return the gradient of the mean cross-entropy or squared error."""
+    errors = (outputs.sigmoid() if binary else outputs) - targets
     return errors.mul_((1 if binary else 2) / errors.numel())
 
 
@@ -104,7 +104,7 @@ class EnsemblePlus(HeadedBandit):
     def _slope(self, terms: Tensor, y: Tensor, perturbations: Tensor) -> Tensor:
         binary = self._settings["binary"]
         slope = _plain_slope(binary, terms[:, 1:, 0], y if binary else y + perturbations)
-        return functional.pad(slope, (1, 0))  # the head's mean goes unused
+        return functional.pad(slope, (1, 0))  # The head's mean goes unused.
 
 
 class _Perceptron(nn.Module):
@@ -127,7 +127,7 @@ class _Perceptron(nn.Module):
             draws.fill(weight, draws.xavier(rng, weight.shape))
 
     def finish(self, first_product: Tensor) -> Tensor:
-        """The output, given the input's product with the first weights."""
+        """Return the output, given the input's product with the first weights."""
         x = first_product + self.layers[0][1]
         for weight, bias in self.layers[1:]:
             x = x.relu() @ weight + bias

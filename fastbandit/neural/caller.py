@@ -9,21 +9,21 @@ from torch import Tensor
 
 
 def plain(value: Any) -> Any:
-    """A tensor as an array or a number, wherever it is held. Anything else is left as it is."""
+    """Turn a tensor on any device into an array or a number. Anything else is left as it is."""
     if not isinstance(value, Tensor):
         return value
-    tensor = value.float() if value.dtype == torch.bfloat16 else value  # NumPy has no such type
+    tensor = value.float() if value.dtype == torch.bfloat16 else value  # NumPy lacks this type.
     return tensor.numpy(force=True)[()]
 
 
 def plain_number(value: Any) -> Any:
-    """The same, where a tensor of any shape with one entry will do."""
+    """Turn a tensor of any shape with one entry into a number."""
     return value.item() if isinstance(value, Tensor) and value.numel() == 1 else value
 
 
 def inference(device_type: str) -> AbstractContextManager[Any]:
-    """For work on the networks: no gradients, and float32 even under the caller's autocast."""
-    mixed = ["cpu"] if torch.is_autocast_enabled("cpu") else []  # choices are scored there
+    """Return a context with no gradients, and with float32 even under the caller's autocast."""
+    mixed = ["cpu"] if torch.is_autocast_enabled("cpu") else []  # Choices are scored there.
     elsewhere = device_type != "cpu" and torch.amp.is_autocast_available(device_type)
     if elsewhere and torch.is_autocast_enabled(device_type):
         mixed.append(device_type)

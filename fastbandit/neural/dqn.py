@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fastbandit.neural.head import UNDRAWN, IndexHead
-from fastbandit.neural.learner import Check, share
+from fastbandit.neural.learner import Check, fraction
 from fastbandit.neural.q_learning import QLearner, double_targets
 from fastbandit_core.base.checks import arguments
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class DQN(QLearner):
-    """Double DQN (van Hasselt, Guez and Silver, 2016), acting at random with chance `epsilon`.
+    """Double DQN (van Hasselt, Guez and Silver, 2016), acting at random with probability `epsilon`.
 
     It is `HyperAgent` without the index and the prior, and has the same other arguments.
 
@@ -29,7 +29,7 @@ class DQN(QLearner):
     1
     """
 
-    _CHECKS: ClassVar[dict[str, Check]] = QLearner._CHECKS | {"epsilon": share}
+    _CHECKS: ClassVar[dict[str, Check]] = QLearner._CHECKS | {"epsilon": fraction}
 
     def __init__(
         self,
@@ -62,6 +62,11 @@ class DQN(QLearner):
         return self._best(self._terms(observation)[0, 0])
 
     def _differentiate(self, batch: list[Tensor]) -> None:
-        seen, action, reward, then, carry, perturbation = batch
-        online, target = self._online.forward(then)[:, 0], self._target.forward(then)[:, 0]
-        self._fit(seen, action, double_targets(online, target, reward, carry), perturbation)
+        observation, action, reward, next_observation, discount, perturbation = batch
+        online, target = (
+            self._online.forward(next_observation)[:, 0],
+            self._target.forward(next_observation)[:, 0],
+        )
+        self._fit(
+            observation, action, double_targets(online, target, reward, discount), perturbation
+        )

@@ -1,4 +1,4 @@
-"""Random starts. All come from a NumPy generator, never from PyTorch's global one."""
+"""Initial weights. All come from a NumPy generator, never from PyTorch's global one."""
 
 import numpy as np
 import torch
@@ -10,18 +10,18 @@ Shape = tuple[int, ...]
 
 
 def axes(dim: int) -> Floats:
-    """Both ways along each axis: 2 dim indices with mean zero and unit covariance."""
+    """Return two indices along each axis. Together they have mean zero and unit covariance."""
     checks.cells("the indices", 2 * dim * dim)
     return float(np.sqrt(dim)) * np.concatenate([np.eye(dim), -np.eye(dim)])
 
 
 def xavier(rng: np.random.Generator, shape: Shape) -> Floats:
-    """Glorot and Bengio's normal start, for a matrix or a stack of them."""
+    """Draw Glorot and Bengio's normal initial weights, for a matrix or a stack of them."""
     return rng.normal(0, np.sqrt(2 / (shape[-2] + shape[-1])), shape)
 
 
 def truncated(rng: np.random.Generator, shape: Shape, fan_in: int) -> Floats:
-    """Normal with variance 1 / fan_in, cut at two standard deviations."""
+    """Draw from a normal with variance 1 / fan_in, truncated at two standard deviations."""
     values = rng.standard_normal(shape)
     while (outside := np.abs(values) > 2).any():
         values[outside] = rng.standard_normal(outside.sum())
@@ -29,5 +29,5 @@ def truncated(rng: np.random.Generator, shape: Shape, fan_in: int) -> Floats:
 
 
 def fill(tensor: torch.Tensor, values: Floats | float) -> None:
-    # Rounded first, since not every device has float64.
+    # The values are rounded first, since not every device has float64.
     tensor.detach().copy_(torch.as_tensor(values, dtype=tensor.dtype, device="cpu"))

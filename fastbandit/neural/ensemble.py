@@ -52,7 +52,7 @@ class HeadedBandit(NeuralBandit):
         return self._head.terms(features, frozen)
 
     def _slope(self, terms: Tensor, y: Tensor, perturbations: Tensor) -> Tensor:
-        """The derivative of the loss on a batch by its terms. y is a column."""
+        """Return the gradient of a batch's loss in its terms. y is a column."""
         raise NotImplementedError
 
     def _differentiate(self, batch: list[Tensor]) -> None:
@@ -87,7 +87,7 @@ class EnsemblePlusPlus(HeadedBandit):
     """
 
     def _build_top(self) -> nn.Module:
-        self._samples = np.zeros((), np.int64)  # calls of `sample`, each with its own stream
+        self._samples = np.zeros((), np.int64)  # Each call of `sample` has its own numbered stream.
         if self._settings["binary"]:
             axes = draws.axes(self._n_particles())
             self._axes = self._tensor(np.pad(axes, ((0, 0), (1, 0)), constant_values=1))
@@ -103,7 +103,7 @@ class EnsemblePlusPlus(HeadedBandit):
         return self._terms(x).squeeze(2)
 
     def _mean_outputs(self, x: Tensor) -> Tensor:
-        return self._trunk.forward(x) @ self._head.weight[0]  # the mean has no frozen part
+        return self._trunk.forward(x) @ self._head.weight[0]  # The mean has no frozen part.
 
     def _slope(self, terms: Tensor, y: Tensor, perturbations: Tensor) -> Tensor:
         if not self._settings["binary"]:
@@ -113,7 +113,7 @@ class EnsemblePlusPlus(HeadedBandit):
         return (errors @ self._axes).div_(errors.numel())
 
     def _last_layer(self) -> Floats:
-        """A row for each column of `embed`: its mean weight, then its row of the factor."""
+        """Return a row for each column of `embed`: its mean weight, then its row of the factor."""
         with self._lock, self._inference():
             unit = torch.eye(self._trunk.width, dtype=torch.float32, device=self._device)
             trained, frozen = self._head.trained_terms(unit), self._head.frozen_terms(unit)
@@ -154,5 +154,5 @@ class EnsemblePlusPlus(HeadedBandit):
             n, layer = checks.count("n", n, 0), self._last_layer()
             checks.cells("the sample", n * max(layer.shape))
             self._samples += 1
-            indices = self._indices(self._side_stream(1 + int(self._samples)), n)
+            indices = self._indices(self._jumped_stream(1 + int(self._samples)), n)
             return indices @ layer.T

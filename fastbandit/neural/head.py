@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fastbandit._typing import Seed
 
 LARGEST_SCALE = 1e6
-UNDRAWN: Any = object()  # as the seed of a head whose owner is about to draw its weights
+UNDRAWN: Any = object()  # As a seed, this leaves the weights for the head's owner to draw.
 
 
 def _generator(seed: Seed) -> np.random.Generator:
@@ -46,8 +46,8 @@ class IndexHead(nn.Module):
     """
 
     prior: Tensor
-    gains: Tensor  # for each row of weights, 1 or `scale`
-    emphasis: Tensor  # for each term, its weight in the loss
+    gains: Tensor  # Each row of weights is multiplied by its gain, which is 1 or `scale`.
+    emphasis: Tensor  # Each term has this weight in the loss.
 
     def __init__(
         self,
@@ -139,7 +139,7 @@ class IndexHead(nn.Module):
         return self._product(features.detach(), self.prior, None)
 
     def terms(self, features: Tensor, prior_features: Tensor | None = None) -> Tensor:
-        """Shape (..., 1 + index_dim, outputs): the mean, then what multiplies each index entry.
+        """Return the mean, then what multiplies each index entry: (..., 1 + index_dim, outputs).
 
         The frozen part reads `prior_features` if given, such as those of a second, frozen trunk.
         """
@@ -158,9 +158,9 @@ class IndexHead(nn.Module):
     def errors(
         self, terms: Tensor, targets: Tensor, perturbations: Tensor, chosen: Tensor | None = None
     ) -> Tensor:
-        """For each row, the mean less its target, then the spread less its perturbation."""
+        """Return each row's mean less its target, then the spread less its perturbation."""
         if chosen is not None:
-            terms = terms.gather(2, self._places(chosen))
+            terms = terms.gather(2, self._gather_index(chosen))
         elif self.outputs > 1:
             raise ValueError(f"the head has {self.outputs} outputs: say which were chosen")
         goals = torch.cat([targets.reshape(-1, 1), perturbations], 1)
@@ -171,7 +171,7 @@ class IndexHead(nn.Module):
             )
         return terms.squeeze(2) - goals
 
-    def _places(self, chosen: Tensor) -> Tensor:
+    def _gather_index(self, chosen: Tensor) -> Tensor:
         return chosen.view(-1, 1, 1).expand(-1, 1 + self.index_dim, 1)
 
     def loss(
@@ -187,19 +187,19 @@ class IndexHead(nn.Module):
     def slope(
         self, terms: Tensor, targets: Tensor, perturbations: Tensor, chosen: Tensor | None = None
     ) -> Tensor:
-        """The derivative of `loss` by the terms."""
+        """Return the gradient of `loss` in the terms."""
         slope = self.errors(terms, targets, perturbations, chosen).mul_(2 / terms.shape[0])
         if self.radius != self.index_dim**0.5:
             slope *= self.emphasis
         return slope.unsqueeze(2) if chosen is None else self.scatter(slope, chosen)
 
     def scatter(self, slope: Tensor, chosen: Tensor) -> Tensor:
-        """From a slope by `errors` to one by the terms."""
+        """Turn a gradient in `errors` into a gradient in the terms."""
         whole = slope.new_zeros((*slope.shape, self.outputs))
-        return whole.scatter_(2, self._places(chosen), slope.unsqueeze(2))
+        return whole.scatter_(2, self._gather_index(chosen), slope.unsqueeze(2))
 
     def backward(self, features: Tensor, slope: Tensor) -> Tensor:
-        """Write the gradients for a slope by the terms, and return the slope by the features.
+        """Backpropagate the loss's gradient in the terms, and return its gradient in the features.
 
         For a small network this takes half of autograd's time. Call it with gradients off.
         """

@@ -14,7 +14,7 @@ from fastbandit.neural import draws
 from fastbandit.neural.head import UNDRAWN, IndexHead
 from fastbandit.neural.learner import Check, magnitude, modest_count
 from fastbandit.neural.q_learning import QLearner, double_targets
-from fastbandit.neural.trunk import Start
+from fastbandit.neural.trunk import Initialiser
 from fastbandit_core.base import checks
 from fastbandit_core.base.checks import arguments
 from fastbandit_core.neural import sphere
@@ -57,7 +57,7 @@ class IndexedQLearner(QLearner):
         checks.cells("a batch", settings["batch_size"] * indices * width)
         super()._build()
         self._prior_trunk = self._new_trunk().requires_grad_(False)
-        # This episode's indices, as `_indices` gives them; zeros until they are needed.
+        # These are this episode's indices, as `_indices` gives them, or zeros until needed.
         self._episode_index = np.zeros(
             (self._settings.get("optimism", 1), 1 + self._head.index_dim)
         )
@@ -72,8 +72,8 @@ class IndexedQLearner(QLearner):
 
     def _arrays(self) -> dict[str, Tensor | NDArray[Any]]:
         frozen = dict(self._prior_trunk.named_parameters("prior"))
-        own = {"prior": self._head.prior, "episode_index": self._episode_index}
-        return super()._arrays() | frozen | own
+        arrays = super()._arrays() | frozen
+        return arrays | {"prior": self._head.prior, "episode_index": self._episode_index}
 
     def _indices(self, *shape: int) -> Floats:
         return sphere.indices(self._rng, (*shape, self._head.index_dim))
@@ -89,23 +89,35 @@ class IndexedQLearner(QLearner):
             self._episode_index[:] = self._indices(len(self._episode_index))
         return self._best((self._tensor(self._episode_index) @ self._terms(observation)[0]).amax(0))
 
-    def _next_values(self, then: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
-        """By the online and by the target network, each as (rows, indices, actions)."""
-        frozen = self._frozen_terms(then)
-        online, target = self._online.forward(then), self._target.forward(then)
+    def _next_values(self, next_observation: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the online and target networks' values, each as (rows, indices, actions)."""
+        frozen = self._frozen_terms(next_observation)
+        online, target = (
+            self._online.forward(next_observation),
+            self._target.forward(next_observation),
+        )
         return indices @ online.add_(frozen), indices @ target.add_(frozen)
 
     def _fit_samples(
-        self, seen: Tensor, action: Tensor, goals: Tensor, perturbation: Tensor, indices: Tensor
+        self,
+        observation: Tensor,
+        action: Tensor,
+        targets: Tensor,
+        perturbation: Tensor,
+        indices: Tensor,
     ) -> None:
-        """Find the gradient of the loss under given indices, with a goal for each or for all."""
+        """Find the gradient of the loss under given indices, with targets for each or for all."""
 
         def slope(terms: Tensor) -> Tensor:
-            errors = self._head.errors(terms, goals.new_zeros(len(seen)), perturbation, action)
-            misses = (errors.unsqueeze(1) @ indices.mT).sub_(goals.unsqueeze(1))
-            return self._head.scatter((misses @ indices)[:, 0].mul_(2 / misses.numel()), action)
+            errors = self._head.errors(
+                terms, targets.new_zeros(len(observation)), perturbation, action
+            )
+            residuals = (errors.unsqueeze(1) @ indices.mT).sub_(targets.unsqueeze(1))
+            return self._head.scatter(
+                (residuals @ indices)[:, 0].mul_(2 / residuals.numel()), action
+            )
 
-        self._fit_by(seen, slope)
+        self._fit_by(observation, slope)
 
     def new_episode(self) -> None:
         """Have the next `select` draw a new index, as the last `update` of an episode does."""
@@ -168,15 +180,15 @@ class HyperAgent(IndexedQLearner):
         super().__init__(**arguments(locals()))
 
     def _differentiate(self, batch: list[Tensor]) -> None:
-        seen, action, reward, then, carry, perturbation = batch
-        indices = self._indices(len(seen), self._settings["optimism"])
-        online, target = self._next_values(then, self._tensor(indices))
-        goals = double_targets(online.amax(1), target.amax(1), reward, carry)
+        observation, action, reward, next_observation, discount, perturbation = batch
+        indices = self._indices(len(observation), self._settings["optimism"])
+        online, target = self._next_values(next_observation, self._tensor(indices))
+        targets = double_targets(online.amax(1), target.amax(1), reward, discount)
         if (samples := self._settings["index_samples"]) is None:
-            self._fit(seen, action, goals, perturbation)
+            self._fit(observation, action, targets, perturbation)
         else:
-            drawn = self._tensor(self._indices(len(seen), samples))
-            self._fit_samples(seen, action, goals[:, None], perturbation, drawn)
+            drawn = self._tensor(self._indices(len(observation), samples))
+            self._fit_samples(observation, action, targets[:, None], perturbation, drawn)
 
 
 class HyperDQN(IndexedQLearner):
@@ -193,7 +205,7 @@ class HyperDQN(IndexedQLearner):
     1
     """
 
-    _START: ClassVar[Start] = "truncated"
+    _INITIALISER: ClassVar[Initialiser] = "truncated"
     _ADAM: ClassVar[dict[str, float]] = {}
     _BIAS = True
 
@@ -227,8 +239,8 @@ class HyperDQN(IndexedQLearner):
             draws.fill(weights, scale * values)
 
     def _differentiate(self, batch: list[Tensor]) -> None:
-        seen, action, reward, then, carry, perturbation = batch
+        observation, action, reward, next_observation, discount, perturbation = batch
         indices = self._tensor(self._indices(self._settings["index_samples"]))
-        online, target = self._next_values(then, indices)
-        goals = double_targets(online, target, reward[:, None], carry[:, None])
-        self._fit_samples(seen, action, goals, perturbation, indices)
+        online, target = self._next_values(next_observation, indices)
+        targets = double_targets(online, target, reward[:, None], discount[:, None])
+        self._fit_samples(observation, action, targets, perturbation, indices)

@@ -25,13 +25,13 @@ if TYPE_CHECKING:
     from fastbandit._typing import Seed
 
 Check = Callable[[str, Any], Any]
-# Of numbers that reach a network as given: the squares of its float32 gradients must stay finite.
+# This bounds numbers that reach a network unscaled, so that squared float32 gradients stay finite.
 LARGEST_RAW = 1e6
 MAX_LAYERS = 1000
 
 any_count: Check = partial(checks.count, low=0)
 magnitude: Check = partial(checks.real, low=0, high=LARGEST_RAW)
-share: Check = partial(checks.real, low=0, high=1)
+fraction: Check = partial(checks.real, low=0, high=1)
 modest_count: Check = partial(checks.count, high=10**6)
 
 
@@ -104,10 +104,10 @@ class Learner:
         self._settings = {name: self._CHECKS[name](name, x) for name, x in settings.items()}
         self._device = torch.device(self._settings["device"])
         self._inference = partial(inference, self._device.type)
-        self._steps = 0  # of the optimiser
+        self._steps = 0  # This counts the optimiser's steps.
         with torch.inference_mode(False):
             self._build()
-        self._lock = threading.RLock()  # PyTorch releases the GIL, so that protects nothing
+        self._lock = threading.RLock()  # PyTorch releases the GIL, so the GIL protects nothing.
         self._start_run(first_run_seed(seed))
         self._ours = set(vars(self)) - users | {"_ours"}
 
@@ -142,7 +142,7 @@ class Learner:
                 self._redraw()
 
     def _tensor(self, values: NDArray[Any]) -> Tensor:
-        """On the device, with reals as float32. It may share the array's memory."""
+        """Return a tensor on the device, with reals as float32. It may share the array's memory."""
         tensor = torch.from_numpy(values.astype(np.float32) if values.dtype == float else values)
         return tensor if self._device.type == "cpu" else tensor.to(self._device)
 
@@ -153,7 +153,7 @@ class Learner:
         size = self._settings["batch_size"]
         # The count has a floor, or the penalty would flatten the network before data came.
         decay = self._settings["weight_decay"] / max(len(self._replay), size)
-        with torch.inference_mode(False):  # whatever the caller set, autograd may need these
+        with torch.inference_mode(False):  # Autograd may need these, whatever the caller has set.
             batch = self._batch(self._replay.sample(self._rng, size))
         with self._inference():
             self._differentiate(batch)
@@ -200,7 +200,7 @@ class Learner:
 
     def _restore(self, data: Mapping[str, Any]) -> None:
         for name, live in self._arrays().items():
-            saved = data.get(name)
+            saved = data[name]
             if isinstance(live, Tensor):
                 _check_array(name, saved, tuple(live.shape), np.dtype(np.float32))
                 live.detach().copy_(torch.from_numpy(saved.copy()))
@@ -216,12 +216,12 @@ class Learner:
         held = min(count, replay.capacity)
         for name, column in replay.columns.items():
             _check_array(name, records[name], (held, *column.shape[1:]), column.dtype)
-        replay.borrow(count, records)
+        replay.adopt(count, records)
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             data = self._snapshot() | {"count": np.array(self._replay.count)}
-            data |= {f"replay.{name}": column for name, column in self._replay.lend().items()}
+            data |= {f"replay.{name}": column for name, column in self._replay.share().items()}
             attributes = {name: x for name, x in vars(self).items() if name not in self._ours}
             return make_state(self._settings, data, attributes)
 
@@ -230,7 +230,9 @@ class Learner:
         settings = dict(saved["settings"])
         try:
             _device("the saved device", settings["device"])
-        except ValueError as error:  # as when it was trained on a GPU, and this machine has none
+        except (
+            ValueError
+        ) as error:  # For example, it was trained on a GPU and this machine has none.
             warnings.warn(f"{error}. The agent is on the CPU instead", stacklevel=2)
             settings["device"] = "cpu"
         Learner.__init__(self, 0, **settings)

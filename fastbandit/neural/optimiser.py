@@ -12,7 +12,7 @@ NEGLIGIBLE, FLUSH_PERIOD = 1e-30, 128
 
 
 def parts(flat: Tensor, parameters: list[Tensor]) -> Iterator[tuple[Tensor, Tensor]]:
-    """Each parameter, with a view of its shape on its share of the vector."""
+    """Yield each parameter, with a view of the same shape on its part of the vector."""
     start = 0
     for parameter in parameters:
         yield parameter, flat.as_strided(parameter.shape, parameter.stride(), start)
@@ -46,12 +46,12 @@ class Adam:
 
     def differentiate(self, loss: Callable[[], Tensor]) -> None:
         """Find the gradient by autograd, for a loss with no closed-form one."""
-        with torch.inference_mode(False):  # this also turns gradients on
+        with torch.inference_mode(False):  # This also turns gradients on.
             self.gradient.zero_()
             torch.autograd.backward(loss())
 
     def step(self, done: int, decay: float) -> None:
-        """Descend the gradient, `done` steps having come before. `decay` is an L2 penalty's."""
+        """Take the step that follows `done` others. `decay` is the weight of an L2 penalty."""
         gradient = self.gradient
         if self.clip is not None:
             gradient *= (self.clip / gradient.dot(gradient).sqrt_()).clamp_(max=1)

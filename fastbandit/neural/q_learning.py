@@ -15,16 +15,16 @@ from fastbandit._typing import Floats
 from fastbandit.neural.caller import plain, plain_number
 from fastbandit.neural.choice import best_of
 from fastbandit.neural.head import IndexHead
-from fastbandit.neural.learner import LARGEST_RAW, Check, Learner, modest_count, share
+from fastbandit.neural.learner import LARGEST_RAW, Check, Learner, fraction, modest_count
 from fastbandit.neural.optimiser import Adam, flatten
 from fastbandit.neural.replay import Replay
-from fastbandit.neural.trunk import Start, Trunk
+from fastbandit.neural.trunk import Initialiser, Trunk
 from fastbandit_core.base import checks
 from fastbandit_core.episodic import spaces
 
 
 class QNetwork(nn.Module):
-    """Observations to the trained terms of each action's value."""
+    """It maps observations to the trained terms of each action's value."""
 
     def __init__(self, trunk: Trunk, head: IndexHead) -> None:
         super().__init__()
@@ -40,10 +40,10 @@ class QLearner(Learner):
     _CHECKS: ClassVar[dict[str, Check]] = Learner._CHECKS | {
         "observations": spaces.discrete_or_shape,
         "actions": spaces.discrete,
-        "discount": share,
+        "discount": fraction,
         "target_period": modest_count,
     }
-    _START: ClassVar[Start] = "xavier"
+    _INITIALISER: ClassVar[Initialiser] = "xavier"
     _ADAM: ClassVar[dict[str, float]] = {"eps": 1.5e-4, "clip": 10.0}
 
     def _new_head(self, width: int) -> IndexHead:
@@ -58,7 +58,7 @@ class QLearner(Learner):
     def _new_trunk(self) -> Trunk:
         space = self._settings["observations"]
         inputs = math.prod(space) if isinstance(space, tuple) else space
-        return Trunk(inputs, self._settings["hidden"], self._START, self._device)
+        return Trunk(inputs, self._settings["hidden"], self._INITIALISER, self._device)
 
     def _new_network(self) -> QNetwork:
         trunk = self._new_trunk()
@@ -109,13 +109,17 @@ class QLearner(Learner):
     def _frozen_terms(self, observations: Tensor) -> Tensor | float:
         return 0.0
 
-    def _fit(self, seen: Tensor, action: Tensor, goals: Tensor, perturbation: Tensor) -> None:
+    def _fit(
+        self, observation: Tensor, action: Tensor, targets: Tensor, perturbation: Tensor
+    ) -> None:
         """Find the gradient of the head's closed-form loss."""
-        self._fit_by(seen, lambda terms: self._head.slope(terms, goals, perturbation, action))
+        self._fit_by(
+            observation, lambda terms: self._head.slope(terms, targets, perturbation, action)
+        )
 
-    def _fit_by(self, seen: Tensor, slope_by: Callable[[Tensor], Tensor]) -> None:
-        activations = self._online.trunk.activations(seen)
-        terms = self._head.trained_terms(activations[-1]).add_(self._frozen_terms(seen))
+    def _fit_by(self, observation: Tensor, slope_by: Callable[[Tensor], Tensor]) -> None:
+        activations = self._online.trunk.activations(observation)
+        terms = self._head.trained_terms(activations[-1]).add_(self._frozen_terms(observation))
         slope = slope_by(terms)
         self._online.trunk.backward(activations, self._head.backward(activations[-1], slope))
 
@@ -141,10 +145,10 @@ class QLearner(Learner):
     def select(self, observation: Any) -> int:
         """Return an action."""
         with self._lock, self._inference():
-            seen = self._read("observation", observation)
+            observation = self._read("observation", observation)
             if self._replay.count < self._settings["warm_up"]:
                 return int(self._rng.integers(self._settings["actions"]))
-            return self._act(self._tensor(seen[None]))
+            return self._act(self._tensor(observation[None]))
 
     def update(
         self,
@@ -185,7 +189,7 @@ class QLearner(Learner):
             return terms[0, 0].cpu().numpy().astype(float)
 
 
-def double_targets(online: Tensor, target: Tensor, rewards: Tensor, carries: Tensor) -> Tensor:
+def double_targets(online: Tensor, target: Tensor, rewards: Tensor, discounts: Tensor) -> Tensor:
     """One network picks the next action, along the last axis, and the other values it."""
     later = target.gather(-1, online.argmax(-1, keepdim=True)).squeeze(-1)
-    return torch.addcmul(rewards, carries, later)
+    return torch.addcmul(rewards, discounts, later)

@@ -1,4 +1,4 @@
-"""A bounded store of records to train on."""
+"""The replay buffer."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 Columns = dict[str, NDArray[Any]]
 
 
-def _settled(column: NDArray[Any]) -> NDArray[Any]:
-    """Copied if it lies in a mapped file or a caller's buffer, either of which may be rewritten."""
+def _owned(column: NDArray[Any]) -> NDArray[Any]:
+    """Copy the column if it lies in a mapped file or a caller's buffer, which may be rewritten."""
     owner: Any = column
     while isinstance(owner, np.ndarray):
         owner = owner.base
@@ -19,64 +19,66 @@ def _settled(column: NDArray[Any]) -> NDArray[Any]:
 
 
 class Replay:
-    """The last `capacity` records, by column. Memory grows with the records held."""
+    """A ring buffer of the last `capacity` records, by column. It grows as it fills."""
 
     def __init__(self, capacity: int, **fields: tuple[tuple[int, ...], DTypeLike]) -> None:
         self.capacity = capacity
-        self.count = 0  # of all the records ever added
+        self.count = 0  # This counts all the records ever added.
         self.columns = {name: np.empty((0, *shape), kind) for name, (shape, kind) in fields.items()}
-        self._room = 0
-        self._shared = False  # a saved state may hold these records, so none may be overwritten
+        self._allocated = 0
+        self._shared = False  # If true, a saved state holds these records: copy before writing.
 
     def __len__(self) -> int:
         return min(self.count, self.capacity)
 
     def add(self, **record: Any) -> None:
         slot = self.count % self.capacity
-        if slot == self._room or (self._shared and slot < len(self)):
-            self._move()
+        if slot == self._allocated or (self._shared and slot < len(self)):
+            self._reallocate()
         for name, column in self.columns.items():
             column[slot] = record[name]
         self.count += 1
 
-    def _move(self) -> None:
-        """To arrays of its own, with room to grow."""
-        room, moved = min(2 * len(self) + 1, self.capacity), {}
+    def _reallocate(self) -> None:
+        """Move the records to arrays of the buffer's own, with space to grow."""
+        size, moved = min(2 * len(self) + 1, self.capacity), {}
         for name, held in self.held().items():
-            moved[name] = np.empty((room, *held.shape[1:]), held.dtype)
+            moved[name] = np.empty((size, *held.shape[1:]), held.dtype)
             moved[name][: len(held)] = held
-        self.columns, self._room, self._shared = moved, room, False
+        self.columns, self._allocated, self._shared = moved, size, False
 
     def sample(self, rng: np.random.Generator, n: int) -> Columns:
         """Draw n records, with replacement."""
-        rows = (rng.random(n) * len(self)).astype(np.intp)  # a third of the cost of rng.integers
+        rows = (rng.random(n) * len(self)).astype(
+            np.intp
+        )  # rng.integers takes three times as long.
         return {name: column.take(rows, 0) for name, column in self.columns.items()}
 
     def held(self) -> Columns:
         return {name: column[: len(self)] for name, column in self.columns.items()}
 
-    def lend(self) -> Columns:
-        """The records as they are now, read-only. Nothing is copied until one must be replaced."""
-        self._shared, lent = True, self.held()
-        for column in lent.values():
+    def share(self) -> Columns:
+        """Return the records, read-only. Nothing is copied until one must be replaced."""
+        self._shared, views = True, self.held()
+        for column in views.values():
             column.flags.writeable = False
-        return lent
+        return views
 
-    def borrow(self, count: int, records: Mapping[str, NDArray[Any]]) -> None:
-        """Take what `lend` gave."""
-        self.columns = {name: _settled(records[name]) for name in self.columns}
+    def adopt(self, count: int, records: Mapping[str, NDArray[Any]]) -> None:
+        """Take what `share` gave."""
+        self.columns = {name: _owned(records[name]) for name in self.columns}
         self.count, self._shared = count, True
-        self._room = len(self)
+        self._allocated = len(self)
 
-    def checkpoint(self, n: int) -> Callable[[], None]:
-        """A call that undoes the next n additions. It keeps only the records that they replace."""
+    def undo_point(self, n: int) -> Callable[[], None]:
+        """Return a call that undoes the next n additions. It keeps only the records replaced."""
         count, slots = self.count, (self.count + np.arange(min(n, self.capacity))) % self.capacity
         slots = slots[slots < len(self)]
         replaced = {name: column[slots] for name, column in self.columns.items()}
 
         def undo() -> None:
             if self._shared:
-                self._move()
+                self._reallocate()
             self.count = count
             for name, column in self.columns.items():
                 column[slots] = replaced[name]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from fastbandit.neural import draws
 from fastbandit_core.base import checks
 
-Start = Literal["uniform", "xavier", "truncated"]
+Initialiser = Literal["uniform", "xavier", "truncated"]
 
 
 class Trunk(nn.Module):
@@ -22,13 +22,13 @@ class Trunk(nn.Module):
     """
 
     def __init__(
-        self, inputs: int, hidden: Sequence[int], start: Start, device: torch.device
+        self, inputs: int, hidden: Sequence[int], initialiser: Initialiser, device: torch.device
     ) -> None:
         super().__init__()
         sizes = [inputs, *hidden]
         checks.cells("the network", sum(a * b for a, b in pairwise(sizes)))
-        self.width, self.start = sizes[-1], start
-        # A plain list, since nn.ParameterList takes longer to walk than a small layer to apply.
+        self.width, self.initialiser = sizes[-1], initialiser
+        # This is a plain list, as walking an nn.ParameterList takes longer than a small layer.
         self.layers: list[tuple[Tensor, Tensor]] = []
         for depth, shape in enumerate(pairwise(sizes)):
             weight, bias = (
@@ -43,16 +43,16 @@ class Trunk(nn.Module):
         for weight, bias in self.layers:
             shape, bound = tuple(weight.shape), len(weight) ** -0.5
             draws.fill(bias, 0.0)
-            if self.start == "xavier":
+            if self.initialiser == "xavier":
                 draws.fill(weight, draws.xavier(rng, shape))
-            elif self.start == "truncated":
+            elif self.initialiser == "truncated":
                 draws.fill(weight, draws.truncated(rng, shape, len(weight)))
             else:
                 draws.fill(weight, rng.uniform(-bound, bound, shape))
                 draws.fill(bias, rng.uniform(-bound, bound, len(bias)))
 
     def activations(self, x: Tensor) -> list[Tensor]:
-        """The input, then each layer's output; the last item is the trunk's."""
+        """Return the input, and then each layer's output."""
         found = [x]
         for weight, bias in self.layers:
             x = torch.addmm(bias, x, weight) if x.ndim == 2 else weight.index_select(0, x) + bias
@@ -63,7 +63,7 @@ class Trunk(nn.Module):
         return self.activations(x)[-1]
 
     def backward(self, activations: list[Tensor], slope: Tensor) -> None:
-        """Write the gradients for a slope by the output, which is used up."""
+        """Backpropagate `slope`, the loss's gradient in the output, which is overwritten."""
         for depth in reversed(range(len(self.layers))):
             (weight, bias), x = self.layers[depth], activations[depth]
             assert weight.grad is not None
@@ -73,7 +73,7 @@ class Trunk(nn.Module):
                 torch.mm(x.T, slope, out=weight.grad)
             elif x.is_cpu:
                 weight.grad.zero_().index_add_(0, x, slope)
-            else:  # on a GPU index_add_ sums in any order, so a seed would not repeat
+            else:  # On a GPU, index_add_ sums in any order, so a seed would not repeat.
                 weight.grad.zero_().index_put_((x,), slope, accumulate=True)
             if depth:
                 slope = slope @ weight.T

@@ -15,8 +15,8 @@ from fastbandit.saving.distributions import is_named
 from fastbandit.tuning.tuner import Tuner, same_trial
 
 Path = str | os.PathLike[str]
-SMALL = 5000  # trials times parameters: up to this, every trial is followed by a save
-WORK_PER_SAVE = 10  # past it, the search runs this many times as long as the last save took
+SMALL = 5000  # Every trial is saved while trials times parameters stay below this.
+WORK_PER_SAVE = 10  # After that, the search runs this many times as long as a save takes.
 
 
 class Checkpoint:
@@ -26,7 +26,7 @@ class Checkpoint:
         self.path, self.name = path, f"the checkpoint {os.fspath(path)}"
         self.tuner = self._resume(given, seeded) if os.path.exists(path) else given
         try:
-            self._save()  # a bad path or space should fail before any trial is paid for
+            self._save()  # A bad path or space should fail before any trial is paid for.
         except TypeError as error:
             advice = "list names in the space, and look the objects up in the objective"
             raise TypeError(f"this space cannot go in a checkpoint; {advice} ({error})") from None
@@ -63,7 +63,7 @@ class Checkpoint:
             self._save()
 
     def close(self, take_back: bool) -> None:
-        """Taking back trials that only found a bug lets the mended objective start clean."""
+        """Taking back trials that only found a bug lets the fixed objective start clean."""
         if take_back:
             save(self._start, self.path)
         elif self._behind:
@@ -81,7 +81,7 @@ def _quantiles(distribution: Any) -> Any:
 
 
 def _outline(tuner: Tuner) -> dict[str, str]:
-    """Each parameter's options, or some quantiles: distributions cannot be compared themselves."""
+    """Return each parameter's options or some quantiles, as distributions cannot be compared."""
     return {
         name: repr(given if isinstance(given, list) else _quantiles(given))
         for name, given in tuner._space.given.items()

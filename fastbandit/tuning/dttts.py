@@ -19,16 +19,16 @@ class DynamicTopTwo(Method):
         told = self.history.told
         configs, arms = np.unique(self.history.configs[told], return_inverse=True)
         agent = DTTTS(seed=rng)
-        # Each trial keeps its coin, so its success is settled for as long as its reward is.
-        coins = self.stream(0, 0).random(len(self.history))[told]
-        agent.update_many(np.sort(arms), (coins < self._rewards(told))[np.argsort(arms)])
+        # A trial keeps its uniform draw, so its success changes only if its reward does.
+        draws = self.stream(0, 0).random(len(self.history))[told]
+        agent.update_many(np.sort(arms), (draws < self._rewards(told))[np.argsort(arms)])
         arm = agent.select()
         if arm == len(configs):
             return self.space.draw_new(rng)
         return np.array(self.history.points[configs[arm]])
 
     def exhausted(self) -> bool:
-        return False  # as published, it repeats whatever the objective
+        return False  # As published, it repeats trials whatever the objective.
 
     def _rewards(self, told: Integers) -> Floats:
         """Values in [0, 1] stand as they are; otherwise ranks do. A failure earns 0."""

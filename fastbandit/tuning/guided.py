@@ -17,7 +17,7 @@ from fastbandit.tuning.history import Proposal
 from fastbandit.tuning.method import Method
 from fastbandit.tuning.scales import fit_scales, warp
 from fastbandit_core.base import checks
-from fastbandit_core.tuning.moves import Mover
+from fastbandit_core.tuning.neighbours import NeighbourSampler
 from fastbandit_core.tuning.surrogate import Surrogate
 
 if TYPE_CHECKING:
@@ -28,11 +28,11 @@ FIRST_TRIALS = 6  # These, and one more for each parameter, come before the mode
 MOST_FIRST_TRIALS = 30
 INSET = 0.85  # The first trials are spread over this share of each range.
 REFIT_GROWTH = 1.2
-ANCHORS = 128
+INDUCING_POINTS = 128  # The model has at most this many, besides those for pending trials.
 STARTS = 4  # Candidates are sought near this many of the best configurations.
 CANDIDATES = 32  # This many are drawn at a time.
-REACHES = (0.5, 0.3, 0.18)  # Each round moves the best candidates by up to so many length scales.
-BOLDNESS = 1.4  # This widens the posterior, as fitted scales are overconfident on so few results.
+STEP_SIZES = (0.5, 0.3, 0.18)  # Each round moves candidates by up to so many length scales.
+INFLATION = 1.4  # This widens the posterior, as scales fitted to few results are overconfident.
 EDGE_COST = 0.5  # Without this cost, in nats, uncertainty would draw the search to the faces.
 PROBE_PERIOD = 4  # While it is unknown whether there is noise, one trial in so many is a repeat.
 PROBE_PATIENCE = 4  # A repeat may be lost once this many later trials have ended before it.
@@ -66,7 +66,7 @@ class Guided(Method):
         scores = history.scores[history.succeeded]
         first_trials = min(FIRST_TRIALS + self.space.dim, MOST_FIRST_TRIALS, self.space.size)
         if len(history) < first_trials or len(scores) < 2 or scores.min() == scores.max():
-            return self._spread(rng)
+            return self._space_filling(rng)
         if self._must_repeat(noisy):
             return np.array(history.points[np.nanargmax(history.scores)])
         queue = [x for x in self.queue if self._allowed(x, noisy)]
@@ -100,13 +100,13 @@ class Guided(Method):
         numbers = history.succeeded
         return len(np.unique(history.scores[numbers])) < len(np.unique(history.configs[numbers]))
 
-    def _spread(self, rng: np.random.Generator) -> Floats:
-        """Of a few draws, the farthest from the recent trials."""
+    def _space_filling(self, rng: np.random.Generator) -> Floats:
+        """Return the farthest of a few draws from the recent trials."""
         draws = rng.random((8, self.space.dim))
         if len(self.history) < MOST_FIRST_TRIALS:
             draws = np.where(self.space.cells, draws, 0.5 + INSET * (draws - 0.5))
         points = self.space.snap(draws)
-        gaps = points[:, None] - self.history.points[-ANCHORS:]
+        gaps = points[:, None] - self.history.points[-INDUCING_POINTS:]
         squares = np.where(self.space.unordered, (gaps != 0) / 4, gaps**2).sum(axis=2)
         point: Floats = points[squares.min(axis=1, initial=np.inf).argmax()]
         if self._allowed(point, False):
@@ -114,26 +114,28 @@ class Guided(Method):
         return self.space.draw_new(rng, self.history.firsts)
 
     def _plan(self, rng: np.random.Generator, noisy: bool) -> list[Floats]:
-        """The next trial, or in a long search the next few: a model's cost grows with its data."""
+        """Plan the next trial, or in a long search the next few, as the model grows costly."""
         history, told = self.history, self.history.told
         points, scores = history.points[told], warp(history.scores[told])
         fit = self.fit
         if fit is None or len(told) >= REFIT_GROWTH * fit.n_fitted or noisy != fit.noisy:
             fit = self.fit = Fit(self._fit(points, scores, noisy), len(told), noisy)
-        pending, n = history.points[history.running], 1 + len(told) // ANCHORS
-        spare = min(len(pending) + n - 1, ANCHORS)
+        pending, n = history.points[history.running], 1 + len(told) // INDUCING_POINTS
+        spare = min(len(pending) + n - 1, INDUCING_POINTS)
         model = self._model(fit.log_scales, points, scores, rng, spare)
         estimates = model.predict(points)[0] if noisy else scores
         starts = points[np.argsort(-estimates)[:STARTS]]
         lengths = np.minimum(np.exp(fit.log_scales[:-2]), 1)
-        mover = Mover(self.space.cells, self.space.unordered, lengths, rng.integers(2**63))
+        neighbours = NeighbourSampler(
+            self.space.cells, self.space.unordered, lengths, rng.integers(2**63)
+        )
 
         planned: list[Floats] = []
         for _ in range(n):
             if len(pending):  # Imagine them no better than the leader, so as to look elsewhere.
-                model.anchor(pending, ANCHORS + spare)
+                model.add_inducing_points(pending, INDUCING_POINTS + spare)
                 model.observe(pending, np.minimum(model.predict(pending)[0], estimates.max()))
-            planned.append(self._duel(model, mover, starts, noisy, rng))
+            planned.append(self._top_two(model, neighbours, starts, noisy, rng))
             pending = planned[-1][None]
         return planned
 
@@ -145,33 +147,42 @@ class Guided(Method):
         self, scales: Floats, points: Floats, scores: Floats, rng: np.random.Generator, spare: int
     ) -> Surrogate:
         order = np.argsort(-scores)
-        if len(order) > ANCHORS:  # Keep the best, the latest, and a sample of the rest.
-            latest = np.arange(len(order) - ANCHORS // 8, len(order))
-            order = np.concatenate([order[: ANCHORS // 2], latest, rng.permutation(len(order))])
-        model = Surrogate(self.space.unordered, scales, min(len(points), ANCHORS) + spare)
-        model.anchor(points[order], ANCHORS)
+        if len(order) > INDUCING_POINTS:  # Keep the best, the latest, and a sample of the rest.
+            latest = np.arange(len(order) - INDUCING_POINTS // 8, len(order))
+            order = np.concatenate(
+                [order[: INDUCING_POINTS // 2], latest, rng.permutation(len(order))]
+            )
+        model = Surrogate(self.space.unordered, scales, min(len(points), INDUCING_POINTS) + spare)
+        model.add_inducing_points(points[order], INDUCING_POINTS)
         model.observe(points, scores)
         return model
 
-    def _duel(
-        self, model: Surrogate, mover: Mover, starts: Floats, noisy: bool, rng: np.random.Generator
+    def _top_two(
+        self,
+        model: Surrogate,
+        neighbours: NeighbourSampler,
+        starts: Floats,
+        noisy: bool,
+        rng: np.random.Generator,
     ) -> Floats:
         edge_costs = EDGE_COST * (self.space.cells == 0)  # A count is often best at its limit.
         fresh = rng.random((CANDIDATES, self.space.dim))
-        rivals = np.vstack([fresh, mover.near(starts, 2 * CANDIDATES, 0.01, 1)])
-        rivals = self._plausible(rivals, starts[0])
-        promise = model.challenge(rivals, starts[0], BOLDNESS, edge_costs)
-        for reach in REACHES:
-            best = rivals[np.argsort(-promise)[:2]]
-            more = self._plausible(mover.near(best, CANDIDATES, 0.01, reach), starts[0])
-            rivals = np.concatenate([rivals, more])
-            promise = np.concatenate(
-                [promise, model.challenge(more, starts[0], BOLDNESS, edge_costs)]
+        candidates = np.vstack([fresh, neighbours.near(starts, 2 * CANDIDATES, 0.01, 1)])
+        candidates = self._plausible(candidates, starts[0])
+        values = model.acquisition(candidates, starts[0], INFLATION, edge_costs)
+        for step in STEP_SIZES:
+            best = candidates[np.argsort(-values)[:2]]
+            more = self._plausible(neighbours.near(best, CANDIDATES, 0.01, step), starts[0])
+            candidates = np.concatenate([candidates, more])
+            values = np.concatenate(
+                [values, model.acquisition(more, starts[0], INFLATION, edge_costs)]
             )
         if noisy:
-            pair = np.array([rivals[promise.argmax()], starts[0]])
+            pair = np.array([candidates[values.argmax()], starts[0]])
             return np.array(pair[model.predict(pair)[1].argmax()])
-        allowed = (rivals[i] for i in np.argsort(-promise) if self._allowed(rivals[i], False))
+        allowed = (
+            candidates[i] for i in np.argsort(-values) if self._allowed(candidates[i], False)
+        )
         point = next(allowed, None)
         return self.space.draw_new(rng, self.history.firsts) if point is None else np.array(point)
 
@@ -200,7 +211,7 @@ class Guided(Method):
             self.queue = tuple(queue)
 
     def ranking_keys(self, numbers: Integers) -> list[NDArray[Any]]:
-        """Under noise, by posterior mean: the best single result is mostly the luckiest."""
+        """Under noise, rank by posterior mean: the best single result is mostly the luckiest."""
         history = self.history
         if not history.noisy() or len(numbers) < 2:
             return super().ranking_keys(numbers)

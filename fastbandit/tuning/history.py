@@ -11,8 +11,8 @@ import numpy as np
 if TYPE_CHECKING:
     from fastbandit._typing import Floats, Integers
 
-ROUNDING = 1e-12  # two results this close, relatively, are the same
-COIN_REPEATS = 30  # results that are all 0 or 1 often agree by chance
+ROUNDING = 1e-12  # Two results within this relative distance are the same.
+COIN_REPEATS = 30  # Results that are all 0 or 1 often agree at random, so more must agree.
 
 
 class Params(dict[str, Any]):
@@ -33,15 +33,15 @@ class Trial:
 
     number: int
     params: dict[str, Any] = field(hash=False)
-    resource: int | None = None  # for Hyperband and halving
-    value: float | None = field(default=None, compare=False)  # None until told; NaN if it failed
-    error: str | None = field(default=None, compare=False)  # why it failed
+    resource: int | None = None  # Only Hyperband and halving set this.
+    value: float | None = field(default=None, compare=False)  # It is NaN if the trial failed.
+    error: str | None = field(default=None, compare=False)  # This says why it failed.
 
 
 class Proposal(NamedTuple):
     point: Floats
     resource: int | None = None
-    tag: tuple[int, ...] = ()  # the method's own note
+    tag: tuple[int, ...] = ()  # This is for the method's own use.
 
 
 class History:
@@ -51,7 +51,7 @@ class History:
         self.sign, self._declared = sign, noisy
         self.trials: list[Trial] = []
         self.tags: dict[int, tuple[int, ...]] = {}
-        self.firsts: dict[bytes, int] = {}
+        self.firsts: dict[bytes, int] = {}  # This maps each point to its first trial's number.
         self._points = np.empty((0, dim))
         self._columns = np.empty(0, [("score", float), ("config", np.int64), ("told", bool)])
 
@@ -66,7 +66,7 @@ class History:
         key, trial = proposal.point.tobytes(), Trial(number, Params(params), proposal.resource)
         self._points[number], self.tags[number] = proposal.point, proposal.tag
         self._columns[number] = math.nan, self.firsts.get(key, number), False
-        self.trials.append(trial)  # Ctrl-C before this line leaves no trace
+        self.trials.append(trial)  # Ctrl-C before this line leaves no trace.
         self.firsts.setdefault(key, number)
         return trial
 
@@ -86,7 +86,7 @@ class History:
         columns["config"] = [self.firsts.setdefault(x.tobytes(), n) for n, x in enumerate(points)]
 
     def first_params(self, point: Floats) -> dict[str, Any]:
-        """Those of the first trial at this point, which a repeat must match to the last digit."""
+        """Return the first trial's params at this point, which a repeat must match exactly."""
         first = self.firsts.get(point.tobytes())
         return {} if first is None else self.trials[first].params
 
@@ -103,7 +103,7 @@ class History:
 
     @property
     def scores(self) -> Floats:
-        """Higher is better. NaN for a trial that failed or is still running."""
+        """Higher is better. A trial that failed or is still running has NaN."""
         return self._columns["score"][: len(self)]
 
     @property
@@ -123,17 +123,17 @@ class History:
         return (~np.isnan(self.scores)).nonzero()[0]
 
     def mean_scores(self, numbers: Integers) -> Floats:
-        """For each of these trials, the mean score of those among them with its configuration."""
+        """For each trial given, average the scores of those given with its configuration."""
         configs, scores = self.configs[numbers], self.scores[numbers]
         if len(self.firsts) == len(self):
             return scores
-        one = np.empty(len(self))  # measured from one of their own, equal scores average exactly
+        one = np.empty(len(self))  # Taken relative to one of them, equal scores average exactly.
         one[configs] = scores
-        shares = (scores / 2 - one[configs] / 2) / np.bincount(configs)[configs]
-        return np.asarray(2 * (one[configs] / 2 + np.bincount(configs, shares)[configs]))
+        deviations = (scores / 2 - one[configs] / 2) / np.bincount(configs)[configs]
+        return np.asarray(2 * (one[configs] / 2 + np.bincount(configs, deviations)[configs]))
 
     def noisy(self, repeats: int = 1) -> bool | None:
-        """True once a repeat has differed; False once so many have agreed; None until then."""
+        """Return True once a repeat differs, False once so many agree, and None until then."""
         if self._declared is not None or len(self.firsts) == len(self):
             return self._declared
         numbers = self.succeeded
@@ -143,6 +143,6 @@ class History:
         if ((scores == 0) | (np.abs(scores) == 1)).all():
             repeats = COIN_REPEATS
         distinct = np.count_nonzero(np.bincount(self.configs[numbers]))
-        if len(np.unique(scores)) < distinct:  # configurations tie, so a repeat might by chance
+        if len(np.unique(scores)) < distinct:  # Configurations tie, so noisy repeats might too.
             repeats = max(repeats, 2)
         return False if len(numbers) - distinct >= repeats else None

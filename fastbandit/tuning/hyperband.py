@@ -28,8 +28,8 @@ class Bracket:
     def __init__(self, tag: tuple[int, ...], rungs: list[tuple[int, int]]) -> None:
         self.tag, self.rungs = tag, rungs
         self.trials: list[list[int]] = [[] for _ in rungs]
-        self.entrants: set[bytes] = set()
-        self.promoted: dict[int, list[int]] = {}  # to each rung, once the one below has ended
+        self.configurations: set[bytes] = set()
+        self.promoted: dict[int, list[int]] = {}  # A rung has these once the one below ends.
 
 
 class Halvings(Method):
@@ -57,47 +57,52 @@ class Halvings(Method):
             checks.count("a bracket's height", height, 0, self.plan.height)
             checks.count("a bracket's size", size, self.plan.eta**height, self.plan.size(height))
             checks.count("a rung", rung, 0, height)
-        self._catch_up()
+        self._read_new_trials()
 
     def _forget(self) -> None:
         self.seen = self.opened = self.committed = 0
         self.brackets: dict[int, Bracket] = {}
-        self.finalists: set[bytes] = set()
+        self.at_full_resource: set[bytes] = set()
 
-    def _catch_up(self) -> None:
-        if self.seen < 0:  # Ctrl-C came part of the way through
+    def _read_new_trials(self) -> None:
+        if self.seen < 0:  # Ctrl-C interrupted an earlier call.
             self._forget()
         first, self.seen = self.seen, -1
         for trial in self.history.trials[first:]:
             tag, key = self.history.tags[trial.number], self.history.points[trial.number].tobytes()
             if trial.resource == self.plan.max_resource:
-                self.finalists.add(key)
-            if not tag:  # added by the user
+                self.at_full_resource.add(key)
+            if not tag:  # The user added this trial.
                 self.committed += self.plan.max_resource
                 continue
             index, height, size, rung = tag
             if index == self.opened:
                 self.brackets[index] = Bracket(tag[:3], self.plan.rungs(height, size))
-                self.opened, self.committed = index + 1, self.committed + self._price(height, size)
+                self.opened, self.committed = (
+                    index + 1,
+                    self.committed + self._total_resource(height, size),
+                )
             self.brackets[index].trials[rung].append(trial.number)
-            self.brackets[index].entrants.add(key)
+            self.brackets[index].configurations.add(key)
         self.seen = len(self.history)
 
-    def _price(self, height: int, size: int) -> int:
+    def _total_resource(self, height: int, size: int) -> int:
         return sum(n * resource for n, resource in self.plan.rungs(height, size))
 
     def propose(self, budget: int | None) -> Proposal | None:
-        self._catch_up()
+        self._read_new_trials()
         for bracket in list(self.brackets.values()):
             if proposal := self._continue(bracket):
                 return proposal
         top = self.plan.height
         tallest = top - self.opened % (top + 1) if self.cycle else top
-        room = np.inf if budget is None else budget * self.plan.max_resource - self.committed
+        unspent = np.inf if budget is None else budget * self.plan.max_resource - self.committed
         # A bracket that the budget cannot cover shrinks until it can reach the full resource.
         for height in range(tallest, -1, -1):
             sizes = range(self.plan.eta**height, self.plan.size(height) + 1)
-            if fit := bisect.bisect_right(sizes, room, key=lambda n: self._price(height, n)):
+            if fit := bisect.bisect_right(
+                sizes, unspent, key=lambda n: self._total_resource(height, n)
+            ):
                 tag = (self.opened, height, sizes[fit - 1])
                 return self._continue(Bracket(tag, self.plan.rungs(*tag[1:])))
         return None
@@ -114,16 +119,16 @@ class Halvings(Method):
                 point = (
                     self.history.points[bracket.promoted[rung][started]]
                     if rung
-                    else self._entrant(bracket)
+                    else self._new_configuration(bracket)
                 )
                 return Proposal(point, resource, (*bracket.tag, rung))
         del self.brackets[bracket.tag[0]]
         return None
 
-    def _entrant(self, bracket: Bracket) -> Floats:
+    def _new_configuration(self, bracket: Bracket) -> Floats:
         """In a small space, prefer a configuration that has not yet had the full resource."""
         rng = self.stream(bracket.tag[0], len(bracket.trials[0]))
-        return self.space.draw_new(rng, self.finalists, bracket.entrants)
+        return self.space.draw_new(rng, self.at_full_resource, bracket.configurations)
 
     def _best(self, bracket: Bracket, rung: int, size: int) -> list[int]:
         below = np.array(bracket.trials[rung - 1], np.int64)

@@ -15,7 +15,7 @@ from fastbandit_core.base import checks
 if TYPE_CHECKING:
     from fastbandit._typing import Floats, Integers
 
-SURE_REPEATS = 3  # that must agree before a search ends early for want of new configurations
+SURE_REPEATS = 3  # This many must agree before a search ends for want of new configurations.
 
 
 class Method:
@@ -36,7 +36,7 @@ class Method:
         return np.random.default_rng([*self.key, len(path), *path])
 
     def propose(self, budget: int | None) -> Proposal | None:
-        """The next trial; None if a search with this budget has none to give just now."""
+        """Return the next trial, or None if a search with this budget has none just now."""
         if budget is not None and (len(self.history) >= budget or self.exhausted()):
             return None
         return Proposal(self.choose(self.stream(len(self.history))))
@@ -51,7 +51,7 @@ class Method:
         return self.space.draw_new(rng)
 
     def cost(self, resource: int | None) -> float:
-        """Of one trial, in calls at full resource."""
+        """Return the cost of one trial, in calls at full resource."""
         return 1
 
     def ranking_keys(self, numbers: Integers) -> list[NDArray[Any]]:

@@ -35,8 +35,8 @@ def table(trials: list[Trial], names: list[str], ranking: Integers) -> Table:
     if failed:
         columns["error"] = [trial.error or "" for trial in rows]
     counts = {"finished": len(ranking), "failed": len(failed), "not told": len(running)}
-    tally = ", ".join(f"{n:,} {state}" for state, n in counts.items() if n)
-    return Table(columns, [f"Trials: {tally or 'none'}."])
+    listed = ", ".join(f"{n:,} {state}" for state, n in counts.items() if n)
+    return Table(columns, [f"Trials: {listed or 'none'}."])
 
 
 def plot(trials: list[Trial], sign: int, cost: Callable[[int | None], float], ax: Any) -> Any:

@@ -1,12 +1,8 @@
 """The interface between any environment and whatever drives it."""
 
-import numpy as np
-
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
 
 from fastbandit_core.base.component cimport require_built
-from fastbandit_core.base.arrays cimport address
 from fastbandit_core.rng cimport seed_stream
 
 from fastbandit_core.base import checks
@@ -34,7 +30,7 @@ cdef class Environment(Component):
         cdef Py_ssize_t arm, n = self.offer.n_options
         cdef const double *truth = &self.truth[0]
         cdef double highest = truth[0], lowest = highest, one, other
-        for arm in range(n // 2):  # from both ends, which halves the chain of comparisons
+        for arm in range(n // 2):  # Working from both ends halves the chain of comparisons.
             one, other = truth[arm + 1], truth[n - 1 - arm]
             highest, lowest = max(highest, max(one, other)), min(lowest, min(one, other))
         self.highest, self.lowest = highest, lowest
@@ -55,10 +51,7 @@ cdef class Environment(Component):
     def means(self):
         """The true mean reward of each option this round."""
         require_built(self)
-        cdef const double[::1] truth = self.truth
-        out = np.empty(truth.shape[0])  # np.array is slow to read a memoryview
-        memcpy(address(out), &truth[0], truth.shape[0] * sizeof(double))
-        return out
+        return self.array("truth").copy()
 
     def pull(self, arm):
         """Return a reward from the option at position `arm`, and go on to the next round."""

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 from fastbandit.tuning.scales import fit_scales, warp
-from fastbandit_core.tuning.process import evidence
+from fastbandit_core.tuning.process import log_marginal_likelihood
 from fastbandit_core.tuning.surrogate import Surrogate
 
 pytestmark = pytest.mark.kernels
@@ -36,14 +36,14 @@ def posterior(points, scores, queries, anchors):
 
 
 @pytest.mark.parametrize("n", [1, 7, 8, 33, 70])
-def test_the_evidence_and_its_gradient(n):
+def test_the_marginal_likelihood_and_its_gradient(n):
     points, scores = data(n)
 
     def expected(scales):
         matrix = covariance(points, points, scales) + np.exp(scales[4]) * np.eye(n)
         return stats.multivariate_normal(cov=matrix).logpdf(scores) + n * np.log(2 * np.pi) / 2
 
-    value, gradient = evidence(UNORDERED, SCALES, points, scores)
+    value, gradient = log_marginal_likelihood(UNORDERED, SCALES, points, scores)
     assert value == pytest.approx(expected(SCALES), rel=1e-6)
     assert_allclose(gradient, optimize.approx_fprime(SCALES, expected, 1e-6), 1e-3, 1e-4)
 
@@ -52,7 +52,7 @@ def test_the_evidence_and_its_gradient(n):
 def test_predictions(n, most):
     (points, scores), (queries, _) = data(n), data(45, 1)
     model = Surrogate(UNORDERED, SCALES, 50)
-    model.anchor(np.repeat(points, 2, axis=0), most)
+    model.add_inducing_points(np.repeat(points, 2, axis=0), most)
     model.observe(points, scores)
     mean, joint = posterior(points, scores, queries, points[:most])
     assert_allclose(model.predict(queries), [mean, joint.diagonal()], atol=1e-6)
@@ -62,7 +62,7 @@ def test_a_challengers_promise():
     (points, scores), (queries, _) = data(20), data(40, 1)
     model = Surrogate(UNORDERED, SCALES, 20)
     for part in (slice(13), slice(13, 20)):  # anchors may come after observations
-        model.anchor(points[part], 20)
+        model.add_inducing_points(points[part], 20)
         model.observe(points[part], scores[part])
     mean, joint = posterior(points, scores, np.vstack([points[:1], queries]), points)
     variance, noise = joint.diagonal()[1:], np.exp(SCALES[4])
@@ -72,7 +72,7 @@ def test_a_challengers_promise():
     expected = np.log(margin * (1 - np.sqrt(noise / (noise + variance))))
     costs = np.array([0.3, 0.1, 0])
     expected -= (2 * queries - 1) ** 4 @ costs
-    assert_allclose(model.challenge(queries, points[0], 1.5, costs), expected, atol=1e-5)
+    assert_allclose(model.acquisition(queries, points[0], 1.5, costs), expected, atol=1e-5)
 
 
 def test_the_fit_finds_the_noise_and_what_matters():

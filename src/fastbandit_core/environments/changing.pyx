@@ -10,7 +10,7 @@ from fastbandit_core.base import checks
 
 cdef class ChangingBandit(Environment):
     cdef const double[:, ::1] phases
-    cdef double sigma  # 0 for rewards of 0 or 1
+    cdef double sigma  # This is 0 if rewards are Bernoulli.
     cdef bint gradual
     cdef int64_t period, phase, elapsed
 
@@ -41,10 +41,10 @@ cdef class ChangingBandit(Environment):
 
     cdef void set_means(self) noexcept nogil:
         cdef Py_ssize_t arm, following = (self.phase + 1) % self.phases.shape[0]
-        cdef double start, share = <double> self.elapsed / self.period
+        cdef double start, fraction = <double> self.elapsed / self.period
         for arm in range(self.offer.n_options):
             start = self.phases[self.phase, arm]
-            self.truth[arm] = start + share * (self.phases[following, arm] - start)
+            self.truth[arm] = start + fraction * (self.phases[following, arm] - start)
         self.rank()
 
     cdef int advance(self) except -1 nogil:

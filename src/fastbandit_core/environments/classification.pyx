@@ -15,8 +15,8 @@ from fastbandit_core.base.columns import read_table
 cdef class ClassificationBandit(Environment):
     cdef const double[:, ::1] data
     cdef const Py_ssize_t[::1] labels
-    cdef object distinct
-    cdef int64_t[::1] order  # its first `shown` entries are this pass's rows so far
+    cdef object label_values
+    cdef int64_t[::1] order  # Its first `shown` entries are the rows shown so far in this pass.
     cdef int64_t shown
     cdef double[::1] context
 
@@ -26,16 +26,16 @@ cdef class ClassificationBandit(Environment):
         if X.size == 0 or y.shape != (len(X),):
             raise ValueError(f"X needs rows, and y a label for each; got {X.shape} and {y.shape}")
         try:
-            self.distinct, self.labels = np.unique(y, return_inverse=True)
+            self.label_values, self.labels = np.unique(y, return_inverse=True)
         except TypeError:
             raise TypeError("the labels in y must be of one kind, with none missing") from None
-        if (self.distinct != self.distinct).any():
+        if (self.label_values != self.label_values).any():
             raise ValueError("y has a missing label")
-        if X.flags.writeable or X.base is not None:  # copies of the environment share frozen data
+        if X.flags.writeable or X.base is not None:  # Its copies will share read-only data.
             X = X.copy()
             X.flags.writeable = False
         self.settings.update(X=X, y=y)
-        self.lay_out(len(self.distinct))
+        self.lay_out(len(self.label_values))
         self.data, self.context = X, self.keep("context", X.shape[1])
         self.order = self.keep("order", len(X), np.int64)
         self.keep_count("shown", &self.shown)
@@ -55,6 +55,7 @@ cdef class ClassificationBandit(Environment):
         return self.advance()
 
     cdef int advance(self) except -1 nogil:
+        """Take one step of a Fisher-Yates shuffle."""
         cdef Py_ssize_t arm, n = self.order.shape[0], here = self.shown if self.shown < n else 0
         cdef Py_ssize_t there = here + below(&self.rng, n - here), row = self.order[there]
         self.order[there], self.order[here], self.shown = self.order[here], row, here + 1
@@ -77,4 +78,4 @@ cdef class ClassificationBandit(Environment):
     def classes(self):
         """The distinct labels, sorted: arm i stands for the i-th."""
         require_built(self)
-        return self.distinct.copy()
+        return self.label_values.copy()

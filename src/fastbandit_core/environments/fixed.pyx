@@ -1,36 +1,32 @@
 """Arms whose means never change."""
 
-import numpy as np
-
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.rng cimport normal, uniform
 
 from fastbandit_core.base import checks
 
 
-cdef class FixedMeans(Environment):
-    cdef take_means(self, double low, double high):
-        means = self.settings["means"] = checks.reals(
-            "means", self.settings["means"], 1, low, high
-        ).copy()
-        self.lay_out(len(means))
-        np.asarray(self.truth)[:] = means
-        self.rank()
+cdef set_means(Environment env, double low, double high):
+    means = checks.reals("means", env.settings["means"], 1, low, high)
+    env.settings["means"] = means.copy()
+    env.lay_out(len(means))
+    env.array("truth")[:] = means
+    env.rank()
 
 
-cdef class BernoulliBandit(FixedMeans):
+cdef class BernoulliBandit(Environment):
     cdef build(self):
-        self.take_means(0, 1)
+        set_means(self, 0, 1)
 
     cdef double reward(self, Py_ssize_t arm) except? -1 nogil:
         return uniform(&self.noise) < self.truth[arm]
 
 
-cdef class GaussianBandit(FixedMeans):
+cdef class GaussianBandit(Environment):
     cdef const double[:] sigmas
 
     cdef build(self):
-        self.take_means(-checks.LARGEST, checks.LARGEST)
+        set_means(self, -checks.LARGEST, checks.LARGEST)
         sigma = self.settings["sigma"] = checks.one_or_many(
             "sigma", self.settings["sigma"], checks.positive
         )

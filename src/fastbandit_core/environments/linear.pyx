@@ -28,7 +28,7 @@ cdef class LinearRewards(Environment):
     cdef double[:, ::1] rows
     cdef double[::1] weights
     cdef double sigma
-    cdef double spread  # of the weights, if each run draws its own; else 0
+    cdef double theta_std  # Each run draws weights with this deviation, unless it is 0.
 
     cdef build_rows(self, n_options, dim):
         self.lay_out(n_options)
@@ -39,7 +39,7 @@ cdef class LinearRewards(Environment):
             self.settings["theta_variance"] = variance = checks.positive(
                 "theta_variance", self.settings.get("theta_variance")
             )
-            self.spread = sqrt(variance)
+            self.theta_std = sqrt(variance)
             return
         theta = self.settings["theta"] = checks.reals("theta", self.settings["theta"]).copy()
         if len(theta) != dim:
@@ -48,11 +48,11 @@ cdef class LinearRewards(Environment):
 
     cdef int begin(self) except -1 nogil:
         cdef Py_ssize_t j
-        for j in range(self.offer.dim if self.spread > 0 else 0):
-            self.weights[j] = self.spread * normal(&self.rng)
+        for j in range(self.offer.dim if self.theta_std > 0 else 0):
+            self.weights[j] = self.theta_std * normal(&self.rng)
         return self.advance()
 
-    cdef void weigh(self) noexcept nogil:
+    cdef void compute_means(self) noexcept nogil:
         kernels.row_dots(
             self.offer.features, self.offer.n_options, self.offer.dim, &self.weights[0],
             &self.truth[0],
@@ -69,13 +69,13 @@ cdef class LinearRewards(Environment):
 
 
 cdef class LinearBandit(LinearRewards):
-    cdef bint drawn   # whether the options are
-    cdef double box   # the half-width of the cube that they fill; 0 for the unit sphere
+    cdef bint random_options  # This is false if the user gave the features.
+    cdef double box           # Options fill a cube of this half-width, or if 0, the unit sphere.
 
     cdef build(self):
         settings = self.settings
-        self.drawn = "features" not in settings
-        if self.drawn:
+        self.random_options = "features" not in settings
+        if self.random_options:
             settings["dim"] = checks.count("dim", settings["dim"])
             settings["n_arms"] = checks.count("n_arms", settings["n_arms"])
             self.changes = settings["changing"] = checks.flag("changing", settings["changing"])
@@ -91,13 +91,13 @@ cdef class LinearBandit(LinearRewards):
 
     cdef int advance(self) except -1 nogil:
         cdef Py_ssize_t i, j
-        for i in range(self.offer.n_options if self.drawn else 0):
+        for i in range(self.offer.n_options if self.random_options else 0):
             if self.box == 0:
                 draw_unit(&self.rng, self.offer.dim, &self.rows[i, 0])
                 continue
             for j in range(self.offer.dim):
                 self.rows[i, j] = self.box * (2 * uniform(&self.rng) - 1)
-        self.weigh()
+        self.compute_means()
         self.rank()
         return 0
 
@@ -121,7 +121,7 @@ cdef class SphereBandit(LinearRewards):
         return 0
 
     cdef double reward(self, Py_ssize_t arm) except? -1 nogil:
-        self.weigh()
+        self.compute_means()
         return LinearRewards.reward(self, 0)
 
     def pull(self, x):

@@ -17,8 +17,8 @@ from fastbandit_core.rng cimport below, normal, uniform
 from fastbandit_core.base import checks
 
 cdef enum:
-    WIDTH = 50  # of the network's two hidden layers
-    TILE = 16   # options evaluated together, one to a column
+    WIDTH = 50  # Each of the network's two hidden layers has this many units.
+    TILE = 16   # This many options are evaluated together, one to a column.
 
 
 # A subclass draws a function at the start of each run, and evaluates it on the pool.
@@ -26,9 +26,9 @@ cdef class PoolBandit(Environment):
     cdef double[:, ::1] pool, rows
     cdef double[::1] pool_means
     cdef int64_t[::1] order
-    cdef double[::1] tile  # scratch: the options' features, and as much again for `evaluate`
-    cdef double cost       # of evaluating one option, in multiplications
-    cdef double sigma  # negative for rewards of 0 or 1
+    cdef double[::1] tile  # This holds those options' features, and then scratch space as large.
+    cdef double cost       # Evaluating one option takes this many multiplications.
+    cdef double sigma      # This is negative if rewards are Bernoulli.
 
     cdef build_pool(self):
         settings = self.settings
@@ -75,6 +75,7 @@ cdef class PoolBandit(Environment):
         return self.advance()
 
     cdef int advance(self) except -1 nogil:
+        """Draw the options without replacement, by a partial Fisher-Yates shuffle."""
         cdef Py_ssize_t arm, there, item
         for arm in range(self.offer.n_options):
             there = arm + below(&self.rng, self.order.shape[0] - arm)
@@ -135,7 +136,7 @@ cdef class QuadraticBandit(PoolBandit):
 
 
 cdef class NetworkBandit(PoolBandit):
-    cdef double[::1] weights  # for each layer: its matrix, a row to an output, then its biases
+    cdef double[::1] weights  # Each layer has its matrix, with a row for each output, then biases.
     cdef Py_ssize_t sizes[4]
     cdef double temperature
 

@@ -169,15 +169,17 @@ cdef class TabularHyperAgent(Component):
         """Back up each state, last to first, and return the largest change."""
         cdef Py_ssize_t state, pair, first
         cdef const int64_t *links = &self.links[0, 0]
-        cdef int64_t link
+        cdef const int64_t *link
+        cdef int64_t row
         cdef double later, best = 0, change = 0
         for state in range(self.n_states - 1, -1, -1):
             first = state * self.n_actions
             for pair in range(first, first + self.n_actions):
-                link, later = self.newest_link[pair], 0
-                while link:
-                    later += links[4 * link + COUNT] * self.state_values[links[4 * link + NEXT_STATE]]
-                    link = links[4 * link + EARLIER]
+                row, later = self.newest_link[pair], 0
+                while row:
+                    link = &links[4 * row]
+                    later += link[COUNT] * self.state_values[link[NEXT_STATE]]
+                    row = link[EARLIER]
                 if later != 0:  # Most pairs are untried, and a division is slow.
                     later *= self.discount / (self.visits[pair] + self.prior_count)
                 values[pair] = self.rewards[pair] + later

@@ -1,4 +1,4 @@
-"""Points on spheres, from normal draws."""
+"""Points on spheres. In NumPy they would add a tenth to a small network's round."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from libc.stdint cimport uint64_t
 from fastbandit_core.base.arrays cimport address
 from fastbandit_core.rng cimport Rng, fill_normal, seed_stream
 
-cdef Py_ssize_t MANY = 1024  # numbers, from which they come from the vector kernels
+cdef Py_ssize_t MANY = 1024  # This many normal variates or more come from the vector kernels.
 cdef object empty = np.empty, DOUBLE = np.dtype(float), SINGLE = np.dtype(np.float32)
 
 
@@ -21,7 +21,7 @@ cdef inline double length(const double *point, Py_ssize_t dim) noexcept:
 
 
 def points(rng, tuple shape, double radius=1):
-    """Uniform on a sphere, along the last axis."""
+    """Draw points uniformly from a sphere. The last axis holds their coordinates."""
     found = empty(shape)
     rng.standard_normal(None, DOUBLE, found)
     cdef Py_ssize_t j, dim = shape[len(shape) - 1]
@@ -36,7 +36,7 @@ def points(rng, tuple shape, double radius=1):
 
 
 def indices(rng, tuple shape, double radius=1):
-    """The same as float32, each after a 1, so that their product with terms gives outputs."""
+    """Draw such points as float32, each after a 1 that picks out the mean of an `IndexHead`."""
     cdef Py_ssize_t j, dim = shape[len(shape) - 1]
     found = empty(shape[:len(shape) - 1] + (1 + dim,), SINGLE)
     cdef Py_ssize_t n = found.size // (1 + dim)

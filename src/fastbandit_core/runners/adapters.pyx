@@ -1,4 +1,4 @@
-"""Users' Python agents and environments, wearing the compiled interfaces.
+"""Users' Python agents and environments, wrapped in the compiled interfaces.
 
 Each run takes a deep copy of the object as given, and reseeds every generator found inside it.
 """
@@ -27,7 +27,7 @@ cdef double LARGEST = checks.LARGEST
 
 
 def first_run_seed(seed):
-    """What run 0 of a study with this seed hands to `_start_run`, so that hands can match it."""
+    """Return the seed that run 0 of a study gives `_start_run`, so a manual loop can match it."""
     cdef const uint64_t[::1] key = seed_key(seed)
     cdef Rng rng
     seed_stream(&rng, &key[0], 0)
@@ -36,13 +36,13 @@ def first_run_seed(seed):
 
 cdef reseeded_copy(original, Rng *rng):
     copies = {}
-    twin = copy.deepcopy(original, copies)
-    # The memo lists the originals under its own id; the generators among them are what we want.
+    clone = copy.deepcopy(original, copies)
+    # The memo of `deepcopy` lists all the originals under its own id.
     for item in copies.get(id(copies), ()):
         held = copies[id(item)]
         if isinstance(held, Component):
             held.reseed(next_bits(rng))
-        elif hasattr(type(held), "_start_run"):  # the neural agents, which also redraw weights
+        elif hasattr(type(held), "_start_run"):  # A neural agent also redraws its weights.
             held._start_run(next_bits(rng))
         elif isinstance(held, np.random.BitGenerator):
             held.state = type(held)(next_bits(rng)).state
@@ -50,7 +50,7 @@ cdef reseeded_copy(original, Rng *rng):
             held.seed(next_bits(rng) >> 32)
         elif isinstance(held, random.Random):
             held.seed(next_bits(rng))
-    return twin
+    return clone
 
 
 cdef copy_of(const double *first, Py_ssize_t n):
@@ -76,7 +76,7 @@ cdef class AgentAdapter(Agent):
     cdef object agent
     cdef Arms names
     cdef bint sees_features, shared
-    cdef bint weighs  # it is a subclass of ours that can take a choice's probability back
+    cdef bint takes_probability  # This is true for a subclass of ours whose `update` takes one.
     cdef Py_ssize_t dim
 
     cdef build(self):
@@ -104,7 +104,7 @@ cdef class AgentAdapter(Agent):
         self.sees_features = offer.sphere or not can_call(agent.select, 0)
         if isinstance(agent, Agent):
             self.sees_features |= (<Agent> agent).form.dim > 0
-            self.weighs = can_call(agent.update, 3)
+            self.takes_probability = can_call(agent.update, 3)
         if self.sees_features and offer.features == NULL:
             raise ValueError("the agent's select() takes features, but the environment has none")
         if self.sees_features and offer.shared and not can_call(agent.update, 3):
@@ -126,7 +126,8 @@ cdef class AgentAdapter(Agent):
                 return 0
             if not self.sees_features:
                 arm = self.agent.select()
-                self.probability = (<Agent> self.agent).probability if self.weighs else 0
+                if self.takes_probability:
+                    self.probability = (<Agent> self.agent).probability
                 return self.names.position(arm)
             features = copy_of(offer.features, offer.dim * (1 if offer.shared else offer.n_options))
             if not offer.shared:
@@ -172,7 +173,7 @@ cdef class EnvironmentAdapter(Environment):
         self.lay_out(checks.count("n_arms", env.n_arms))
         self.changes = True
 
-    # The user's object, and so the features on offer, are not state: a copy has to begin.
+    # The user's object is not registered state, so even a blank clone must begin.
     cdef Component blank(self):
         return self.clone({})
 
@@ -184,7 +185,7 @@ cdef class EnvironmentAdapter(Environment):
         with gil:
             self.env = reseeded_copy(self.settings["env"], &self.rng)
             if hasattr(self.env, "reset"):
-                self.env.reset(next_bits(&self.rng) >> 32)  # small enough for any generator
+                self.env.reset(next_bits(&self.rng) >> 32)  # Any generator takes a 32-bit seed.
         return self.advance()
 
     cdef double reward(self, Py_ssize_t arm) except? -1 nogil:

@@ -15,18 +15,18 @@ from fastbandit_core.environment cimport Environment
 from fastbandit_core.base.state cimport Snapshot
 
 cdef double REPORT_SECONDS = 0.05
-cdef int64_t MAX_STRIDE = 256  # rounds between looks at the clock, which costs about one round
+cdef int64_t MAX_STRIDE = 256  # The clock, which costs about a round, is read at least this often.
 
 
 @cython.final
-cdef class Mailbox:
-    """Outcomes on their way to the agent, which gets those that are due after each batch."""
+cdef class FeedbackQueue:
+    """A ring buffer of delayed outcomes. After each batch, the agent gets those that are due."""
 
     cdef int64_t batch, delay, size, waiting, oldest, until_delivery
     cdef Py_ssize_t dim
     cdef Outcome *slots
     cdef object memory
-    cdef double[:, ::1] rows  # the environment reuses its own
+    cdef double[:, ::1] rows  # Features are copied here, as the environment overwrites its own.
 
     def __cinit__(self, int64_t batch, int64_t delay, int64_t horizon, Py_ssize_t dim):
         self.batch, self.delay, self.dim = batch, delay, dim
@@ -38,7 +38,7 @@ cdef class Mailbox:
     cdef void clear(self) noexcept nogil:
         self.waiting, self.oldest, self.until_delivery = 0, 0, self.batch
 
-    cdef int post(self, const Outcome *outcome, Agent agent) except -1 nogil:
+    cdef int push(self, const Outcome *outcome, Agent agent) except -1 nogil:
         cdef int64_t slot = self.oldest + self.waiting
         slot -= self.size if slot >= self.size else 0
         self.slots[slot] = outcome[0]
@@ -66,7 +66,7 @@ cdef class Mailbox:
 cdef class Loop:
     cdef Agent agent
     cdef Environment env
-    cdef Mailbox mailbox      # None when each reward arrives at once
+    cdef FeedbackQueue queue  # This is None if each reward arrives at once.
     cdef bint identify, trace
     cdef const int64_t[::1] times
     cdef int64_t[:, ::1] counts, arms
@@ -75,8 +75,8 @@ cdef class Loop:
     cdef int64_t[::1] samples, recommended
     cdef unsigned char[::1] stopped, correct
     cdef object report
-    cdef double looked_at, reported_at
-    cdef int64_t stride, until_look
+    cdef double polled_at, reported_at
+    cdef int64_t stride, until_poll
 
     cdef int play(self, Py_ssize_t run) except -1 nogil:
         cdef const Offer *offer = &self.env.offer
@@ -92,15 +92,15 @@ cdef class Loop:
             outcome.reward = self.env.reward(arm)
             if offer.features != NULL:
                 outcome.features = offer.features + (0 if offer.shared else arm * offer.dim)
-            if self.mailbox is None:
+            if self.queue is None:
                 self.agent.learn(&outcome)
                 self.agent.conclude()
             else:
-                self.mailbox.post(&outcome, self.agent)
+                self.queue.push(&outcome, self.agent)
 
             counts[arm] += 1
             reward += outcome.reward
-            regret += self.shortfall(arm)
+            regret += self.gap(arm)
             if self.trace:
                 self.arms[run, rounds], self.rewards[run, rounds] = arm, outcome.reward
             rounds += 1
@@ -110,31 +110,31 @@ cdef class Loop:
 
             if self.env.changes:
                 self.env.advance()
-            self.until_look -= 1
-            if self.until_look == 0:
-                self.look_up(run + <double> rounds / horizon)
+            self.until_poll -= 1
+            if self.until_poll == 0:
+                self.poll(run + <double> rounds / horizon)
         self.reward[run], self.samples[run] = reward, rounds
         return 0
 
-    cdef inline double shortfall(self, Py_ssize_t arm) noexcept nogil:
+    cdef inline double gap(self, Py_ssize_t arm) noexcept nogil:
         cdef double mean = self.env.truth[arm]
         return self.env.highest - mean if self.agent.sign > 0 else mean - self.env.lowest
 
-    cdef int judge(self, Py_ssize_t run) except -1 nogil:
-        if self.mailbox is not None:
-            self.mailbox.deliver(self.agent, 0)
+    cdef int record_answer(self, Py_ssize_t run) except -1 nogil:
+        if self.queue is not None:
+            self.queue.deliver(self.agent, 0)
         cdef Py_ssize_t arm = self.agent.answer()
         self.stopped[run], self.recommended[run] = self.agent.done != 0, arm
-        self.simple_regret[run] = self.shortfall(arm)
+        self.simple_regret[run] = self.gap(arm)
         # A gap of epsilon itself is good enough, however the subtraction rounds.
         self.correct[run] = self.simple_regret[run] <= self.agent.tolerance * (1 + 1e-9)
         return 0
 
-    cdef int look_up(self, double runs_done) except -1 nogil:
+    cdef int poll(self, double runs_done) except -1 nogil:
         """Now and then, take the GIL to answer Ctrl-C and report progress."""
         cdef double now = monotonic()
-        self.stride = min(2 * self.stride, MAX_STRIDE) if now - self.looked_at < 1e-3 else 1
-        self.looked_at, self.until_look = now, self.stride
+        self.stride = min(2 * self.stride, MAX_STRIDE) if now - self.polled_at < 1e-3 else 1
+        self.polled_at, self.until_poll = now, self.stride
         if now - self.reported_at > REPORT_SECONDS:
             self.reported_at = now
             with gil:
@@ -147,7 +147,7 @@ def run(Agent agent not None, Environment env not None, plan, runs, report):
     """Play the given range of runs of a `Plan`, and return the results by name.
 
     The agent and the environment must be the caller's private copies: the GIL is released.
-    `report` hears now and then how many of the runs are done, and may raise to end them.
+    `report` is called now and then with the number of runs done, and may raise to end them.
     """
     require_built(agent)
     require_built(env)
@@ -155,8 +155,8 @@ def run(Agent agent not None, Environment env not None, plan, runs, report):
     env.reserve(agent.form.n_options or horizon)
     agent.accept(&env.offer)
     cdef uint64_t first = runs.start
-    cdef const uint64_t[::1] key = np.array(plan.key)  # a cluster may deliver arrays unaligned
-    # Each run reseeds these random streams, and they are too large to restore for nothing.
+    cdef const uint64_t[::1] key = np.array(plan.key)  # A cluster may deliver it unaligned.
+    # Each run reseeds these random streams, so restoring them would be wasted work.
     cdef Snapshot agent_as_given = Snapshot(agent, leave_out=("rng", "rng_stock"))
     cdef Snapshot env_as_given = Snapshot(env, ("rng", "rng_stock", "noise", "noise_stock"))
 
@@ -164,12 +164,12 @@ def run(Agent agent not None, Environment env not None, plan, runs, report):
     loop.agent, loop.env, loop.report = agent, env, report
     loop.times, loop.identify, loop.trace = np.array(plan.times), plan.identify, plan.trace
     if plan.batch > 1 or plan.delay > 0:
-        loop.mailbox = Mailbox(plan.batch, plan.delay, horizon, env.offer.dim)
-    loop.looked_at = loop.reported_at = monotonic()
-    loop.stride = loop.until_look = 1
+        loop.queue = FeedbackQueue(plan.batch, plan.delay, horizon, env.offer.dim)
+    loop.polled_at = loop.reported_at = monotonic()
+    loop.stride = loop.until_poll = 1
 
     out = {}
-    loop.counts = out["counts"] = np.asarray(aligned((n, env.offer.n_options), np.int64))
+    loop.counts = out["counts"] = aligned((n, env.offer.n_options), np.int64)
     loop.curve = out["curve"] = np.empty((n, len(plan.times)))
     loop.reward = out["reward"] = np.empty(n)
     loop.samples = out["samples"] = np.empty(n, np.int64)
@@ -188,10 +188,10 @@ def run(Agent agent not None, Environment env not None, plan, runs, report):
             env.start(&key[0], first + i)
             agent_as_given.restore()
             agent.start(&key[0], first + i)
-            if loop.mailbox is not None:
-                loop.mailbox.clear()
+            if loop.queue is not None:
+                loop.queue.clear()
             loop.play(i)
             if loop.identify:
-                loop.judge(i)
-                loop.look_up(i + 1)  # an agent that is already done plays no round
+                loop.record_answer(i)
+                loop.poll(i + 1)  # An agent that is already done plays no round.
     return out

@@ -7,6 +7,6 @@ _Floats: TypeAlias = NDArray[np.float64]
 
 class Process: ...
 
-def evidence(
+def log_marginal_likelihood(
     unordered: NDArray[np.bool_], scales: _Floats, points: _Floats, scores: _Floats
 ) -> tuple[float, _Floats]: ...

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
 
-class Mover:
+class NeighbourSampler:
     def __init__(
         self, cells: _Floats, unordered: NDArray[np.bool_], lengths: _Floats, seed: SupportsIndex
     ) -> None: ...
