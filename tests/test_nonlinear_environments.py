@@ -54,8 +54,8 @@ def test_runs_draw_their_own_problems_and_copies_continue_alike(cls):
     env = cls(4, 3, 0.0, pool=3, seed=0)
     result = fb.simulate(fb.Uniform(3, fb.Gaussian()), env, 50, runs=2, seed=0, trace=True)
     assert len(set(result.rewards.ravel())) == 6
-    twin = pickle.loads(pickle.dumps(env))
-    assert_array_equal([twin.pull(0) for _ in range(9)], [env.pull(0) for _ in range(9)])
+    clone = pickle.loads(pickle.dumps(env))
+    assert_array_equal([clone.pull(0) for _ in range(9)], [env.pull(0) for _ in range(9)])
     with pytest.raises(ValueError, match="damaged: order"):
         edited(env, "order", 0, 3)
     with pytest.raises(ValueError, match="pool"):

@@ -18,6 +18,7 @@ import pytest
 from hypothesis import given, note, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from scipy import stats
 
 import fastbandit as fb
 from fastbandit_core.agent import Agent
@@ -93,6 +94,43 @@ def test_the_header_does_not_grow_with_unnamed_arms(tmp_path, cls):
         with zipfile.ZipFile(tmp_path / "agent") as zipped:
             sizes.append(zipped.getinfo("fastbandit.json").file_size)
     assert sizes[1] < sizes[0] + 200  # The lengths of the arrays have more digits.
+
+
+def tuned(method, **options):
+    space = {"x": stats.uniform(), "k": [1, 2]}
+    tuner = fb.Tuner(space, method=method, seed=0, **options)
+    for _ in range(12):
+        trial = tuner.ask()
+        tuner.tell(trial, trial.params["x"])
+    return tuner
+
+
+ENVIRONMENT = "rng noise truth highest lowest "
+POOL = ENVIRONMENT + "pool pool_means order rows "
+TRIALS = "key points values errors params.x "
+
+
+@pytest.mark.parametrize(
+    ("make", "names"),
+    [
+        (lambda: fb.GaussianBandit([0, 1]), ENVIRONMENT),
+        (lambda: fb.ChangingBandit([[0, 1]], 2), ENVIRONMENT + "phase elapsed"),
+        (lambda: fb.ClassificationBandit(np.eye(2), [0, 1]), ENVIRONMENT + "context order shown"),
+        (lambda: fb.LinearBandit(np.eye(2), [0, 1]), ENVIRONMENT + "rows theta"),
+        (lambda: fb.QuadraticBandit(2), POOL + "root"),
+        (lambda: fb.NetworkBandit(2), POOL + "weights"),
+        (lambda: fb.ReservoirBandit(1, 1), "rng noise key"),
+        (lambda: fb.DeepSea(2), "rng mapping row column strayed episodes bad_episodes treasures"),
+        (lambda: tuned("hyperband", max_resource=9), TRIALS + "resources brackets"),
+        (
+            lambda: tuned("model"),
+            TRIALS + "model.log_scales model.n_fitted model.noisy model.queue",
+        ),
+    ],
+)
+def test_the_names_of_saved_data_do_not_change(make, names):
+    state = make().__getstate__()
+    assert (state["format"], sorted(state["data"])) == (5, sorted(names.split()))
 
 
 def test_an_old_environment_keeps_its_arrays_whatever_their_names():

@@ -13,17 +13,17 @@ MOST_VALUES = 32  # A parameter with more values is not taken for a switch, as i
 
 
 class Condition(NamedTuple):
-    """The `children` go unused when the `switch` is at one of the `places`."""
+    """The `children` go unused when the `switch` is at one of the `coordinates`."""
 
     switch: int
-    places: list[float]
+    coordinates: list[float]
     children: list[int]
 
 
 def unused(conditions: list[Condition], points: Floats) -> Flags:
     found = np.zeros(points.shape, bool)
-    for switch, places, children in conditions:
-        found[:, children] |= (points[:, switch, None] == places).any(axis=1, keepdims=True)
+    for switch, coordinates, children in conditions:
+        found[:, children] |= (points[:, switch, None] == coordinates).any(axis=1, keepdims=True)
     return found
 
 
@@ -37,14 +37,17 @@ def infer(points: Floats, used: Flags, sizes: list[float]) -> list[Condition]:
         explains = {
             j: used[:, j] & ~np.isin(points[:, j], points[pattern, j]) for j in switches.tolist()
         }
-        while places := {
+        while coordinates := {
             j: np.unique(points[left & rows, j]) for j, rows in explains.items() if rows[left].any()
         }:
             # Prefer a switch that explains all the rest, and then the most trials for each value.
             switch = max(
-                places,
-                key=lambda j: (explains[j][left].all(), explains[j][left].sum() / len(places[j])),
+                coordinates,
+                key=lambda j: (
+                    explains[j][left].all(),
+                    explains[j][left].sum() / len(coordinates[j]),
+                ),
             )
-            conditions.append(Condition(switch, places[switch].tolist(), children))
+            conditions.append(Condition(switch, coordinates[switch].tolist(), children))
             left &= ~explains[switch]
     return conditions

@@ -55,16 +55,16 @@ class Method:
         return 1
 
     def ranking_keys(self, numbers: Integers) -> list[NDArray[Any]]:
-        """By which the successful trials are compared, in turn. A lot settles what is left."""
+        """Return the keys that compare successful trials, in turn. Ties are broken at random."""
         return [self.history.mean_scores(numbers)]
 
-    def _lots(self, numbers: Integers) -> Floats:
+    def _tie_keys(self, numbers: Integers) -> Floats:
         return self.stream().random(len(self.history))[self.history.configs[numbers]]
 
     def ranking(self) -> Integers:
         """The successful trials, best first."""
         numbers = self.history.succeeded
-        keys = [self._lots(numbers), *(-key for key in reversed(self.ranking_keys(numbers)))]
+        keys = [self._tie_keys(numbers), *(-key for key in reversed(self.ranking_keys(numbers)))]
         return numbers[np.lexsort(keys)]
 
     def best(self) -> int | None:
@@ -77,4 +77,4 @@ class Method:
             (top,) = (keys[0] == keys[0][keys[0].argmax()]).nonzero()
             numbers, keys = numbers[top], [key[top] for key in keys[1:]]
         tied = len(set(self.history.configs[numbers].tolist())) > 1
-        return int(numbers[self._lots(numbers).argmin() if tied else 0])
+        return int(numbers[self._tie_keys(numbers).argmin() if tied else 0])

@@ -76,8 +76,8 @@ def test_a_seed_given_to_reset_fixes_the_noise_and_a_copy_continues_alike():
     assert runs[0] == runs[1]
     env.reset()
     env.step(0)
-    twin = pickle.loads(pickle.dumps(env))
-    assert [twin.step(1) for _ in range(2)] == [env.step(1) for _ in range(2)]
+    clone = pickle.loads(pickle.dumps(env))
+    assert [clone.step(1) for _ in range(2)] == [env.step(1) for _ in range(2)]
 
 
 def test_misuse():
@@ -94,3 +94,12 @@ def test_misuse():
     for size in (0, 10**6):
         with pytest.raises(ValueError, match="size"):
             fb.DeepSea(size)
+
+
+def test_its_stream_is_not_that_of_an_agent_with_the_same_seed():
+    env, agent = fb.DeepSea(2, mapping_seed=0, seed=0), fb.UCB(2, seed=0)
+    streams = [
+        item.__getstate__()["data"]["rng"] for item in (env, agent, fb.BernoulliBandit([1], seed=0))
+    ]
+    assert (streams[0] == streams[2]).all() and (streams[0] != streams[1]).all()
+    assert vars(env) == {}

@@ -94,8 +94,8 @@ def test_copies_continue_alike_and_reset_forgets(tmp_path):
     agent.values()
     fb.save(agent, tmp_path / "agent")
     assert pickle.dumps(agent) == before
-    twins = [copy.deepcopy(agent), pickle.loads(before), fb.load(tmp_path / "agent")]
-    assert [future(twin) for twin in twins] == [future(agent)] * 3
+    clones = [copy.deepcopy(agent), pickle.loads(before), fb.load(tmp_path / "agent")]
+    assert [future(clone) for clone in clones] == [future(agent)] * 3
     agent.reset(1)
     assert future(agent) == first
 

@@ -69,8 +69,8 @@ def test_siri_does_worse_than_the_others():
 
 
 def test_means_follow_the_reservoir_in_whatever_order_they_are_met():
-    env, twin = fb.ReservoirBandit(3, 0.5, 0.6, seed=1), fb.ReservoirBandit(3, 0.5, 0.6, seed=1)
-    last = twin.mean(4999)
+    env, clone = fb.ReservoirBandit(3, 0.5, 0.6, seed=1), fb.ReservoirBandit(3, 0.5, 0.6, seed=1)
+    last = clone.mean(4999)
     means = [env.mean(arm) for arm in range(5000)]
     assert means[-1] == last == pickle.loads(pickle.dumps(env)).mean(4999)
     assert env.means.tolist() == means

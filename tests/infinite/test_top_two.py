@@ -57,8 +57,10 @@ def test_the_law_of_a_choice(records, options, runs):
     pulls = sum(map(sum, records))
     k = len(records) if options.get("unplayed") else 1 + pulls - len(records)
     shapes = [(1 + wins, 1 + losses) for wins, losses in records] + [(k, 1)]
-    law = top_two_law(shapes, options.get("beta", 0.5), options.get("best_mean", 1))
-    assert_frequencies(first_choices(fed(fb.DTTTS(**options), records), len(shapes), runs), law)
+    distribution = top_two_law(shapes, options.get("beta", 0.5), options.get("best_mean", 1))
+    assert_frequencies(
+        first_choices(fed(fb.DTTTS(**options), records), len(shapes), runs), distribution
+    )
 
 
 def test_skipping_hopeless_arms_keeps_the_law():
@@ -83,9 +85,9 @@ def test_prob_best_names_the_likeliest_played_arm(cap):
     rng = np.random.default_rng(0)
     for _ in range(25):
         records = rng.integers([0, 1], 25, (5, 2))
-        chances = np.exp(log_chances(records + 1, cap))
+        probabilities = np.exp(log_chances(records + 1, cap))
         named = fed(fb.DTTTS(rule="prob_best", best_mean=cap), records).recommend()
-        assert chances[named] > chances.max() - 1e-4
+        assert probabilities[named] > probabilities.max() - 1e-4
 
 
 def test_the_three_rules_differ():

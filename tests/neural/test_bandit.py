@@ -127,9 +127,9 @@ def test_the_buffer_keeps_the_latest_records():
 def test_probabilities_are_the_rates_of_choice(cls):
     agent = trained(cls, X[:3], Y[:3])
     choices = [agent.select(X[:4]) for _ in range(1000)]
-    chances = agent.probabilities(X[:4], 50_000)
-    assert np.sort(chances)[-2] > 0.05
-    assert_frequencies(np.bincount(choices, minlength=4), chances)
+    probabilities = agent.probabilities(X[:4], 50_000)
+    assert np.sort(probabilities)[-2] > 0.05
+    assert_frequencies(np.bincount(choices, minlength=4), probabilities)
 
 
 @pytest.mark.parametrize("cls", AGENTS)
@@ -141,7 +141,7 @@ def test_ties_break_at_random(cls):
 
 @pytest.mark.parametrize("prior_trunk", [False, True])
 def test_the_last_layer_can_be_read(prior_trunk):
-    agent, twin = (trained(rewards=9 * Y, prior_trunk=prior_trunk) for _ in range(2))
+    agent, clone = (trained(rewards=9 * Y, prior_trunk=prior_trunk) for _ in range(2))
     h = agent.embed(X)
     assert_allclose(h @ agent.mean + 9 * Y.mean(), agent.predict(X), atol=1e-4)
     scores = h @ agent.sample(20_000).T
@@ -150,7 +150,7 @@ def test_the_last_layer_can_be_read(prior_trunk):
         np.bincount(scores.argmax(0)[:1500], minlength=40), agent.probabilities(X, 10**5)
     )
     assert (agent.sample() != agent.sample()).any()
-    assert [agent.select(X) for _ in range(20)] == [twin.select(X) for _ in range(20)]
+    assert [agent.select(X) for _ in range(20)] == [clone.select(X) for _ in range(20)]
 
 
 def test_features_as_people_have_them():
@@ -269,6 +269,17 @@ def test_saved_state_that_does_not_fit_is_refused(damage, match):
         neural.EnsemblePlusPlus.__new__(neural.EnsemblePlusPlus).__setstate__(saved)
 
 
+def test_the_names_of_saved_data_do_not_change():
+    shared = "rng steps count weights first_moment second_moment replay.perturbation "
+    bandit = "feature_scaler reward_scaler column_digests prior samples replay.x replay.y"
+    episodic = (
+        "target_weights prior prior.weight0 prior.bias0 episode_index replay.observation "
+        "replay.action replay.reward replay.next_observation replay.discount"
+    )
+    for agent, own in (trained(), bandit), (neural.HyperAgent(2, 2, hidden=[3]), episodic):
+        assert sorted(agent.__getstate__()["data"]) == sorted((shared + own).split())
+
+
 def test_moving_keeps_everything():
     agent = trained()
     before = pickle.dumps(agent)
@@ -281,32 +292,32 @@ def test_moving_keeps_everything():
 def test_a_saved_state_shares_records_with_no_one_who_changes_them(capacity):
     agent = trained(capacity=capacity, warm_up=1000)
     saved, before = agent.__getstate__(), pickle.dumps(agent)
-    twins = [type(agent).__new__(type(agent)) for _ in range(3)]
-    for twin in twins:
-        twin.__setstate__(saved)
+    clones = [type(agent).__new__(type(agent)) for _ in range(3)]
+    for clone in clones:
+        clone.__setstate__(saved)
     with pytest.raises(ValueError, match="row 0"):
-        twins[0].update_many(X * np.nan, Y)
-    for factor, learner in enumerate([agent, twins[1]], 2):
+        clones[0].update_many(X * np.nan, Y)
+    for factor, learner in enumerate([agent, clones[1]], 2):
         for x in factor * X[:20]:
             learner.update(x, 0)
         latest = np.vstack([X, factor * X[:20]])[-capacity:]
         assert sorted(learner._replay.held()["x"].tolist()) == sorted(latest.tolist())
-    assert pickle.dumps(twins[0]) == pickle.dumps(twins[2]) == before
+    assert pickle.dumps(clones[0]) == pickle.dumps(clones[2]) == before
 
 
 def test_a_loaded_agent_outlives_its_buffers():
     agent, lent = trained(), []
     head = pickle.dumps(agent, 5, buffer_callback=lent.append)
     buffers = [bytearray(buffer.raw()) for buffer in lent]
-    twin = pickle.loads(head, buffers=buffers)
+    clone = pickle.loads(head, buffers=buffers)
     for buffer in buffers:
         buffer[:] = bytes(len(buffer))
-    assert_array_equal(twin._replay.held()["x"], X)
+    assert_array_equal(clone._replay.held()["x"], X)
 
 
 def test_a_loaded_agent_outlives_its_mapped_file(tmp_path):
     joblib.dump(trained(), tmp_path / "agent")
-    twin = joblib.load(tmp_path / "agent", mmap_mode="r")
+    clone = joblib.load(tmp_path / "agent", mmap_mode="r")
     with open(tmp_path / "agent", "r+b") as file:
         file.write(bytes((tmp_path / "agent").stat().st_size))
-    assert_array_equal(twin._replay.held()["x"], X)
+    assert_array_equal(clone._replay.held()["x"], X)

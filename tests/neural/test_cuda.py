@@ -78,8 +78,8 @@ def test_a_bandit_agrees_with_the_cpu(cls, options):
     assert_allclose(gpu.predict(X), cpu.predict(X), **ROUNDING)
     for available in None, [1, 5, 7, 30]:
         # The indices are the same, so only a near tie can move a vote.
-        chances = [agent.probabilities(X, available=available) for agent in (gpu, cpu)]
-        assert_allclose(*chances, atol=1e-3)
+        probabilities = [agent.probabilities(X, available=available) for agent in (gpu, cpu)]
+        assert_allclose(*probabilities, atol=1e-3)
         assert gpu.select(X, available) == cpu.select(X, available)
         assert_allclose(gpu.decide(X, available), cpu.decide(X, available), atol=1 / 256)
     if cls is neural.EnsemblePlusPlus:
@@ -139,7 +139,7 @@ def test_the_default_device_and_stream_do_not_matter(cls, device):
 def test_copies_stay_on_the_gpu_and_resume(cls, tmp_path):
     agent = trained(cls)
     fb.save(agent, tmp_path / "agent")
-    twins = [
+    clones = [
         copy.copy(agent),
         copy.deepcopy(agent),
         pickle.loads(pickle.dumps(agent)),
@@ -147,9 +147,9 @@ def test_copies_stay_on_the_gpu_and_resume(cls, tmp_path):
         copy.copy(agent).to("cpu").to(torch.device(GPU, 0)),
     ]
     expected = future(agent)
-    for twin in twins:
-        assert places(twin) == {GPU}
-        assert_array_equal(future(twin), expected)
+    for clone in clones:
+        assert places(clone) == {GPU}
+        assert_array_equal(future(clone), expected)
 
 
 ELSEWHERE = """

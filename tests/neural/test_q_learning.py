@@ -55,10 +55,10 @@ def test_the_gradient_is_that_of_the_published_loss(cls, options):
     agent = trained(cls, **options)
     seen, action, reward, then, carry, z = batch = agent._batch(agent._replay.held())
     assert_allclose(carry, [0.99, 0.99, 0.99, 0] * 5)
-    twin, rows = copy.deepcopy(agent), range(20)
+    clone, rows = copy.deepcopy(agent), range(20)
 
     def draw(*shape):
-        return torch.tensor(twin._indices(*shape)).float()
+        return torch.tensor(clone._indices(*shape)).float()
 
     if cls is neural.DQN:
         pairs = [(torch.ones(20, 1),) * 2]
@@ -149,8 +149,8 @@ def test_only_the_end_of_an_episode_brings_a_new_index(end):
 
 def test_dqn_dithers_and_warm_up_is_uniform():
     agent = neural.DQN(1, 3, epsilon=0.3, warm_up=0, seed=0)
-    chances = 0.1 + 0.7 * np.eye(3)[agent.values(0).argmax()]
-    assert_frequencies(np.bincount([agent.select(0) for _ in range(1000)]), chances)
+    probabilities = 0.1 + 0.7 * np.eye(3)[agent.values(0).argmax()]
+    assert_frequencies(np.bincount([agent.select(0) for _ in range(1000)]), probabilities)
     agent = neural.HyperAgent(1, 3, seed=0)
     assert_frequencies(np.bincount([agent.select(0) for _ in range(1000)]), [1, 1, 1])
 
@@ -177,8 +177,8 @@ def test_copies_resume_in_mid_episode_and_reset_forgets(cls, tmp_path):
     agent.values(0)
     fb.save(agent, tmp_path / "agent")
     assert pickle.dumps(agent) == before
-    twins = [copy.copy(agent), pickle.loads(before), fb.load(tmp_path / "agent")]
-    assert [future(twin) for twin in twins] == [future(agent)] * 3
+    clones = [copy.copy(agent), pickle.loads(before), fb.load(tmp_path / "agent")]
+    assert [future(clone) for clone in clones] == [future(agent)] * 3
     agent.reset(3)
     with torch.inference_mode():
         fresh = future(cls(17, 2, **SMALL, capacity=13, seed=3))

@@ -88,12 +88,12 @@ def test_a_copy_continues_alike(method, clone, rounds):
 
     (tuner, waiting), (untouched, _) = started(), started()
     tuner.summary()
-    twin = clone(tuner)
-    for each in (tuner, twin, untouched):
+    clone = clone(tuner)
+    for each in (tuner, clone, untouched):
         each.tell(waiting, 0.0)
         play(each, 12)
-    assert twin.trials == tuner.trials == untouched.trials
-    assert repr(twin.summary()) == repr(tuner.summary())
+    assert clone.trials == tuner.trials == untouched.trials
+    assert repr(clone.summary()) == repr(tuner.summary())
 
 
 def test_save_points_to_pickle_for_objects(tmp_path):
@@ -259,26 +259,26 @@ def test_repeats_of_either_sign_average_near_the_largest_float():
 
 
 def test_distributions_come_back_whole(tmp_path):
-    law = stats.uniform(2, 3)
+    distribution = stats.uniform(2, 3)
     space = {
         "shifted": stats.uniform(loc=-1, scale=4),
         "log": stats.loguniform(a=1e-3, b=1),
         "shifted log": stats.loguniform(1, 9, loc=2),
         "count": stats.randint(1, 9, 5),
         "tailed": stats.norm(1, 2),
-        "option": [law],
+        "option": [distribution],
     }
     tuner = fb.Tuner(SavedSpace(space), seed=0)  # A new space may not have it as an option.
-    tuner.prior = law
+    tuner.prior = distribution
     fb.save(tuner, tmp_path / "tuner")
-    twins, expected = [fb.load(tmp_path / "tuner"), pickle.loads(pickle.dumps(tuner))], tuner.ask()
-    for twin in twins:
-        params = dict(twin.ask().params)
-        for found in twin.prior, params["option"]:
-            assert (type(found), found.mean()) == (type(law), 3.5)
-        assert params | {"option": law} == expected.params
+    clones, expected = [fb.load(tmp_path / "tuner"), pickle.loads(pickle.dumps(tuner))], tuner.ask()
+    for clone in clones:
+        params = dict(clone.ask().params)
+        for found in clone.prior, params["option"]:
+            assert (type(found), found.mean()) == (type(distribution), 3.5)
+        assert params | {"option": distribution} == expected.params
         for name in list(space)[:-1]:
-            assert twin._space.given[name].ppf(0.3) == space[name].ppf(0.3)
+            assert clone._space.given[name].ppf(0.3) == space[name].ppf(0.3)
 
 
 def test_a_family_made_with_other_ends_is_not_taken_for_scipys(tmp_path):
