@@ -8,13 +8,13 @@ from fastbandit_core.rng cimport Rng, below, uniform
 
 
 cdef inline double find_extreme(const double *values, Py_ssize_t n, bint highest) noexcept nogil:
-    """It works from both ends, because each comparison must wait for the one before it."""
+    """It keeps two running values, because each comparison must wait for the one before it."""
     cdef Py_ssize_t i
-    cdef double front = values[0], back = values[n - 1]
-    for i in range(1, (n + 1) // 2):
-        front = max(front, values[i]) if highest else min(front, values[i])
-        back = max(back, values[n - 1 - i]) if highest else min(back, values[n - 1 - i])
-    return max(front, back) if highest else min(front, back)
+    cdef double even = values[0], odd = values[n - 1]
+    for i in range(1, n - 1, 2):
+        odd = max(odd, values[i]) if highest else min(odd, values[i])
+        even = max(even, values[i + 1]) if highest else min(even, values[i + 1])
+    return max(even, odd) if highest else min(even, odd)
 
 
 cdef inline double maximum(const double *values, Py_ssize_t n) noexcept nogil:
