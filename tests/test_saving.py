@@ -144,6 +144,13 @@ def test_an_old_environment_keeps_its_arrays_whatever_their_names():
         assert_array_equal(state["data"][name], np.arange(420))
 
 
+@pytest.mark.parametrize("dtype", [str, bytes, object])
+def test_a_data_set_with_text_labels_is_saved(tmp_path, dtype):
+    labels = np.array(["tea", "juice", "tea"], dtype)
+    fb.save(fb.ClassificationBandit(np.eye(3), labels, seed=0), tmp_path / "env")
+    assert_array_equal(fb.load(tmp_path / "env").classes, labels[[1, 0]], strict=True)
+
+
 class Mine(fb.UCB):
     pass
 

@@ -66,6 +66,8 @@ def _encode(value: Any, arrays: Arrays) -> Any:
     if kind is np.ndarray and value.dtype.kind in NUMERIC:
         arrays.append(value)
         return {"array": len(arrays) - 1}
+    if kind is np.ndarray and value.dtype.kind in "OSU":  # A data set's labels may be text.
+        return {"labels": _encode([value.dtype.kind, value.shape, value.ravel().tolist()], arrays)}
     if kind is bytes:
         arrays.append(np.frombuffer(value, np.uint8))
         return {"bytes": len(arrays) - 1}
@@ -106,6 +108,9 @@ def decode(value: Any, arrays: Arrays) -> Any:
             return arrays[inner].copy()
         case "numbers":
             return arrays[inner].ravel().tolist()
+        case "labels" if inner[0] in ("O", "S", "U"):
+            items = np.fromiter(inner[2], object)
+            return (items if inner[0] == "O" else items.astype(inner[0])).reshape(inner[1])
         case "bytes":
             return arrays[inner].tobytes()
         case "scipy" if family := scipy_family(inner[0]):

@@ -316,10 +316,7 @@ class PoolEnvironment(Environment):
             env.pull(0)
             means = env.means.reshape(len(np.atleast_2d(env.features)), -1)
             rows.update(map(tuple, np.c_[np.atleast_2d(env.features), means].round(9)))
-        seen = copy.deepcopy(super().look()) | {"pool": Near(sorted(rows), 1e-6)}
-        if isinstance(env, fb.ClassificationBandit):  # The order of this pass is already drawn.
-            seen["next row"] = [self.item.pull(0), self.item.features]
-        return seen
+        return copy.deepcopy(super().look()) | {"pool": Near(sorted(rows), 1e-6)}
 
 
 class DeepSea(Observer):

@@ -7,9 +7,10 @@ state holds, so that users' subclasses need nothing of their own.
 from collections.abc import Mapping
 from typing import Any
 
-from fastbandit_core.legacy import finite, linear
-from fastbandit_core.legacy.arrays import Arrays, members, stream, unpack
+from fastbandit_core.legacy.arrays import unpack
 from fastbandit_core.legacy.environments import is_environment, upgrade_environment
+from fastbandit_core.legacy.finite import upgrade_finite
+from fastbandit_core.legacy.linear import upgrade_linear
 from fastbandit_core.legacy.neural import upgrade_neural
 from fastbandit_core.legacy.reservoirs import upgrade_reservoir_agent
 from fastbandit_core.legacy.tabular import upgrade_tabular
@@ -32,20 +33,5 @@ def upgrade(saved: Mapping[str, Any]) -> Upgraded:
     if "newest_link" in old:
         return settings, upgrade_tabular(settings, old), saved["attributes"]
     if "reader.digests" in old:
-        return settings, linear.convert(settings, old), saved["attributes"]
-    if "pulls" in old and "untried.size" in old:
-        return settings, finite.convert(settings, old), saved["attributes"]
-    return settings, _unconverted(old), saved["attributes"]
-
-
-def _unconverted(old: Arrays) -> Arrays:
-    data = dict(old)
-    for name, array in old.items():
-        prefix, _, last = name.rpartition(".")
-        if last in ("rng", "noise", "sampler"):
-            data[name] = stream(array)
-        elif last == "size" and f"{prefix}.order" in old:
-            data[f"{prefix}.members"] = members(old, prefix)
-        elif last in ("carries", "spreads") and prefix.endswith("posterior"):
-            data[f"{prefix}.{'m2' if last == 'spreads' else 'compensation'}"] = array
-    return data
+        return settings, upgrade_linear(settings, old), saved["attributes"]
+    return settings, upgrade_finite(settings, old), saved["attributes"]

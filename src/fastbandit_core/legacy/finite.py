@@ -27,7 +27,7 @@ RENAMED = {
 }
 
 
-def convert(settings: dict[str, Any], old: Arrays) -> Arrays:
+def upgrade_finite(settings: dict[str, Any], old: Arrays) -> Arrays:
     """Return the data, and add to the settings."""
     if "fit.design.whitened" in old:  # It had a row as long as the variances for each dimension.
         settings["rank"] = old["fit.design.whitened"].size // old["fit.design.variances"].size

@@ -25,7 +25,7 @@ RENAMED = {
 PADDED = {"mean": "mean", "factor.mean": "mean", "factor.diagonal": "d"}
 
 
-def convert(settings: Mapping[str, Any], old: Arrays) -> Arrays:
+def upgrade_linear(settings: Mapping[str, Any], old: Arrays) -> Arrays:
     data = {"rng": stream(old["rng"]), "columns.digests": old["reader.digests"]}
     if "agent" in settings:
         return data | _per_arm(settings["agent"]._settings, old)
