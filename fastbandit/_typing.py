@@ -6,7 +6,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
+_Generator: TypeAlias = np.random.Generator | np.random.BitGenerator | np.random.RandomState
+Seed: TypeAlias = int | np.random.SeedSequence | _Generator | None
 Arms: TypeAlias = int | Iterable[Hashable]
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]

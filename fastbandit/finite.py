@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +23,7 @@ class FiniteAgent(agent.FiniteAgent):
 
     def summary(self) -> Table:
         """Each arm's pulls, mean reward and probability of being selected next."""
-        now = copy.copy(self)  # Other threads may go on updating.
+        now = self._exact_copy()  # Other threads may go on updating.
         columns = {"arm": now.arms, "pulls": now.counts, "mean": now.means}
         return Table({**columns, "probability": now.probabilities()})
 

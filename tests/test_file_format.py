@@ -14,7 +14,8 @@ FEATURES = np.arange(10.0).reshape(5, 2) ** 2
 
 # The other families' schemas are pinned beside their own tests.
 MOMENTS = ["weights", "totals", "compensation", "means", "m2"]
-FINITE = {"rng": (4, 8), "counts": (5,)} | {f"posterior.{name}": (5,) for name in MOMENTS}
+FINITE = {"rng": (4, 8), "seeded": (), "counts": (5,)}
+FINITE |= {f"posterior.{name}": (5,) for name in MOMENTS}
 STUDENT = {f"posterior.{name}": () for name in ("least", "greatest", "fallback_scale")}
 SEARCH = FINITE | {"test.salt": (), "test.verdict": ()}
 STOPPING = SEARCH | {"test.stopping.blocker": ()}

@@ -119,7 +119,7 @@ class Forgetful(Noted):
 
 @pytest.mark.parametrize(("kind", "expected"), [(Noted, [1, 2]), (Forgetful, [None, None])])
 def test_a_copy_keeps_what_a_pickle_would(kind, expected):
-    agent = kind(3)
+    agent = kind(3, seed=0)
     agent.slot, agent.note = 1, 2
     agent.update(1, 0.5)
     twin = copy.copy(agent)

@@ -105,9 +105,9 @@ def tuned(method, **options):
     return tuner
 
 
-ENVIRONMENT = "rng noise truth highest lowest "
+ENVIRONMENT = "rng seeded noise truth highest lowest "
 POOL = ENVIRONMENT + "pool pool_means order rows "
-TRIALS = "key points values errors params.x "
+TRIALS = "key proposal_key seeded points values errors params.x "
 
 
 @pytest.mark.parametrize(
@@ -119,8 +119,11 @@ TRIALS = "key points values errors params.x "
         (lambda: fb.LinearBandit(np.eye(2), [0, 1]), ENVIRONMENT + "rows theta"),
         (lambda: fb.QuadraticBandit(2), POOL + "root"),
         (lambda: fb.NetworkBandit(2), POOL + "weights"),
-        (lambda: fb.ReservoirBandit(1, 1), "rng noise key"),
-        (lambda: fb.DeepSea(2), "rng mapping row column strayed episodes bad_episodes treasures"),
+        (lambda: fb.ReservoirBandit(1, 1), "rng seeded noise key"),
+        (
+            lambda: fb.DeepSea(2),
+            "rng seeded mapping row column strayed episodes bad_episodes treasures",
+        ),
         (lambda: tuned("hyperband", max_resource=9), TRIALS + "resources brackets"),
         (
             lambda: tuned("model"),
@@ -139,7 +142,7 @@ def test_an_old_environment_keeps_its_arrays_whatever_their_names():
     old = {"format": 1, "settings": {"room": 3}, "state": arrays, "attributes": {}}
     state = read_state(old)
     assert state["settings"] == {"room": 3}
-    assert state["data"].keys() == arrays.keys()
+    assert state["data"].keys() == {*arrays, "seeded"}
     for name in names:
         assert_array_equal(state["data"][name], np.arange(420))
 

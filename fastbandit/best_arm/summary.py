@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,7 +29,7 @@ class Names:
 
 
 def summarize(agent: ArmSearch, control: Hashable) -> Table:
-    agent = copy.copy(agent)  # other threads may update the original between the columns
+    agent = agent._exact_copy()  # other threads may update the original between the columns
     base = None if control is None else agent._position(control, "control")
     settings = agent._settings
     delta, epsilon = settings.get("delta", 0.05), settings.get("epsilon", 0.0)

@@ -1,7 +1,8 @@
 """What a user's own agent or environment needs, to run in a study.
 
-Each run gets a deep copy, in which every NumPy generator, `random.Random` and fastbandit object
-is reseeded for that run. So keep your generator as an attribute, not a global.
+Each run gets a deep copy, in which every NumPy generator and `SeedSequence`, `torch.Generator`,
+`random.Random` and fastbandit object is reseeded for that run. So keep your generator as an
+attribute, not a global.
 """
 
 from __future__ import annotations

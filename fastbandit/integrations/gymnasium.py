@@ -9,6 +9,8 @@ import numpy as np
 
 from fastbandit.extras import require
 from fastbandit_core.base import checks
+from fastbandit_core.base.component import Component
+from fastbandit_core.base.forks import call_after_fork
 
 require("gymnasium", "gymnasium")
 import gymnasium  # noqa: E402
@@ -21,7 +23,7 @@ class ToGymnasium(gymnasium.Env):
     """A copy of a bandit environment, as episodes that are truncated after `horizon` pulls.
 
     The observation is the environment's `features`, or always 0 if it has none. `info` holds the
-    step's "regret".
+    step's "regret". It is seeded if `env` is, or once `reset` has been given a seed.
 
     >>> import fastbandit as fb
     >>> env = ToGymnasium(fb.BernoulliBandit([0, 1]), horizon=100)
@@ -30,6 +32,8 @@ class ToGymnasium(gymnasium.Env):
     >>> env.step(0)
     (0, 0.0, False, False, {'regret': 1.0})
     """
+
+    _is_seeded = True  # A pickle without this attribute resumes exactly.
 
     def __init__(self, env: Any, horizon: int = 1000) -> None:
         self.bandit, self.horizon = copy.deepcopy(env), checks.count("horizon", horizon)
@@ -45,6 +49,9 @@ class ToGymnasium(gymnasium.Env):
             else spaces.Box(-limit, limit, np.shape(features), np.float64)
         )
         self._pulls = 0
+        seed = env._derived_seed() if isinstance(env, Component) else None
+        self._is_seeded = seed is not None
+        super().reset(seed=seed)
 
     def _observation(self) -> Any:
         features = getattr(self.bandit, "features", None)
@@ -52,8 +59,13 @@ class ToGymnasium(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        if hasattr(self.bandit, "reset"):
-            self.bandit.reset(int(self.np_random.integers(2**32)))
+        self._is_seeded |= seed is not None
+        if not self._is_seeded and not getattr(self.bandit, "_overridden", True):
+            self.bandit.reset(None)
+        elif hasattr(self.bandit, "reset"):
+            # Copies and forks would share a generator that was kept.
+            rng = self.np_random if self._is_seeded else np.random.default_rng()
+            self.bandit.reset(int(rng.integers(2**32)))
         self._pulls = 0
         return self._observation(), {}
 
@@ -74,8 +86,11 @@ class FromGymnasium:
     Each action is an arm, and the flattened observation is the context, which agents over plain
     arms ignore. Observations that do not flatten to a fixed length, such as sequences and graphs,
     give no context. A new episode starts whenever one ends. True means are not known, so the
-    results' `regret` is NaN.
+    results' `regret` is NaN. It is seeded if `env` has been, or once `reset` has been given a seed.
     """
+
+    # This is the generator that `env` made for want of a seed. Seeding `env` replaces its own.
+    _unseeded_rng: np.random.Generator | None = None
 
     def __init__(self, env: Any) -> None:
         if not isinstance(getattr(env, "action_space", None), spaces.Discrete):
@@ -83,6 +98,17 @@ class FromGymnasium:
         self.env, self.n_arms = env, int(env.action_space.n)
         self._observation: Any = None
         self._started = False
+        call_after_fork(FromGymnasium._renew_stream, self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        call_after_fork(FromGymnasium._renew_stream, self)
+        self._renew_stream()
+
+    def _renew_stream(self) -> None:
+        if self._unseeded_rng is not None:
+            bits = self._unseeded_rng.bit_generator
+            bits.state = type(bits)().state
 
     @property
     def features(self) -> Any:
@@ -92,6 +118,8 @@ class FromGymnasium:
         return spaces.flatten(space, observation) if _flattens(space, observation) else None
 
     def reset(self, seed: int | None = None) -> None:
+        if seed is None and self.env.unwrapped._np_random is None:
+            self._unseeded_rng = self.env.unwrapped.np_random
         self._observation, _ = self.env.reset(seed=seed)
         self._started = True
 

@@ -20,8 +20,8 @@ __all__ = ["ContextualPolicy", "Policy"]
 class Policy(base.Policy):
     """A finite-arm agent as a River policy. River's arm ids are the agent's arms.
 
-    `agent` is kept as given, for `clone()` to start from; `learner` is the copy that learns. As
-    with River's own policies, clones share their decisions only if `seed` is given.
+    `agent` is kept as given, for `clone()` to start from; `learner` is the copy that learns.
+    Clones and copies share their decisions only if `seed` is given, or the agent has one.
 
     `reward_obj` is what River keeps for each arm, by default a mean. If it is a metric, as in
     `BanditClassifier` and `BanditRegressor`, then `update` takes a target and a prediction, and the
@@ -48,7 +48,8 @@ class Policy(base.Policy):
         self.agent, self.seed = agent, seed
         self._has_metric = hasattr(reward_obj, "bigger_is_better")
         self.learner = copy.deepcopy(agent)
-        self.learner.reseed(seed)
+        if seed is not None or not getattr(agent, "_is_seeded", False):
+            self.learner.reseed(seed)
         self._totals: dict[Any, float] = {}  # This sums the rewards made from each arm's metric.
 
     def _available(self, arm_ids: Sequence[Any]) -> list[Any] | None:

@@ -36,7 +36,7 @@ class PerArm(per_arm.PerArm):
         self, agent: LinearAgent, arms: Arms, *, min_share: float = 0.0, seed: Seed = None
     ) -> None:
         if seed is None and isinstance(agent, LinearAgent):
-            seed = agent._seed()
+            seed = agent._derived_seed()
         super().__init__(seed, agent=agent, arms=arms, min_share=min_share)
 
     def summary(self, context: ArrayLike | None = None) -> Table:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def summarize(search: LinearSearch, control: Hashable) -> Table:
-    search = copy.copy(search)  # other threads may update the original between the columns
+    search = search._exact_copy()  # other threads may update the original between the columns
     base = None if control is None else search._position(control, "control")
     settings, counts, chances = search._settings, search.counts, search.probability_best()
     estimates, errors, log_det, dim = search._fitted()

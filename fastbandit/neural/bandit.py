@@ -26,6 +26,7 @@ from fastbandit_core.base import checks
 from fastbandit_core.base.arms import Arms
 from fastbandit_core.base.checks import arguments
 from fastbandit_core.base.features import ANY_ROWS, SOME_ROWS, FeatureReader
+from fastbandit_core.base.forks import delaying_forks
 from fastbandit_core.neural import sphere
 from fastbandit_core.neural.scaler import Scaler
 
@@ -252,7 +253,9 @@ class NeuralBandit(Learner):
             value = checks.real("reward", plain_number(reward), *self._reward_range)
             if probability is not None:
                 checks.real("probability", plain_number(probability), 0, 1, "(]")
-            self._learn(self._reader.read("x", plain(x), 1)[0], value)
+            row = self._reader.read("x", plain(x), 1)[0]
+            with delaying_forks:
+                self._learn(row, value)
 
     def update_many(
         self, X: Any, rewards: ArrayLike, probabilities: ArrayLike | None = None
@@ -265,14 +268,15 @@ class NeuralBandit(Learner):
                 if n != len(values):
                     raise ValueError(f"there are {len(values)} rewards but {n} probabilities")
             before, undo_additions = self._snapshot(), self._replay.undo_point(len(values))
-            try:
-                rows = self._reader.read("X", plain(X), len(values))
-                for x, value in zip(rows, values, strict=True):
-                    self._learn(x, value)
-            except BaseException:
-                undo_additions()
-                self._restore(before)
-                raise
+            rows = self._reader.read("X", plain(X), len(values))
+            with delaying_forks:
+                try:
+                    for x, value in zip(rows, values, strict=True):
+                        self._learn(x, value)
+                except BaseException:
+                    undo_additions()
+                    self._restore(before)
+                    raise
 
     def predict(self, features: Any) -> Floats:
         """The estimated mean reward of each row."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 import warnings
 from collections.abc import Callable, Mapping
@@ -18,6 +19,7 @@ from fastbandit.neural.caller import inference
 from fastbandit.neural.optimiser import Adam
 from fastbandit.neural.replay import Columns, Replay
 from fastbandit_core.base import checks
+from fastbandit_core.base.forks import call_after_fork, delaying_forks, lock_for_child
 from fastbandit_core.base.saving import make_state, read_state
 from fastbandit_core.runners.adapters import first_run_seed
 
@@ -109,7 +111,9 @@ class Learner:
             self._build()
         self._lock = threading.RLock()  # PyTorch releases the GIL, so the GIL protects nothing.
         self._start_run(first_run_seed(seed))
+        self._is_seeded = seed is not None
         self._ours = set(vars(self)) - users | {"_ours"}
+        call_after_fork(Learner._recover_from_fork, self)
 
     @cached_property
     def _lock(self) -> Any:
@@ -136,10 +140,19 @@ class Learner:
 
     def _start_run(self, seed: int) -> None:
         """Move to a new stream, and with no data yet, to a new random start. Studies call this."""
-        with self._lock:
-            self._rng = np.random.default_rng(seed)
+        with self._lock, delaying_forks:
+            self._rng, self._is_seeded = np.random.default_rng(seed), True
             if self._replay.count == 0:
                 self._redraw()
+
+    def _renew_stream(self) -> None:
+        if not self._is_seeded:
+            self._rng = np.random.default_rng()
+
+    def _recover_from_fork(self) -> None:
+        self._lock = lock_for_child(self._lock)
+        self._rng = copy.deepcopy(self._rng)  # A generator has a lock too, which may be held.
+        self._renew_stream()
 
     def _tensor(self, values: NDArray[Any]) -> Tensor:
         """Return a tensor on the device, with reals as float32. It may share the array's memory."""
@@ -167,9 +180,12 @@ class Learner:
             return self._replay.count
 
     def reseed(self, seed: Seed = None) -> None:
-        """Move to another random stream, keeping all data: for copies that must not act alike."""
+        """Move to another random stream, keeping all data. With None, the agent is unseeded."""
         with self._lock:
-            self._start_run(first_run_seed(seed))
+            run_seed = first_run_seed(seed)
+            with delaying_forks:
+                self._start_run(run_seed)
+                self._is_seeded = seed is not None
 
     def reset(self, seed: Seed = None) -> None:
         """Forget all data, and start as a new agent with this seed does."""
@@ -184,6 +200,7 @@ class Learner:
             saved, moved = self.__getstate__(), type(self).__new__(type(self))
             saved["settings"]["device"] = _device("device", device)
             moved.__setstate__(saved)
+            moved._rng = self._rng
             self._take_state(moved)
         return self
 
@@ -221,6 +238,7 @@ class Learner:
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             data = self._snapshot() | {"count": np.array(self._replay.count)}
+            data["seeded"] = np.array(self._is_seeded, np.int64)
             data |= {f"replay.{name}": column for name, column in self._replay.share().items()}
             attributes = {name: x for name, x in vars(self).items() if name not in self._ours}
             return make_state(self._settings, data, attributes)
@@ -238,6 +256,8 @@ class Learner:
         Learner.__init__(self, 0, **settings)
         self._restore(saved["data"])
         self._restore_replay(saved["data"])
+        self._is_seeded = bool(checks.count("seeded", saved["data"]["seeded"].item(), 0, 1))
+        self._renew_stream()
         if clashes := self._ours & saved["attributes"].keys():
             raise ValueError(f"the saved state does not fit: it sets {sorted(clashes)}")
         vars(self).update(saved["attributes"])

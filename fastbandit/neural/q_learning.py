@@ -20,6 +20,7 @@ from fastbandit.neural.optimiser import Adam, flatten
 from fastbandit.neural.replay import Replay
 from fastbandit.neural.trunk import Initialiser, Trunk
 from fastbandit_core.base import checks
+from fastbandit_core.base.forks import delaying_forks
 from fastbandit_core.episodic import spaces
 
 
@@ -164,20 +165,21 @@ class QLearner(Learner):
             settings = self._settings
             terminated = checks.flag("terminated", plain_number(terminated))
             truncated = checks.flag("truncated", plain_number(truncated))
-            self._replay.add(
-                observation=self._read("observation", observation),
-                action=checks.count("action", action, 0, settings["actions"] - 1),
-                reward=checks.real("reward", plain_number(reward), -LARGEST_RAW, LARGEST_RAW),
-                next_observation=self._read("next_observation", next_observation),
-                discount=0 if terminated else settings["discount"],
-                perturbation=self._perturbation(),
-            )
-            if terminated or truncated:
-                self.new_episode()
-            if self._replay.count >= settings["warm_up"]:
-                self._train()
-                if self._steps % settings["target_period"] == 0:
-                    self._target_weights.copy_(self._optimiser.weights)
+            step = {
+                "observation": self._read("observation", observation),
+                "action": checks.count("action", action, 0, settings["actions"] - 1),
+                "reward": checks.real("reward", plain_number(reward), -LARGEST_RAW, LARGEST_RAW),
+                "next_observation": self._read("next_observation", next_observation),
+                "discount": 0 if terminated else settings["discount"],
+            }
+            with delaying_forks:
+                self._replay.add(**step, perturbation=self._perturbation())
+                if terminated or truncated:
+                    self.new_episode()
+                if self._replay.count >= settings["warm_up"]:
+                    self._train()
+                    if self._steps % settings["target_period"] == 0:
+                        self._target_weights.copy_(self._optimiser.weights)
 
     def new_episode(self) -> None:
         """Start an episode, as the last `update` of the one before does."""

@@ -135,7 +135,7 @@ def read(
     if isinstance(log, list | tuple):
         log = _from_records(log)
     # The caller's may be in use, and must not learn column names. Our own copy whole, and quickly.
-    agent = copy.deepcopy(agent) if getattr(agent, "_overridden", True) else copy.copy(agent)
+    agent = copy.deepcopy(agent) if getattr(agent, "_overridden", True) else agent._exact_copy()
     has_arms = hasattr(agent, "arms")
     if has_arms and not isinstance(agent, PerArm):
         contexts = None

@@ -21,7 +21,7 @@ from fastbandit_core.tuning.neighbours import NeighbourSampler
 from fastbandit_core.tuning.surrogate import Surrogate
 
 if TYPE_CHECKING:
-    from fastbandit._typing import Floats, Integers
+    from fastbandit._typing import Floats, Integers, Seed
 
 # These were set on the development half of bench/tuning_suite.
 FIRST_TRIALS = 6  # These, and one more for each parameter, come before the model is used.
@@ -52,13 +52,17 @@ class Guided(Method):
     fit: Fit | None = None
     queue: tuple[Floats, ...] = ()  # These points were planned, and have not yet been asked for.
 
+    def reseed(self, seed: Seed) -> None:
+        super().reseed(seed)
+        self.queue = ()  # Copies would otherwise all ask for the same planned points.
+
     def propose(self, budget: int | None) -> Proposal | None:
         proposal, tried = super().propose(budget), self.history.firsts
         if proposal is None or budget is None or proposal.point.tobytes() not in tried:
             return proposal
         if budget - len(self.history) == self.space.size - len(tried) and not self.history.noisy():
             # The budget just covers the space, so a test for noise would leave a point untried.
-            return Proposal(self.space.draw_new(self.stream(len(self.history)), tried))
+            return Proposal(self.space.draw_new(self.proposal_stream(len(self.history)), tried))
         return proposal
 
     def choose(self, rng: np.random.Generator) -> Floats:

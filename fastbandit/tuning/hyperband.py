@@ -17,7 +17,7 @@ from fastbandit_core.base import checks
 from fastbandit_core.infinite.brackets import Brackets
 
 if TYPE_CHECKING:
-    from fastbandit._typing import Floats, Integers
+    from fastbandit._typing import Floats, Integers, Seed
 
 NO_BRACKET = (-1, -1, -1, -1)  # This is the saved tag of a trial that the user added.
 
@@ -36,9 +36,9 @@ class Halvings(Method):
     """A trial's tag is its bracket's number, height and size, and then its rung."""
 
     def __init__(
-        self, space: Space, history: History, key: list[int], plan: Brackets, cycle: bool
+        self, space: Space, history: History, seed: Seed, plan: Brackets, cycle: bool
     ) -> None:
-        super().__init__(space, history, key)
+        super().__init__(space, history, seed)
         self.plan, self.cycle = plan, cycle
         self._forget()
 
@@ -127,7 +127,7 @@ class Halvings(Method):
 
     def _new_configuration(self, bracket: Bracket) -> Floats:
         """In a small space, prefer a configuration that has not yet had the full resource."""
-        rng = self.stream(bracket.tag[0], len(bracket.trials[0]))
+        rng = self.proposal_stream(bracket.tag[0], len(bracket.trials[0]))
         return self.space.draw_new(rng, self.at_full_resource, bracket.configurations)
 
     def _best(self, bracket: Bracket, rung: int, size: int) -> list[int]:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from fastbandit.tuning.history import History, Proposal
 from fastbandit.tuning.space import Space
 from fastbandit_core.base import checks
+from fastbandit_core.rng import seed_key
 
 if TYPE_CHECKING:
-    from fastbandit._typing import Floats, Integers
+    from fastbandit._typing import Floats, Integers, Seed
 
 SURE_REPEATS = 3  # This many must agree before a search ends for want of new configurations.
 
@@ -21,25 +22,44 @@ SURE_REPEATS = 3  # This many must agree before a search ends for want of new co
 class Method:
     """Random search, which other methods refine. All that they know is in the history."""
 
-    def __init__(self, space: Space, history: History, key: list[int]) -> None:
-        self.space, self.history, self.key = space, history, key
+    def __init__(self, space: Space, history: History, seed: Seed) -> None:
+        self.space, self.history = space, history
+        self.reseed(seed)
+
+    def reseed(self, seed: Seed) -> None:
+        """Propose from another stream. Once there are trials, the way they are ranked stays."""
+        self.proposal_key, self.seeded = seed_key(seed).tolist(), seed is not None
+        if len(self.history) == 0:
+            self.key = self.proposal_key
 
     def export_data(self) -> dict[str, Any]:
         """Return the method's own arrays for a saved state."""
-        return {"key": np.array(self.key, np.uint64)}
+        return {
+            "key": np.array(self.key, np.uint64),
+            "proposal_key": np.array(self.proposal_key, np.uint64),
+            "seeded": np.array(self.seeded, np.int64),
+        }
 
     def import_data(self, data: Mapping[str, Any]) -> None:
         """Take those arrays. This raises if the method cannot go on from them and the history."""
-        self.key = [checks.count("key", word, 0, None) for word in data["key"].tolist()]
+        self.key, self.proposal_key = (
+            [checks.count(name, word, 0, None) for word in data[name].tolist()]
+            for name in ("key", "proposal_key")
+        )
+        self.seeded = bool(checks.count("seeded", data["seeded"].item(), 0, 1))
 
     def stream(self, *path: int) -> np.random.Generator:
+        """Return a stream for draws that are made again and again, and must come out the same."""
         return np.random.default_rng([*self.key, len(path), *path])
+
+    def proposal_stream(self, *path: int) -> np.random.Generator:
+        return np.random.default_rng([*self.proposal_key, len(path), *path])
 
     def propose(self, budget: int | None) -> Proposal | None:
         """Return the next trial, or None if a search with this budget has none just now."""
         if budget is not None and (len(self.history) >= budget or self.exhausted()):
             return None
-        return Proposal(self.choose(self.stream(len(self.history))))
+        return Proposal(self.choose(self.proposal_stream(len(self.history))))
 
     def exhausted(self) -> bool:
         tried_all = len(self.history.firsts) >= self.space.size

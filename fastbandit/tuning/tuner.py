@@ -18,9 +18,9 @@ from fastbandit.tuning.lost import LostTrials
 from fastbandit.tuning.method import Method
 from fastbandit.tuning.space import SavedSpace, Space
 from fastbandit_core.base import checks
+from fastbandit_core.base.forks import call_after_fork, delaying_forks, lock_for_child
 from fastbandit_core.base.saving import make_state, read_state
 from fastbandit_core.infinite.brackets import Brackets
-from fastbandit_core.rng import seed_key
 
 if TYPE_CHECKING:
     from fastbandit._typing import Floats, Seed
@@ -88,6 +88,7 @@ class Tuner:
                 f"not method={method!r}"
             )
         self.reset(seed)
+        call_after_fork(Tuner._recover_from_fork, self)
 
     @cached_property
     def _lock(self) -> Any:
@@ -99,10 +100,25 @@ class Tuner:
         with self._lock:
             settings, name = self._settings, self._settings["method"]
             history = History(self._space.dim, SIGNS[settings["direction"]], settings["noisy"])
-            parts = self._space, history, seed_key(seed).tolist()
+            parts = self._space, history, seed
             plan = self._plan
             method = Halvings(*parts, plan, name == "hyperband") if plan else METHODS[name](*parts)
             self._history, self._method, self._lost = history, method, LostTrials(history)
+
+    def reseed(self, seed: Seed = None) -> None:
+        """Move to another random stream, keeping all trials. With None, the tuner is unseeded."""
+        with self._lock:
+            self._method.reseed(seed)
+
+    _start_run = reseed  # Studies call this on a tuner that a user's agent holds.
+
+    def _renew_stream(self) -> None:
+        if not self._method.seeded:
+            self._method.reseed(None)
+
+    def _recover_from_fork(self) -> None:
+        self._lock = lock_for_child(self._lock)
+        self._renew_stream()
 
     def _require(self, settings: Mapping[str, Any], owner: str) -> None:
         with self._lock:
@@ -120,7 +136,9 @@ class Tuner:
         trials: list[Trial] = []
         with self._lock:
             while len(trials) < size and (proposal := self._method.propose(budget)):
-                trials.append(self._history.open(proposal, self._params(proposal.point)))
+                params = self._params(proposal.point)
+                with delaying_forks:
+                    trials.append(self._history.open(proposal, params))
         return trials
 
     def _params(self, point: Floats) -> dict[str, Any]:
@@ -143,7 +161,8 @@ class Tuner:
                 if number in self._lost.reissued:
                     return
                 raise ValueError(f"trial {number} was already told: its value is {asked[0].value}")
-            self._history.close(number, value, error)
+            with delaying_forks:
+                self._history.close(number, value, error)
 
     def add(self, params: Mapping[str, Any], value: float | BaseException | None = None) -> Trial:
         """Record a trial of your own choosing, at full resource. Without a value, tell it later."""
@@ -151,9 +170,10 @@ class Tuner:
             point, result = self._space.point(params), None if value is None else outcome(value)
             proposal = Proposal(point, self._settings.get("max_resource"))
             params = self._space.params(point, self._space.exact(params))
-            number = self._history.open(proposal, params).number
-            if result:
-                self._history.close(number, *result)
+            with delaying_forks:
+                number = self._history.open(proposal, params).number
+                if result:
+                    self._history.close(number, *result)
             return self._history.trials[number]
 
     @property
@@ -224,6 +244,7 @@ class Tuner:
         record.import_trials(self._history, self._space, max_resource, saved["data"])
         self._method.import_data(saved["data"])
         self._lost = LostTrials(self._history)
+        self._renew_stream()
         if clashes := OWN & saved["attributes"].keys():
             raise ValueError(f"the saved state does not fit: it sets {sorted(clashes)}")
         vars(self).update(saved["attributes"])

@@ -71,16 +71,18 @@ cdef bint is_sound(const Rng *rng) noexcept nogil:
 
 
 def seed_key(seed):
-    """Return the four words that a user's `seed` stands for. A Generator is advanced."""
+    """Return the four words that a user's `seed` stands for. A generator is advanced."""
     if seed is None:
         return np.frombuffer(os.urandom(32), np.uint64)
-    if isinstance(seed, np.random.Generator):
-        return seed.integers(2**64, size=4, dtype=np.uint64)
+    if isinstance(seed, (np.random.Generator, np.random.BitGenerator)):
+        return np.random.default_rng(seed).integers(2**64, size=4, dtype=np.uint64)
+    if isinstance(seed, np.random.RandomState):  # Only newer NumPy's default_rng takes one.
+        return seed.randint(2**64, size=4, dtype=np.uint64)
     if not isinstance(seed, np.random.SeedSequence):
         try:
             entropy = checks.count("seed", seed, 0, None)
         except TypeError:
-            kinds = "None, a whole number, a SeedSequence or a Generator"
+            kinds = "None, a whole number, a SeedSequence or a NumPy generator"
             raise TypeError(f"seed must be {kinds}, got {checks.show(seed)}") from None
         seed = np.random.SeedSequence(entropy)
     return seed.generate_state(4, np.uint64)

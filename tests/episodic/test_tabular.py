@@ -132,6 +132,7 @@ def test_the_saved_transitions_are_those_seen():
     assert sorted(data["transitions"].tolist()) == expected.tolist()
     assert {name: array.shape for name, array in data.items()} == {
         "rng": (4, 8),
+        "seeded": (),
         "spread": agent.spread.shape,
         **dict.fromkeys(["counts", "reward_sums", "plan"], (20, 3)),
         "planned": (),

@@ -64,7 +64,7 @@ def test_an_agent_that_grew_saves_only_the_arms_taken_and_resumes_exactly(make, 
     agent, env = make(seed=0), fb.ReservoirBandit(1, 1, seed=0)
     play(agent, env, 3000)
     saved, n = agent.__getstate__(), len(agent.counts)
-    shared = ["rng", "salt", "done", "verdict", "pulls", "totals", "max_rewards"]
+    shared = ["rng", "seeded", "salt", "done", "verdict", "pulls", "totals", "max_rewards"]
     assert sorted(saved["data"]) == sorted(shared + arrays.split())
     assert saved["settings"] == make()._settings
     assert n > 128 and saved["data"]["pulls"].shape == saved["data"]["totals"].shape == (n,)

@@ -30,10 +30,12 @@ def test_it_plays_rivers_testbed():
     assert not policies[0].learner.counts.any()  # River trains clones
 
 
-@pytest.mark.parametrize(("seed", "differ"), [(None, True), (1, False)])
-def test_clones_share_their_decisions_only_if_seeded(seed, differ):
+@pytest.mark.parametrize(
+    ("seed", "inner", "differ"), [(None, None, True), (1, None, False), (None, 0, False)]
+)
+def test_clones_share_their_decisions_only_if_seeded(seed, inner, differ):
     env = ToGymnasium(fb.BernoulliBandit([0, 1]), horizon=100)
-    assert (np.ptp(totals([Policy(fb.Uniform(2, seed=0), seed)], env, 20)) > 0) == differ
+    assert (np.ptp(totals([Policy(fb.Uniform(2, seed=inner), seed)], env, 20)) > 0) == differ
 
 
 def test_offline_evaluation_with_changing_arms():

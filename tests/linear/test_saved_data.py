@@ -35,9 +35,9 @@ def shapes(agent):
 
 @pytest.mark.parametrize(("agent", "posterior"), AGENTS)
 def test_the_names_and_shapes(agent, posterior):
-    common = {"rng": (4, 8), "columns.digests": (3,)}
+    common = {"rng": (4, 8), "seeded": (), "columns.digests": (3,)}
     own = {f"posterior.{name}": shape for name, shape in posterior.items()}
-    assert shapes(agent) == common | {"sampler": (4, 8), "unseeded": ()} | own
+    assert shapes(agent) == common | {"sampler": (4, 8)} | own
     stacked = {f"arms.{name}": (7, *shape) for name, shape in posterior.items()}
     if "qr.r" in posterior:
         stacked |= {"arms.qr.pending_rows": (0, 4), "arms.qr.pending_counts": (7,)}

@@ -270,7 +270,7 @@ def test_saved_state_that_does_not_fit_is_refused(damage, match):
 
 
 def test_the_names_of_saved_data_do_not_change():
-    shared = "rng steps count weights first_moment second_moment replay.perturbation "
+    shared = "rng seeded steps count weights first_moment second_moment replay.perturbation "
     bandit = "feature_scaler reward_scaler column_digests prior samples replay.x replay.y"
     episodic = (
         "target_weights prior prior.weight0 prior.bias0 episode_index replay.observation "

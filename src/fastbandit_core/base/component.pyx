@@ -8,8 +8,9 @@ import numpy as np
 from fastbandit_core.base.arrays cimport address
 from fastbandit_core.base.saved_data cimport SavedData
 from fastbandit_core.base.state cimport copy_state, finish_loading, named_arrays
-from fastbandit_core.rng cimport seed_stream
+from fastbandit_core.rng cimport next_bits, seed_stream
 
+from fastbandit_core.base.forks import call_after_fork, lock_for_child
 from fastbandit_core.base.saving import make_state, read_state
 from fastbandit_core.rng import seed_key
 
@@ -26,12 +27,31 @@ cdef int refuse_unbuilt(Component component) except -1:
     raise RuntimeError(f"this {type(component).__name__} was not set up: call super().__init__()")
 
 
+cdef uint64_t seed_streams(Stateful owner, const uint64_t *key, uint64_t number) except? 0:
+    """Give the owner's streams and its parts' the numbers from `number` on. Return the next one."""
+    for name in owner.stream_names:
+        seed_stream(<Rng *> address(owner.state_arrays[name]), key, number)
+        number += 1
+    for part in owner.parts.values():
+        number = seed_streams(part, key, number)
+    return number
+
+
+def recover_from_fork(Component component not None):
+    component.lock = lock_for_child(component.lock)
+    if component.built:
+        component.renew_streams()
+
+
 cdef class Component(Stateful):
     def __init__(self, seed=None, **settings):
         if self.settings is not None:
             raise RuntimeError(f"a {type(self).__name__} is set up only once; see reset()")
         self.settings, self.lock = settings, threading.RLock()
+        self.seeded = seed is not None
         self.keep_rng("rng", &self.rng)
+        self.keep_count("seeded", &self.seeded)
+        call_after_fork(recover_from_fork, self)
         self.build()
         if seed is not BLANK:
             key = ANY_KEY if seed is ANY_KEY else seed_key(seed)
@@ -42,11 +62,21 @@ cdef class Component(Stateful):
         raise TypeError(f"{type(self).__name__} is only a base for compiled classes")
 
     cdef int begin(self) except -1 nogil:
+        return self.draw_salt()
+
+    cdef int draw_salt(self) except -1 nogil:
         return 0
 
     cdef int start(self, const uint64_t *key, uint64_t run) except -1 nogil:
         seed_stream(&self.rng, key, 2 * run + self.stream_offset)
         return self.begin()
+
+    cdef int renew_streams(self) except -1:
+        if self.seeded:
+            return 0
+        key = seed_key(None)
+        seed_streams(self, <uint64_t *> address(key), 0)
+        return self.draw_salt()
 
     cdef lock_for_change(self):
         if self.lock._is_owned():
@@ -95,10 +125,33 @@ cdef class Component(Stateful):
         users = [cls for cls in type(self).__mro__ if cls.__module__.split(".")[0] not in PACKAGES]
         return any([STEPS & getattr(owner, "__dict__", {}).keys() for owner in [self, *users]])
 
+    @property
+    def _is_seeded(self):
+        require_built(self)
+        return self.seeded != 0
+
+    def _derived_seed(self):
+        """Return a seed for a wrapper that was given none, or None if this object is unseeded."""
+        require_built(self)
+        if not self.seeded:
+            return None
+        cdef Rng side
+        seed_stream(&side, self.rng.generators.words[0], 2)
+        return next_bits(&side)
+
+    def _exact_copy(self):
+        """Return a shallow copy for private use, with the same streams even if it is unseeded."""
+        require_built(self)
+        clone = self.duplicate()
+        for name, value in attributes(self).items():
+            setattr(clone, name, value)
+        return clone
+
     def reseed(self, seed=None):
-        """Move to another random stream, keeping all data: for copies that must not act alike."""
+        """Move to another random stream, keeping all data. With None, the object is unseeded."""
         require_built(self)
         cdef const uint64_t[::1] key = seed_key(seed)
+        self.seeded = seed is not None
         self.start(&key[0], 0)
 
     def reset(self, seed=None):
@@ -119,9 +172,8 @@ cdef class Component(Stateful):
             if saved is not None:
                 clone.__setstate__(saved)
             return clone
-        clone = self.duplicate()
-        for name, value in attributes(self).items():
-            setattr(clone, name, value)
+        clone = self._exact_copy()
+        clone.renew_streams()
         return clone
 
     def __getstate__(self):
@@ -139,6 +191,7 @@ cdef class Component(Stateful):
         self.built = False  # It stays unusable if the state is refused.
         self.import_data(SavedData(saved["data"]))
         finish_loading(self, saved["resume"])
+        self.renew_streams()
         self.built = True
         for name, value in saved["attributes"].items():
             setattr(self, name, value)

@@ -8,6 +8,7 @@ from fastbandit_core.base.state cimport Snapshot, Stateful
 # loop is neither copied nor interrupted. Every cost is a rough count of multiplications.
 @cython.final
 cdef class InterruptGuard:
+    cdef Stateful owner  # This is set only for a long change.
     cdef Snapshot before
     cdef bint is_long
     cdef double cost_since_check

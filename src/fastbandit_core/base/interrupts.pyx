@@ -2,13 +2,22 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 
+from fastbandit_core.base.forks import delaying_forks
+
 cdef double LONG = 1e8  # This many multiplications take some tens of milliseconds.
 
 
 cdef class InterruptGuard:
     def __enter__(self):
-        if self.before is not None:
-            self.slot[0] = <void *> self
+        if self.owner is None:
+            return
+        delaying_forks.__enter__()  # A signal handler would let other threads run.
+        try:
+            self.before = Snapshot(self.owner)
+        except BaseException:
+            delaying_forks.__exit__()
+            raise
+        self.slot[0] = <void *> self
 
     def __exit__(self, kind, *_):
         if self.before is None:
@@ -16,6 +25,7 @@ cdef class InterruptGuard:
         self.slot[0] = NULL
         if kind is not None or self.error is not None:
             self.before.restore()
+        delaying_forks.__exit__()
         if kind is None and self.error is not None:
             raise self.error
 
@@ -50,5 +60,5 @@ cdef InterruptGuard guard_change(Stateful owner, double cost, void **slot):
         raise RuntimeError("an agent cannot be taught from inside one of its own calls")
     cdef InterruptGuard guard = guard_reading(cost)
     if guard.is_long:
-        guard.before, guard.slot = Snapshot(owner), slot
+        guard.owner, guard.slot = owner, slot
     return guard

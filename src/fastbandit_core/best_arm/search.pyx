@@ -37,7 +37,7 @@ cdef class Search(FiniteAgent):
         self.done = self.test.verdict >= 0
         return 0
 
-    cdef int begin(self) except -1 nogil:
+    cdef int draw_salt(self) except -1 nogil:
         if self.stats.rounds == 0:
             self.test.glr.salt = next_bits(&self.rng)
             self.test.glr.all_changed()

@@ -72,6 +72,7 @@ cdef class DeepSea(Component):
         if seed is not None:
             key = seed_key(seed)
             seed_stream(&self.rng, &key[0], ~0ULL)
+            self.seeded = True
         self.row = self.column = self.strayed = 0
         return self.observe(), {}
 

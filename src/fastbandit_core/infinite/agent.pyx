@@ -117,7 +117,7 @@ cdef class ReservoirAgent(Agent):
         self.require_range("verdict", 0, max(self.n_opened - 1, 0))
         return self.require_range("done", 0, self.can_stop)
 
-    cdef int begin(self) except -1 nogil:
+    cdef int draw_salt(self) except -1 nogil:
         if self.n_rewards == 0:
             self.salt = next_bits(&self.rng)
         return 0

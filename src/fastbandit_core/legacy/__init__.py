@@ -7,6 +7,8 @@ state holds, so that users' subclasses need nothing of their own.
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from fastbandit_core.legacy.arrays import unpack
 from fastbandit_core.legacy.environments import is_environment, upgrade_environment
 from fastbandit_core.legacy.finite import upgrade_finite
@@ -21,6 +23,12 @@ Upgraded = tuple[Mapping[str, Any], Mapping[str, Any], Mapping[str, Any]]
 
 def upgrade(saved: Mapping[str, Any]) -> Upgraded:
     """The settings, the data and the attributes of an old state."""
+    settings, data, attributes = _upgrade_family(saved)
+    # Those releases resumed every stream exactly, whether or not it came from a seed.
+    return settings, {**data, "seeded": np.array(1, np.int64)}, attributes
+
+
+def _upgrade_family(saved: Mapping[str, Any]) -> Upgraded:
     if "space" in saved:
         return *upgrade_tuner(saved), saved["attributes"]
     if "records" in saved:

@@ -29,7 +29,7 @@ def upgrade_linear(settings: Mapping[str, Any], old: Arrays) -> Arrays:
     data = {"rng": stream(old["rng"]), "columns.digests": old["reader.digests"]}
     if "agent" in settings:
         return data | _per_arm(settings["agent"]._settings, old)
-    data |= {"sampler": stream(old["sampler"]), "unseeded": old["unseeded"]}
+    data["sampler"] = stream(old["sampler"])
     posterior = _posterior(settings, _group(old)["posterior"])
     return data | {f"posterior.{name}": array for name, array in posterior.items()}
 

@@ -24,6 +24,7 @@ def upgrade_tuner(saved: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, A
     trials = _columns(saved["trials"]) if saved["format"] == 1 else saved["trials"]
     data = {
         "key": np.array(saved["key"], np.uint64),
+        "proposal_key": np.array(saved["key"], np.uint64),
         "points": saved["points"],
         "values": np.array(trials["values"], float),
         "errors": {number: x for number, x in enumerate(trials["errors"]) if x is not None},

@@ -1,5 +1,3 @@
-from libc.stdint cimport int64_t
-
 from fastbandit_core.base.features cimport Rows
 from fastbandit_core.linear.action_distribution cimport ActionDistribution
 from fastbandit_core.linear.base cimport FeatureAgent
@@ -11,7 +9,6 @@ from fastbandit_core.rng cimport Rng
 cdef class LinearAgent(FeatureAgent):
     cdef double min_share
     cdef Rng sampler          # `sample` uses this stream, so that looking changes no decision.
-    cdef int64_t unseeded     # If this is true, a PerArm made from the agent is unseeded too.
     cdef bint keeps_sparse    # True if the posterior takes sparse rows as they are.
     cdef double[::1] weights  # This is padded scratch space.
     cdef double *scores       # This is scratch space, which grows to fit the largest offer.

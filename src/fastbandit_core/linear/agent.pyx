@@ -7,7 +7,7 @@ from libc.math cimport sqrt
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
-from fastbandit_core.agent cimport Agent, Offer, Outcome
+from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.base.arrays cimport address, aligned
 from fastbandit_core.base.component cimport require_built
@@ -24,7 +24,7 @@ from fastbandit_core.linear.row_distribution cimport (
 from fastbandit_core.numerics.joint_normal cimport LANES
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.numerics.ud_covariance cimport padded
-from fastbandit_core.rng cimport NORMAL, next_bits, normal
+from fastbandit_core.rng cimport NORMAL, normal
 
 from fastbandit_core.base import checks
 
@@ -44,10 +44,6 @@ cdef int grow_scores(LinearAgent agent, Py_ssize_t n) except -1 nogil:
 
 
 cdef class LinearAgent(FeatureAgent):
-    def __init__(self, seed=None, **settings):
-        Agent.__init__(self, seed, **settings)
-        self.unseeded = seed is None
-
     def __dealloc__(self):
         free(self.scores)
 
@@ -62,11 +58,9 @@ cdef class LinearAgent(FeatureAgent):
         self.keeps_sparse = isinstance(posterior, ParticlePosterior)
         self.weights = aligned(padded(self.dim))
         self.keep_rng("sampler", &self.sampler)
-        self.keep_count("unseeded", &self.unseeded)
 
     cdef int begin(self) except -1 nogil:
         branch(&self.rng, 0, &self.sampler)
-        self.unseeded = False
         if self.posterior.count == 0:
             self.posterior.begin(&self.rng)
         return 0
@@ -317,15 +311,6 @@ cdef class LinearAgent(FeatureAgent):
         require_built(self)
         checks.cells("the covariance", self.dim * self.dim)
         return self.posterior.covariance()
-
-    def _seed(self):
-        """Return a seed for an agent made from this one."""
-        require_built(self)
-        if self.unseeded:
-            return None
-        cdef Rng rng
-        branch(&self.rng, 2, &rng)
-        return next_bits(&rng)
 
     @property
     def _posterior(self):

@@ -1,7 +1,5 @@
 """A linear model for each arm, over a context that the arms share."""
 
-import copy
-
 import numpy as np
 
 from cpython.object cimport PyObject
@@ -30,7 +28,8 @@ cdef class PerArm(FeatureAgent):
             raise TypeError(f"agent must be one such as LinearTS(dim), got {checks.show(agent)}")
         if agent._overridden:
             raise TypeError(f"PerArm would not call {type(agent).__name__}'s own select and update")
-        cdef LinearAgent template = copy.copy(agent)
+        cdef LinearAgent template = agent._exact_copy()
+        template.seeded = True  # It never draws, so no fork or load has reason to change it.
         self.settings["agent"] = template
         self.set_parts(template.posterior, template.scorer)
         self.reader.adopt_names(template.reader)
@@ -177,13 +176,14 @@ cdef class PerArm(FeatureAgent):
     def agent(self, arm):
         """A copy of one arm's agent."""
         require_built(self)
-        cdef LinearAgent clone = copy.copy(self.posteriors.template)
+        cdef LinearAgent clone = self.posteriors.template._exact_copy()
         cdef Arm source
         with self.lock:
             source = self.posteriors.arms[self.names.position(arm)]
             copy_state(clone.posterior, source.posterior)
-        clone.rng, clone.unseeded = source.rng, False
+        clone.rng, clone.seeded = source.rng, self.seeded
         branch(&clone.rng, 0, &clone.sampler)
+        clone.renew_streams()
         clone.reader.adopt_names(self.reader)
         return clone
 

@@ -5,6 +5,7 @@ Each run takes a deep copy of the object as given, and reseeds every generator f
 
 import copy
 import random
+import sys
 
 import numpy as np
 
@@ -36,6 +37,11 @@ def first_run_seed(seed):
 
 cdef reseeded_copy(original, Rng *rng):
     copies = {}
+    # Every NumPy generator brings a SeedSequence, which is used only if the user holds it too. They
+    # draw from a side stream, so that they do not affect the other seeds.
+    cdef Rng side
+    seed_stream(&side, rng.generators.words[0], 0)
+    torch_generator = getattr(sys.modules.get("torch"), "Generator", ())
     clone = copy.deepcopy(original, copies)
     # The memo of `deepcopy` lists all the originals under its own id.
     for item in copies.get(id(copies), ()):
@@ -45,11 +51,16 @@ cdef reseeded_copy(original, Rng *rng):
         elif hasattr(type(held), "_start_run"):  # A neural agent also redraws its weights.
             held._start_run(next_bits(rng))
         elif isinstance(held, np.random.BitGenerator):
-            held.state = type(held)(next_bits(rng)).state
+            held.__init__(next_bits(rng))  # Setting its state would leave `spawn` as it was.
+        elif isinstance(held, np.random.SeedSequence):
+            held.__init__(next_bits(&side), pool_size=held.pool_size)
         elif isinstance(held, np.random.RandomState):
-            held.seed(next_bits(rng) >> 32)
+            if held.get_state(legacy=False)["bit_generator"] == "MT19937":  # Others refuse `seed`.
+                held.seed(next_bits(rng) >> 32)
         elif isinstance(held, random.Random):
             held.seed(next_bits(rng))
+        elif isinstance(held, torch_generator):
+            held.manual_seed(next_bits(rng))
     return clone
 
 
