@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from fastbandit.models import Model
@@ -40,7 +39,8 @@ class FiniteAgent(agent.FiniteAgent):
 
         def plan() -> tuple[dict[str, Any], Integers]:
             arms, sources = self._names.plus(labels)
-            return {"arms": arms, "model": self.model._for_arms(sources, model)}, sources
+            added = arms.as_sequence()[len(self._names.as_sequence()) :]
+            return {"arms": arms, "model": self.model._for_arms(sources, model, added)}, sources
 
         self._change_arms(plan)
 
@@ -64,10 +64,8 @@ class FiniteAgent(agent.FiniteAgent):
 
         `variances` are sample variances, as pandas' `var` gives them. `Gaussian()` needs them, and
         without them `Bounded` assumes the largest possible. Nothing here can be clipped: give the
-        totals of clipped rewards.
+        totals of clipped rewards. A dict, or a Series indexed by arm, is matched by label.
         """
-        for name, column in [("counts", counts), ("totals", totals), ("variances", variances)]:
-            _refuse_other_order(name, column, arms)
         by_totals.update(self, arms, counts, totals, variances)
 
     def merge(self, other: FiniteAgent, since: FiniteAgent | None = None) -> None:
@@ -83,17 +81,3 @@ class IndexPolicy(FiniteAgent):
     def scores(self) -> Floats:
         """Each arm's index now; infinite for an arm that has yet to be tried."""
         return self._scores()
-
-
-def _refuse_other_order(name: str, column: Any, arms: Any) -> None:
-    """Rows match by position, which is surely a slip if a Series lists these arms otherwise."""
-    index = getattr(column, "index", None)
-    if (
-        index is not None
-        and hasattr(index, "dtype")
-        and index.dtype.kind == "O"
-        and isinstance(arms, Collection)
-    ):
-        labels = list(index)
-        if labels != list(arms) and set(labels) == set(arms):
-            raise ValueError(f"{name} lists the arms in another order: pass its index as arms")

@@ -1,18 +1,18 @@
 """Reward models: what an agent assumes about its rewards, and believes before it sees any.
 
 A model is an immutable description that any number of agents may share. Each prior parameter is
-one number for all arms, or a sequence with one for each.
+one number for all arms, a sequence with one for each, or a dict or Series by label.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from fastbandit_core.base import checks
+from fastbandit_core.base import checks, labels
 from fastbandit_core.models.beta import BetaPosterior
 from fastbandit_core.models.gamma import GammaPosterior
 from fastbandit_core.models.normal import NormalPosterior
@@ -35,11 +35,23 @@ class Model:
     def _posterior(self, n_arms: int) -> Posterior:
         raise NotImplementedError
 
-    def _for_arms(self: Any, sources: Integers, new: Model | None = None) -> Any:
+    def _in_order(self: Any, arms: Sequence[Any], source: Any = None) -> Any:
+        """The model with any priors by label in the order of these arms, read from `source`."""
+        changes = {
+            name: labels.in_order(name, prior, arms, source)
+            for name in self._PRIORS
+            if isinstance(prior := getattr(self, name), labels.ByLabel)
+        }
+        return replace(self, **changes) if changes else self
+
+    def _for_arms(
+        self: Any, sources: Integers, new: Model | None = None, new_arms: Sequence[Any] = ()
+    ) -> Any:
         """The model with the priors of the arms at these positions; -1, last, takes `new`'s."""
         if not isinstance(new, Model | None):
             raise TypeError(f"the new arm's model must be a reward model, got {checks.show(new)}")
-        own, added = vars(self), vars(new or self)
+        own = {name: labels.unlabelled(value) for name, value in vars(self).items()}
+        added = own if new is None else vars(new)
         if new is None and tuple not in map(type, own.values()):
             return self
         shared = [name for name in own if name not in self._PRIORS or own[name] is None]
@@ -53,9 +65,12 @@ class Model:
         changes = {}
         for name in own.keys() - shared:
             each, extra = own[name], added[name]
-            if sources[-1] < 0 and not isinstance(extra, float):
+            if isinstance(extra, labels.ByLabel):
+                extra = checks.per_arm(name, labels.in_order(name, extra, new_arms), len(new_arms))
+                extra = np.pad(extra, (len(sources) - len(new_arms), 0))
+            elif sources[-1] < 0 and not isinstance(extra, float):
                 raise ValueError(f"give the new arm's prior, as a model with one number for {name}")
-            if isinstance(each, tuple) or each != extra:
+            if isinstance(each, tuple) or np.any(each != extra):
                 old = np.take(each, sources) if isinstance(each, tuple) else each
                 changes[name] = np.where(sources < 0, extra, old) if sources[-1] < 0 else old
         return replace(self, **changes) if changes else self
@@ -67,7 +82,7 @@ class Model:
         object.__setattr__(self, name, check(name, getattr(self, name)))
 
     def _clean_prior(self, name: str, check: Callable[[str, Any], float]) -> None:
-        self._clean(name, lambda name, value: checks.one_or_many(name, value, check))
+        self._clean(name, lambda name, value: labels.one_or_many(name, value, check))
 
 
 def _pseudo_count(name: str, value: Any) -> float:
@@ -173,7 +188,7 @@ class Poisson(Model):
     def __post_init__(self) -> None:
         self._clean_prior("shape", _pseudo_count)
         self._clean_prior("rate", lambda name, value: checks.real(name, value, 0))
-        rates = np.asarray(self.rate)
+        rates = np.asarray(labels.unlabelled(self.rate))
         checks.positive("a rate above 0", rates.min(initial=1, where=rates > 0))
 
     def _posterior(self, n_arms: int) -> Posterior:

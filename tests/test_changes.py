@@ -205,10 +205,10 @@ def test_a_worker_may_change_its_arms_before_a_merge():
     assert_same_belief(agent, fed(setup, "abcd", pd.concat([ROWS[:50].query("arm != 'd'"), late])))
 
 
-def test_totals_listed_in_another_order_are_refused():
+def test_totals_listed_in_another_order_are_matched_by_label():
     agent, totals = fb.UCB(list("dcba")), ROWS.groupby("arm")["reward"].agg(["count", "sum"])
-    columns = totals["count"], totals["sum"]
-    refused(agent, lambda: agent.update_totals(agent.arms, *columns), ValueError, "another order")
+    agent.update_totals(agent.arms, totals["count"], totals["sum"])
+    assert_same_belief(agent, fed((fb.UCB, {}), "dcba", ROWS))
 
 
 def test_bad_merges_are_refused():

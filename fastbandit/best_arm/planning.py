@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastbandit.models import Bernoulli, Bounded, Gaussian, Model
-from fastbandit_core.base import checks
+from fastbandit_core.base import checks, labels
 from fastbandit_core.best_arm import allocation, parts
 
 if TYPE_CHECKING:
@@ -96,7 +96,8 @@ def optimal_allocation(
         -checks.LARGEST if isinstance(model, Gaussian) else 0,
         1 if isinstance(model, Bernoulli) else checks.LARGEST,
     )
-    means = checks.reals("means", means, 1, low, high)
+    given, means = means, checks.reals("means", labels.unlabelled(means), 1, low, high)
+    sigma = labels.like("sigma", sigma, given, len(means))
     checks.count("the number of means", len(means), 1, checks.MAX_ARMS)
     share = 0.0 if beta is None else checks.real("beta", beta, 0, 1, "()")
     epsilon = checks.real("epsilon", epsilon, 0, high - low, "[)")

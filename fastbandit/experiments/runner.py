@@ -11,7 +11,7 @@ import numpy as np
 
 from fastbandit.experiments.progress import Progress
 from fastbandit_core.agent import Agent
-from fastbandit_core.base import checks
+from fastbandit_core.base import checks, labels
 from fastbandit_core.environment import Environment
 from fastbandit_core.runners import loop
 from fastbandit_core.runners.adapters import AgentAdapter, EnvironmentAdapter
@@ -79,6 +79,7 @@ def run_all(
     """Play the runs on private copies, and return each result with one row per run."""
     import joblib
 
+    labels.require_same_order(agent, env)
     runs = checks.count("runs", runs)
     per_run = max(env.n_arms, len(plan.times), int(plan.times[-1]) if plan.trace else 0)
     checks.cells("a result of this study", runs * per_run)

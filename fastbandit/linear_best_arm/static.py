@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 from fastbandit.linear_best_arm.base import LinearSearch, Options, Stopping
 from fastbandit.linear_best_arm.planning import Criterion, optimal_design
+from fastbandit_core.base.columns import order_by_arm
 from fastbandit_core.linear_best_arm import schedules
 
 if TYPE_CHECKING:
@@ -42,6 +43,9 @@ class FixedDesign(LinearSearch):
         if self._criterion is not None:
             if weights is not None:
                 raise TypeError(f"{type(self).__name__} finds its own weights: see FixedDesign")
+            ordered: dict[str, Any] = {"features": features, "arms": options.get("arms")}
+            order_by_arm(ordered)
+            features, options["arms"] = ordered["features"], ordered["arms"]
             weights = optimal_design(features, self._criterion).weights
         self._set_up(features, delta, sigma, epsilon, stopping, options, weights=weights)
 

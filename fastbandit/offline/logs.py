@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastbandit.linear import PerArm
-from fastbandit_core.base import checks
+from fastbandit_core.base import checks, tables
 from fastbandit_core.base.arms import Arms
+from fastbandit_core.base.columns import read_table
+from fastbandit_core.base.labels import in_order, may_name_arms
 from fastbandit_core.runners.offline import fold_totals
 
 if TYPE_CHECKING:
@@ -41,17 +43,6 @@ class Log:
         return fold_totals(self.arms, self.rewards, self.n_arms + 1, FOLDS)[:, :-1]
 
 
-@dataclass(frozen=True)
-class _Columns:
-    """Named columns, which an agent matches to those that it has seen, as it does a DataFrame's."""
-
-    columns: list[str]
-    values: Floats
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
-        return self.values
-
-
 def _column(log: Any, name: str, value: Any) -> Any:
     """The value itself, or the column or columns of the log that it names."""
     if name == "contexts" and hasattr(value, "get_loc"):  # a table's `columns`
@@ -63,24 +54,19 @@ def _column(log: Any, name: str, value: Any) -> Any:
         return value
     if name == "arms" and names is value:
         return value  # the arms' own labels, one for each row
-    if missing := [column for column in names if column not in log]:
+    present = tables.names("the log", log)
+    if missing := [column for column in names if column not in present]:
         keyword = "contexts" if name == "options" else name
         raise ValueError(
-            f"the log has no column {missing[0]!r} for {name}, only {list(log)}: "
+            f"the log has no column {missing[0]!r} for {name}, only {present}: "
             f"name another with {keyword}="
         )
-    if name != "contexts":
-        return log[value]
-    return _Columns(names, np.column_stack([checks.reals(n, log[n]) for n in names]))
-
-
-def _from_records(records: Sequence[Any]) -> dict[Any, list[Any]]:
-    """A dict for each decision, as columns. A missing entry is None, and is refused if read."""
-    for i, record in enumerate(records):
-        if not isinstance(record, Mapping):
-            raise TypeError(f"row {i} of the log must be a dict, got {checks.show(record)}")
-    checks.count("the number of logged rows", len(records), 2)
-    return {name: [record.get(name) for record in records] for name in records[0]}
+    if name == "contexts":
+        return tables.columns("the log", log, names)
+    if names is value:
+        raise TypeError(f"{name} must be an array or the name of one column, got {names}")
+    # A record that lacks the entry gives None, which is refused when the column is read.
+    return [record.get(value) for record in log] if isinstance(log, list | tuple) else log[value]
 
 
 def _options(agent: Any, contexts: Any) -> Any:
@@ -89,12 +75,14 @@ def _options(agent: Any, contexts: Any) -> Any:
         if hasattr(agent, "_ordered") and contexts.ndim == 3 and len(contexts):
             agent._ordered(contexts[0])  # so that a wrong width is refused in the agent's words
         return contexts
-    if hasattr(contexts, "columns") or not np.iterable(contexts):
+    if tables.kind_of(contexts)[0] == "frame" or not np.iterable(contexts):
         raise ValueError("contexts must hold a matrix of options x features for each logged row")
-    contexts = list(contexts)
+    contexts = (
+        tables.to_list(contexts) if tables.kind_of(contexts)[0] == "series" else list(contexts)
+    )
     if hasattr(agent, "_ordered"):
         return [agent._ordered(options) for options in contexts]
-    if any(hasattr(options, "columns") for options in contexts):
+    if any(tables.is_table(options) for options in contexts):
         raise TypeError(f"give {type(agent).__name__} the options as arrays, in its columns' order")
     return contexts
 
@@ -103,7 +91,12 @@ def _positions(names: Arms, labels: Sequence[Any], arms: Any, retired: Any) -> I
     if retired is not None:
         if isinstance(retired, str) or not np.iterable(retired):
             raise TypeError(f"retired must be a list of arms, got {checks.show(retired)}")
-        every = Arms([*labels, *checks.listed("retired", retired)])
+        listed = (
+            tables.to_list(retired)
+            if tables.kind_of(retired)[0] == "series"
+            else checks.listed("retired", retired)
+        )
+        every = Arms([*labels, *listed])
         return np.minimum(every.find("arms", arms), len(labels))
     try:
         return names.find("arms", arms)
@@ -116,12 +109,19 @@ def _positions(names: Arms, labels: Sequence[Any], arms: Any, retired: Any) -> I
 
 def read_predictions(log: Log, predictions: Any) -> Floats:
     """Rows x arms. A table whose columns are the arms is matched by name."""
-    columns = list(getattr(predictions, "columns", ()))
-    if columns and set(columns) >= set(log.labels):
-        predictions = predictions[list(log.labels)]
-    elif any(column in log.labels for column in columns if not isinstance(column, int)):
-        raise ValueError(f"predictions must have a column for each arm, got {checks.show(columns)}")
-    found, shape = checks.reals("predictions", predictions, 2), (len(log.rewards), log.n_arms)
+    if tables.is_table(predictions):
+        columns = tables.names("predictions", predictions)
+        # Polars and Arrow name columns only by text.
+        known = {str(column): column for column in columns} | {column: column for column in columns}
+        wanted = [known.get(arm, known.get(str(arm))) for arm in log.labels]
+        counted = isinstance(log.names.as_sequence(), range) and set(wanted) == {None}
+        if None not in wanted:
+            predictions = tables.columns("predictions", predictions, wanted)
+        elif not counted and columns != list(range(len(columns))):
+            raise ValueError(
+                f"predictions must have a column for each arm, got {checks.show(columns)}"
+            )
+    found, shape = read_table("predictions", predictions), (len(log.rewards), log.n_arms)
     if found.shape != shape:
         raise ValueError(f"predictions must have shape {shape}, got {found.shape}")
     return found
@@ -133,7 +133,8 @@ def read(
     if not hasattr(agent, "reseed"):
         raise TypeError(f"agent must be one of fastbandit's, got {checks.show(agent)}")
     if isinstance(log, list | tuple):
-        log = _from_records(log)
+        tables.names("the log", log)
+        checks.count("the number of logged rows", len(log), 2)
     # The caller's may be in use, and must not learn column names. Our own copy whole, and quickly.
     agent = copy.deepcopy(agent) if getattr(agent, "_overridden", True) else agent._exact_copy()
     has_arms = hasattr(agent, "arms")
@@ -151,15 +152,28 @@ def read(
     counted = all(type(label) is int and label == place for place, label in enumerate(labels))
     names = Arms(len(labels) if counted else labels)
 
-    values = checks.reals("rewards", _column(log, "rewards", rewards))
-    chances = _column(log, "probabilities", probabilities)
+    rewards = _column(log, "rewards", rewards)
+    probabilities = _column(log, "probabilities", probabilities)
+    arms = _column(log, "arms", arms)
+    positions = _positions(names, labels, arms, retired)
+
+    def by_row(name: str, column: Any) -> Any:
+        if isinstance(column, Mapping) or may_name_arms(
+            column, arms, len(labels), labels.__contains__
+        ):
+            logged = [labels[i] if i < len(labels) else None for i in positions]
+            return in_order(name, column, logged, arms, rows=True)
+        return column
+
+    values = checks.reals("rewards", by_row("rewards", rewards))
+    chances = by_row("probabilities", probabilities)
     if not np.iterable(chances):
         chances = np.full(len(values), checks.real("probabilities", chances, 0, 1, "(]"))
     found = Log(
         agent,
         names,
         labels,
-        _positions(names, labels, _column(log, "arms", arms), retired),
+        positions,
         values,
         checks.reals("probabilities", chances, 1, 1 / checks.LARGEST, 1),
         contexts,

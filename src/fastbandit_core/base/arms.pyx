@@ -1,6 +1,6 @@
 """Arms by count or by label."""
 
-from collections.abc import KeysView, Set
+from collections.abc import KeysView, Mapping, Set
 from itertools import pairwise
 
 import numpy as np
@@ -12,11 +12,12 @@ from cpython.object cimport PyObject
 
 from fastbandit_core.base.arm_indices cimport put_in_order
 
-from fastbandit_core.base import checks
+from fastbandit_core.base import checks, tables
+from fastbandit_core.base.labels import in_order, may_name_arms, read_mask
 
 cnp.import_array()
 cdef Py_ssize_t MAX_SUGGESTED = 50  # Seeking a near match among more labels would be slow.
-cdef tuple FLAGS = (bool, np.bool_), REALS = (float, np.floating), SCALARS = (np.number, np.str_)
+cdef tuple FLAGS = (bool, np.bool_), SCALARS = (np.number, np.str_)
 
 
 cdef enum:
@@ -27,6 +28,11 @@ cdef list as_list(str name, items):
     """Return the items as a list. Those in an array become plain Python values."""
     if type(items) is list:
         return items
+    kind, library = tables.kind_of(items)
+    if kind == "series" and library != "pandas":
+        return tables.to_list(items)
+    if kind in ("frame", "lazy") and library != "pandas":
+        raise TypeError(f"{name} must be one column, got a table")
     if isinstance(items, str | bytes) or not np.iterable(items):
         raise TypeError(f"{name} must be a sequence of arms, got {checks.show(items)}")
     if getattr(items, "ndim", 1) != 1:
@@ -34,6 +40,24 @@ cdef list as_list(str name, items):
     if isinstance(items, np.ndarray) and items.dtype.kind in "mM":
         return list(items)  # tolist() would turn nanosecond times into integers.
     return items.tolist() if hasattr(items, "tolist") else checks.listed(name, items)
+
+
+cdef list new_labels(str name, items):
+    """None may label an arm, but in a series or a masked array it stands for a missing entry."""
+    cdef list found = as_list(name, items)
+    if isinstance(items, np.ma.MaskedArray) or tables.kind_of(items)[0] == "series":
+        for row, label in enumerate(found):
+            if label is None:
+                raise ValueError(f"{checks.place(name, (row,))} is missing, so it labels no arm")
+    return found
+
+
+cpdef bint is_missing(label) except -1:
+    """NaN and NaT do not equal themselves, and pandas' NA compares as NA."""
+    if type(label) is str or type(label) is int or isinstance(label, FLAGS):
+        return False
+    same = label == label
+    return same is label or same is False or same is np.False_
 
 
 cdef refuse_unordered(arms):
@@ -58,8 +82,9 @@ cdef extend(Arms names, tuple added):
         position += 1
         if len(names.lookup) != position:
             raise ValueError(f"labels must be distinct; {checks.show(label)} is a duplicate")
-        if type(label) is not str and isinstance(label, REALS) and label != label:
-            raise ValueError("NaN cannot label an arm: it does not equal itself")
+        if is_missing(label):
+            shown = "NaN" if isinstance(label, float | np.floating) else checks.show(label)
+            raise ValueError(f"{shown} cannot label an arm: it does not equal itself")
 
 
 cdef Arms editable(Arms names):
@@ -109,6 +134,24 @@ cdef ArmIndices read_objects(Arms names, cnp.ndarray column):
     return out
 
 
+cdef plain_column(str name, arms):
+    """Return a Polars or Arrow column as an array, or as a list if an array would alter labels."""
+    kind, library = tables.kind_of(arms)
+    if kind != "series" or library == "pandas":
+        return arms
+    array = tables.column(name, arms)
+    return array if array.ndim == 1 and array.dtype.kind in "iuO" else tables.to_list(arms)
+
+
+cdef unmasked(Arms names, available):
+    """Return the arms that a mask by label leaves on offer. Anything else is returned as it is."""
+    mask = read_mask(available, names.as_sequence())
+    if mask is None:
+        return available
+    names.read("the labels in available", mask[0])
+    return [label for label, flag in zip(*mask, strict=True) if flag]
+
+
 cdef class Arms:
     def __cinit__(self, arms):
         if type(arms) is Arms:
@@ -118,7 +161,7 @@ cdef class Arms:
         if isinstance(arms, str | bytes):
             raise TypeError(f"arms must be a count or a list of labels, got the string {arms!r}")
         refuse_unordered(arms)
-        if not np.iterable(arms):
+        if not np.iterable(arms) and tables.kind_of(arms)[0] is None:
             self.n = checks.count("arms", arms, 1, checks.MAX_ARMS)
             return
         if not hasattr(arms, "__len__"):
@@ -127,7 +170,7 @@ cdef class Arms:
         if size > checks.MAX_ARMS:  # This is checked before a long range is turned into a list.
             raise ValueError(f"the number of arms must be at most {checks.MAX_ARMS:,}")
         self.labels, self.lookup = (), {}
-        extend(self, arms if type(arms) is tuple else tuple(as_list("arms", arms)))
+        extend(self, arms if type(arms) is tuple else tuple(new_labels("arms", arms)))
 
     cdef Py_ssize_t position(self, arm) except -1:
         cdef PyObject *found
@@ -164,6 +207,8 @@ cdef class Arms:
     cdef ArmIndices read(self, str name, arms):
         cdef Py_ssize_t row
         cdef ArmIndices out = None
+        if type(arms) is not list and not cnp.PyArray_CheckExact(arms):
+            arms = plain_column(name, arms)
         if type(arms) is not list and hasattr(arms, "dtype"):
             if isinstance(arms, np.ndarray):
                 checks.cells(name, arms.size)
@@ -211,6 +256,8 @@ cdef class Arms:
             self.every = arms
         if available is None:
             return self.every
+        if not isinstance(available, (list, tuple, set, cnp.ndarray, range)):
+            available = unmasked(self, available)
         arms = self.read("available", available)
         if arms.n == 0:
             raise ValueError("available must hold at least one arm")
@@ -239,7 +286,33 @@ cdef class Arms:
         return self.array.take(positions)
 
     cdef list listed(self):
-        return list(range(self.n) if self.labels is None else self.labels)
+        return list(self.as_sequence())
+
+    def as_sequence(self):
+        return range(self.n) if self.labels is None else self.labels
+
+    def align(self, str name, values, source, ArmIndices read not None, bint rows=True):
+        """Return a batch's column in the order of its arms, which were `read` from `source`.
+
+        A column that does not name those arms is returned as it is, and pairs by position.
+        """
+        if values is None or type(values) is list or cnp.PyArray_CheckExact(values):
+            return values
+        limit = self.n if rows else read.n
+        if not isinstance(values, Mapping):
+            if not may_name_arms(values, source, limit, (self.lookup or {}).__contains__):
+                return values
+        arms = self.labels_at(read.array()).tolist()
+        return in_order(name, values, arms, source, rows=rows)
+
+    def align_rows(self, str name, table, source, ArmIndices read not None):
+        """Do the same for a table's rows. A dict's keys name its columns, unless they are arms."""
+        if type(table) is list or cnp.PyArray_CheckExact(table):
+            return table
+        if isinstance(table, Mapping) and table.keys() != set(self.labels_at(read.array())):
+            return table
+        is_row = tables.kind_of(table)[0] == "series"
+        return table if is_row else self.align(name, table, source, read)
 
     def find(self, str name, arms):
         """Return the positions of a sequence of arms."""
@@ -252,7 +325,7 @@ cdef class Arms:
     def plus(self, labels):
         """Return the arms with these added, and each arm's old position, or -1 if it is new."""
         refuse_unordered(labels)
-        added = [x.item() if isinstance(x, SCALARS) else x for x in as_list("labels", labels)]
+        added = [x.item() if isinstance(x, SCALARS) else x for x in new_labels("labels", labels)]
         sources = np.arange(self.n + len(added))
         sources[self.n:] = -1
         if self.labels is None and all(

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
+from fastbandit_core.base import tables
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -127,12 +129,34 @@ def packed(array: NDArray[Any], dtype: type) -> NDArray[Any]:
     return array if array.flags.aligned else array.copy()
 
 
+def stacked(name: str, rows: Iterable[Any], ndim: int) -> NDArray[np.float64]:
+    """Read the rows one by one. NumPy would drop their masks, and misread Arrow's nulls."""
+    arrays = [numbers(place(name, (i,)), row, ndim - 1) for i, row in enumerate(rows)]
+    if len({array.shape for array in arrays}) > 1:
+        raise ValueError(f"{name} has rows of different lengths")
+    return np.array(arrays)
+
+
+def _for_numpy(name: str, values: Any, ndim: int) -> Any:
+    """Return the values in a form that np.asarray reads rightly."""
+    if isinstance(values, list | tuple):
+        kinds = set(map(type, values)) if ndim > 1 else set()
+        odd = kinds - {list, tuple, np.ndarray} and np.iterable(values[0])
+        return stacked(name, values, ndim) if odd else values
+    kind, library = tables.kind_of(values)
+    if kind == "series":
+        return values.to_numpy() if library == "pandas" else tables.column(name, values)
+    return values if kind is None else tables.matrix(name, values)
+
+
 def numbers(name: str, values: Any, ndim: int) -> NDArray[np.float64]:
     """Return a contiguous float64 array, with NaN where masked. It may be the caller's own."""
     usual = type(values) is np.ndarray and values.dtype is FLOAT and values.flags.carray
     if usual and values.ndim == ndim and values.size <= MAX_CELLS:
         return cast("NDArray[np.float64]", values)
     _refuse_long_range(name, values)
+    if type(values) is not np.ndarray and (ndim > 1 or type(values) is not list):
+        values = _for_numpy(name, values, ndim)
     try:
         array = np.asarray(values)
     except ValueError:

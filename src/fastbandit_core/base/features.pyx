@@ -15,7 +15,7 @@ from fastbandit_core.numerics.kernels.table cimport kernels
 
 from fastbandit_core.base import checks
 from fastbandit_core.base.columns import (
-    checked, digests_of, names_of, positions_of, refuse_new_column, reordered
+    checked, digests_of, positions_of, refuse_other_columns, reordered, unpack
 )
 
 cdef type NDARRAY = np.ndarray
@@ -80,18 +80,6 @@ cdef from_lists(list value, Py_ssize_t dim):
     return array
 
 
-cdef stacked(FeatureReader reader, str name, rows):
-    """Return a list of labelled rows as one array, in the order of the first row's labels."""
-    names, arrays = names_of(rows[0]), []
-    known = digests_of(name, names)
-    for i, row in enumerate(rows):
-        place, labels = checks.place(name, (i,)), names_of(row)
-        array = checks.numbers(place, row, 1)
-        reader.check_shape(place, array.shape, 1)
-        arrays.append(array if labels is None else reordered(place, array, labels, known))
-    return np.array(arrays), names
-
-
 cdef bytes known_to(FeatureReader reader):
     return (<const char *> &reader.digests[0])[:reader.dim * sizeof(int64_t)]
 
@@ -105,6 +93,11 @@ cdef class FeatureReader(Stateful):
     def state(self):
         """The live array that remembers the order of named columns."""
         return self.array("digests")
+
+    def expect(self, names):
+        """Fix the order of named columns before any arrive. None leaves it open."""
+        if names is not None:
+            self.in_order("the prior", np.empty(self.dim), list(names))
 
     def read(self, str name, value, Py_ssize_t n):
         """Return checked rows, which may be the caller's own. n may be ANY_ROWS or SOME_ROWS."""
@@ -149,15 +142,13 @@ cdef class FeatureReader(Stateful):
         array = from_lists(value, self.dim) if type(value) is list else None
         if array is not None:
             return self.read_rows(name, array, n, rows)
-        names = names_of(value)
+        names = None
         if is_sparse(value):
             self.check_shape(name, value.shape, n)
             checks.cells(f"{name}, made dense,", value.shape[0] * self.dim ** (value.ndim - 1))
             value = value.toarray()
-        elif type(value) in (list, tuple) and value and names_of(value[0]) is not None:
-            value, names = stacked(self, name, value)
-        elif names is not None and hasattr(value, "to_numpy"):
-            value = value.to_numpy()  # This is many times quicker than np.asarray.
+        elif type(value) is not NDARRAY:
+            value, names = unpack(name, value)
         try:
             array = np.asarray(value)
         except ValueError:
@@ -167,8 +158,8 @@ cdef class FeatureReader(Stateful):
         if array.ndim == 0:  # It is an iterator, or a mistake.
             value = array = checks.numbers(name, value, 1)
             strict = True
-        if names is not None and len(names) > self.dim and self.digests[0] != 0:
-            refuse_new_column(name, names, known_to(self))
+        if names is not None and len(names) != self.dim and self.digests[0] != 0:
+            refuse_other_columns(name, names, known_to(self))
         self.check_shape(name, array.shape, n)
         if array.dtype.kind not in "biuf" or isinstance(value, np.ma.MaskedArray):
             array = checked(name, value, np.ndim(value), names, self.largest).reshape(array.shape)

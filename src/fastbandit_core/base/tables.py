@@ -101,7 +101,7 @@ def column(name: str, values: Any) -> NDArray[Any]:
     if kind_of(values)[0] == "series":
         series = _wrapped(values)
         array = np.asarray(series.to_numpy())
-        if array.dtype.kind not in "mM" and series.null_count():
+        if array.ndim == 1 and array.dtype.kind not in "mM" and series.null_count():
             values = np.ma.array(array, mask=series.is_null().to_numpy())
         elif array.dtype.kind == "O" and len(array) and isinstance(array[0], NUMBERS):
             values = array.tolist()

@@ -5,7 +5,8 @@ from libc.stdint cimport int64_t
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.rng cimport normal, uniform
 
-from fastbandit_core.base import checks
+from fastbandit_core.base import checks, labels
+from fastbandit_core.base.columns import unpack
 
 
 cdef class ChangingBandit(Environment):
@@ -19,7 +20,10 @@ cdef class ChangingBandit(Environment):
         if settings["sigma"] is not None:
             self.sigma = settings["sigma"] = checks.positive("sigma", settings["sigma"])
         limits = () if self.sigma else (0, 1)
-        settings["means"] = checks.reals("means", settings["means"], 2, *limits).copy()
+        means, names = unpack("means", settings["means"])
+        settings["means"] = checks.reals("means", means, 2, *limits).copy()
+        if names and names != list(range(len(names))):
+            labels.note_arms(settings, labels.Labels(tuple(names), "keys"))
         self.phases = settings["means"]
         checks.count("the number of rows of means", self.phases.shape[0])
         self.period = settings["period"] = checks.count("period", settings["period"])

@@ -9,7 +9,9 @@ from fastbandit_core.base.component cimport require_built
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.rng cimport below
 
+from fastbandit_core.base import tables
 from fastbandit_core.base.columns import read_table
+from fastbandit_core.base.labels import note_columns
 
 
 cdef class ClassificationBandit(Environment):
@@ -22,7 +24,11 @@ cdef class ClassificationBandit(Environment):
 
     cdef build(self):
         X = read_table("X", self.settings["X"])
-        y = np.array(self.settings["y"])
+        note_columns(self.settings, self.settings["X"])
+        y = self.settings["y"]
+        if isinstance(y, np.ma.MaskedArray) or tables.kind_of(y)[0] == "series":
+            y = tables.column("y", y)
+        y = np.array(y)
         if X.size == 0 or y.shape != (len(X),):
             raise ValueError(f"X needs rows, and y a label for each; got {X.shape} and {y.shape}")
         try:

@@ -3,11 +3,12 @@
 from fastbandit_core.environment cimport Environment
 from fastbandit_core.rng cimport normal, uniform
 
-from fastbandit_core.base import checks
+from fastbandit_core.base import checks, labels
 
 
 cdef set_means(Environment env, double low, double high):
-    means = checks.reals("means", env.settings["means"], 1, low, high)
+    means = checks.reals("means", labels.unlabelled(env.settings["means"]), 1, low, high)
+    labels.note_arms(env.settings, labels.labels_of(env.settings["means"]))
     env.settings["means"] = means.copy()
     env.lay_out(len(means))
     env.array("truth")[:] = means
@@ -26,10 +27,10 @@ cdef class GaussianBandit(Environment):
     cdef const double[:] sigmas
 
     cdef build(self):
+        means = self.settings["means"]
         set_means(self, -checks.LARGEST, checks.LARGEST)
-        sigma = self.settings["sigma"] = checks.one_or_many(
-            "sigma", self.settings["sigma"], checks.positive
-        )
+        sigma = labels.like("sigma", self.settings["sigma"], means, self.offer.n_options)
+        sigma = self.settings["sigma"] = checks.one_or_many("sigma", sigma, checks.positive)
         self.sigmas = checks.per_arm("sigma", sigma, self.offer.n_options)
 
     cdef double reward(self, Py_ssize_t arm) except? -1 nogil:

@@ -12,6 +12,7 @@ from fastbandit_core.rng cimport Rng, fill_normal, normal, uniform
 
 from fastbandit_core.base import checks
 from fastbandit_core.base.columns import read_table, read_weights
+from fastbandit_core.base.labels import note_columns
 
 
 cdef void draw_unit(Rng *rng, Py_ssize_t dim, double *out) noexcept nogil:
@@ -85,6 +86,7 @@ cdef class LinearBandit(LinearRewards):
             return
         features = read_table("features", settings["features"]).copy()
         settings["theta"] = read_weights("theta", settings["theta"], settings["features"])
+        note_columns(settings, settings["features"])
         settings["features"] = features
         self.build_rows(len(features), checks.count("the number of features", features.shape[1]))
         np.asarray(self.rows)[:] = features

@@ -21,14 +21,16 @@ cdef class FiniteAgent(Agent):
         self.rule = self.keep_part("rule", <SamplingRule?> self._rule(self.stats, self.settings))
 
     cdef build_statistics(self):
-        self.names = Arms(self.settings["arms"])
+        source = self.settings["arms"]
+        self.names = Arms(source)
         self.n_arms = self.form.n_options = self.names.n
         self.settings["arms"] = self.names.labels or self.n_arms
         model = self.settings["model"]
-        if isinstance(model, type) or not hasattr(model, "_posterior"):
+        if isinstance(model, type) or not hasattr(model, "_in_order"):
             raise TypeError(
                 f"model must be a reward model such as Bernoulli(), got {checks.show(model)}"
             )
+        model = self.settings["model"] = model._in_order(self.names.as_sequence(), source)
         self.posterior = self.make_posterior(model)
         self.stats = self.keep_part("", ArmStatistics(self.posterior, self.settings))
 
@@ -254,6 +256,8 @@ cdef class FiniteAgent(Agent):
         cdef ArmIndices indices
         with self.lock:
             indices = self.names.read("arms", arms)
+            rewards = self.names.align("rewards", rewards, arms, indices)
+            probabilities = self.names.align("probabilities", probabilities, arms, indices)
             rewards = read_rewards(self, rewards, indices.n)
             learn_batch(self, indices, rewards, check_probabilities(probabilities, indices.n))
 

@@ -67,6 +67,9 @@ def update(FiniteAgent agent not None, arms, counts, totals, variances):
         raise ValueError("Gaussian() learns the noise, so it needs the variances too")
     with agent.lock:
         places = agent.names.read("arms", arms)
+        counts = agent.names.align("counts", counts, arms, places, False)
+        totals = agent.names.align("totals", totals, arms, places, False)
+        variances = agent.names.align("variances", variances, arms, places, False)
         sizes, sums = column("counts", counts, places.n), column("totals", totals, places.n)
         squares = None if variances is None else column("variances", variances, places.n)
         report = Report.__new__(Report, places.n)

@@ -209,6 +209,7 @@ cdef class ReservoirAgent(Agent):
         require_built(self)
         cdef Arms names = Arms(min(self.form.n_options or MAX_OPEN, MAX_OPEN))
         cdef ArmIndices listed = names.read("arms", arms)
+        rewards = names.align("rewards", rewards, arms, listed)
         cdef const double[::1] values = checks.numbers("rewards", rewards, 1)
         cdef Py_ssize_t row, last = 0
         cdef Outcome outcome

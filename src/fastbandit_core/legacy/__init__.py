@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fastbandit_core.base.arms import is_missing
 from fastbandit_core.legacy.arrays import unpack
 from fastbandit_core.legacy.environments import is_environment, upgrade_environment
 from fastbandit_core.legacy.finite import upgrade_finite
@@ -34,6 +35,8 @@ def _upgrade_family(saved: Mapping[str, Any]) -> Upgraded:
     if "records" in saved:
         return saved["settings"], upgrade_neural(saved), saved["attributes"]
     settings, old = dict(saved["settings"]), unpack(saved)
+    if type(arms := settings.get("arms")) is tuple:  # NA and NaT are no longer labels.
+        settings["arms"] = tuple(str(arm) if is_missing(arm) else arm for arm in arms)
     if is_environment(old):  # This comes first, since a user's may have arrays of any name.
         return settings, upgrade_environment(old), saved["attributes"]
     if "pool.pulls" in old:

@@ -27,6 +27,7 @@ from fastbandit_core.numerics.ud_covariance cimport padded
 from fastbandit_core.rng cimport NORMAL, normal
 
 from fastbandit_core.base import checks
+from fastbandit_core.base.columns import order_priors
 
 
 cdef inline bint takes_any_layout(LinearAgent agent) noexcept:
@@ -52,8 +53,10 @@ cdef class LinearAgent(FeatureAgent):
         raise TypeError(f"{type(self).__name__} is only a base for the linear agents")
 
     cdef build(self):
+        columns = order_priors(self.settings)
         posterior, scorer = self._make_parts(self.settings)
         self.set_parts(self.keep_part("posterior", posterior), scorer)
+        self.reader.expect(columns)
         self.pooled, self.min_share = self.posterior.pooled, self.settings["min_share"]
         self.keeps_sparse = isinstance(posterior, ParticlePosterior)
         self.weights = aligned(padded(self.dim))

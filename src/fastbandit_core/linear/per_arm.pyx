@@ -154,11 +154,15 @@ cdef class PerArm(FeatureAgent):
     def update_many(self, arms, contexts, rewards, probabilities=None):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
         require_built(self)
-        cdef const double[::1] values = self.read_rewards(rewards, probabilities)
+        cdef const double[::1] values
         cdef ArmIndices positions
         cdef Rows rows
         with self.lock:
             positions = self.names.read("arms", arms)
+            rewards = self.names.align("rewards", rewards, arms, positions)
+            probabilities = self.names.align("probabilities", probabilities, arms, positions)
+            values = self.read_rewards(rewards, probabilities)
+            contexts = self.names.align_rows("contexts", contexts, arms, positions)
             if positions.n != len(values):
                 raise ValueError(f"there are {positions.n} arms but {len(values)} rewards")
             _owner = self.reader.read_rows("contexts", contexts, len(values), &rows)

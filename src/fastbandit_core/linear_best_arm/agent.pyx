@@ -12,6 +12,7 @@ from fastbandit_core.stopping.sequential_test cimport SequentialTest
 
 from fastbandit_core.base import checks
 from fastbandit_core.linear_best_arm.assumptions import Residuals
+from fastbandit_core.base.columns import order_by_arm
 from fastbandit_core.linear_best_arm.geometry import geometry, read_features
 from fastbandit_core.linear_best_arm.stopping import make_stopping, read_ridge
 
@@ -23,6 +24,7 @@ cdef class LinearSearch(Search):
     cdef LinearGLR glr
 
     cdef build(self):
+        order_by_arm(self.settings)
         features = self.settings["features"] = read_features(self.settings["features"])
         if self.settings["arms"] is None:
             self.settings["arms"] = len(features)
