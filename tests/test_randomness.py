@@ -5,6 +5,7 @@ import gc
 import os
 import pickle
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -461,6 +462,19 @@ def test_a_fork_finds_a_whole_tuner(options):
     with repeating(lambda: run_trials(tuner, 1)):
         for _ in range(5):
             assert_equal(*in_child(use, tuner))
+
+
+def test_a_trial_imports_nothing():
+    """A child would wait for ever for an import that another thread had begun."""
+    script = """
+import sys, fastbandit as fb
+tuner, before = fb.Tuner({"a": range(30), "b": range(30)}), set(sys.modules)
+for _ in range(20):
+    trial = tuner.ask()
+    tuner.tell(trial, trial.params["a"] * trial.params["b"])
+assert set(sys.modules) == before, set(sys.modules) - before
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_being_ready_for_a_fork_keeps_nothing_alive():

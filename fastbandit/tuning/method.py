@@ -23,6 +23,10 @@ class Method:
     """Random search, which other methods refine. All that they know is in the history."""
 
     def __init__(self, space: Space, history: History, seed: Seed) -> None:
+        # NumPy would import these in the first `ask`, and a fork just then would hang its child.
+        import numpy.ma
+        import numpy.random  # noqa: F401
+
         self.space, self.history = space, history
         self.reseed(seed)
 
