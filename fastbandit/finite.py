@@ -72,7 +72,8 @@ class FiniteAgent(agent.FiniteAgent):
         """Add what another agent has learned. Arms match by label, and priors count once.
 
         If the other began as a copy of an agent that had data, pass that agent as it was then as
-        `since`, so that those data are not counted twice.
+        `since`, so that those data are not counted twice. A merge that would count a reward twice
+        is refused.
         """
         by_totals.merge(self, other, since)
 

@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 import fastbandit as fb
 from tests.families import AGENTS, all_cases, cases_of
+from tests.families.linear import MixingCase
 
 
 @pytest.fixture(params=all_cases(), ids=lambda case: case.name)
@@ -138,15 +139,17 @@ def test_a_bad_reward_changes_nothing(case, reward):
 
 def test_a_batch_teaches_what_a_loop_does(case):
     looped, batched, chooser, env = case.agent(1), case.agent(1), case.agent(2), case.env(2)
-    rows = []
-    for _ in range(250):
-        arm, lead = case.choose(chooser, env)
-        rows.append((*lead, env.pull(arm)))
-        looped.update(*rows[-1])
-    columns = [np.array(column) for column in zip(*rows, strict=True)]
-    for column in columns:
-        column.flags.writeable = False
-    batched.update_many(*columns)
+    # A long batch of a linear agent ends in a refit, which tests/linear checks.
+    for size in [12] * 20 if isinstance(case, MixingCase) and not case.forgets else [250]:
+        rows = []
+        for _ in range(size):
+            arm, lead = case.choose(chooser, env)
+            rows.append((*lead, env.pull(arm)))
+        case.loop(looped, rows)
+        columns = [np.array(column) for column in zip(*rows, strict=True)]
+        for column in columns:
+            column.flags.writeable = False
+        batched.update_many(*columns)
     np.testing.assert_allclose(case.beliefs(batched), case.beliefs(looped), rtol=1e-7, atol=1e-9)
 
 

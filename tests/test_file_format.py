@@ -16,6 +16,7 @@ FEATURES = np.arange(10.0).reshape(5, 2) ** 2
 MOMENTS = ["weights", "totals", "compensation", "means", "m2"]
 FINITE = {"rng": (4, 8), "seeded": (), "counts": (5,)}
 FINITE |= {f"posterior.{name}": (5,) for name in MOMENTS}
+FINITE |= {"history.length": (), "history.fingerprint": (), "history.segments": (0,)}
 STUDENT = {f"posterior.{name}": () for name in ("least", "greatest", "fallback_scale")}
 SEARCH = FINITE | {"test.salt": (), "test.verdict": ()}
 STOPPING = SEARCH | {"test.stopping.blocker": ()}

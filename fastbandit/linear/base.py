@@ -16,6 +16,7 @@ class LinearAgent(agent.LinearAgent):
         """Add what another agent has learned, in O(dim^3). The prior counts once.
 
         If the other began as a copy of an agent that had data, pass that agent as it was then as
-        `since`, so that those data are not counted twice.
+        `since`, so that those data are not counted twice. A merge that would count a reward twice
+        is refused.
         """
         changes.merge(self, other, since)

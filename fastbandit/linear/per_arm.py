@@ -68,6 +68,7 @@ class PerArm(per_arm.PerArm):
         """Add what another's arms have learned. Arms match by label, and priors count once.
 
         If the other began as a copy of an agent that had data, pass that agent as it was then as
-        `since`, so that those data are not counted twice.
+        `since`, so that those data are not counted twice. A merge that would count a reward twice
+        is refused.
         """
         changes.merge_arms(self, other, since)

@@ -27,6 +27,7 @@ from fastbandit_core.base.arms import Arms
 from fastbandit_core.base.checks import arguments
 from fastbandit_core.base.features import ANY_ROWS, SOME_ROWS, FeatureReader
 from fastbandit_core.base.forks import delaying_forks
+from fastbandit_core.base.row_order import order_of
 from fastbandit_core.neural import sphere
 from fastbandit_core.neural.scaler import Scaler
 
@@ -260,9 +261,13 @@ class NeuralBandit(Learner):
     def update_many(
         self, X: Any, rewards: ArrayLike, probabilities: ArrayLike | None = None
     ) -> None:
-        """Do what a loop of `update` does: all of it, or none on a bad row or Ctrl-C."""
+        """Learn from a batch: all of it, or none on a bad row or Ctrl-C.
+
+        It trains as a loop of `update` does, on the rows in a mixed order that does not depend on
+        the one given.
+        """
         with self._lock:
-            values = checks.reals("rewards", plain(rewards), 1, *self._reward_range).tolist()
+            values = checks.reals("rewards", plain(rewards), 1, *self._reward_range)
             if probabilities is not None:
                 n = len(checks.reals("probabilities", plain(probabilities), 1, 1e-300, 1))
                 if n != len(values):
@@ -271,8 +276,8 @@ class NeuralBandit(Learner):
             rows = self._reader.read("X", plain(X), len(values))
             with delaying_forks:
                 try:
-                    for x, value in zip(rows, values, strict=True):
-                        self._learn(x, value)
+                    for row in order_of(rows, values):
+                        self._learn(rows[row], values.item(row))
                 except BaseException:
                     undo_additions()
                     self._restore(before)

@@ -33,7 +33,7 @@ def test_a_short_batch_keeps_the_summary_of_misra_and_gries(rows):
     agent.update_many(*zip(*rows, strict=True))
     for arm in range(3):
         held = Counter()
-        for value in (value for owner, value in rows if owner == arm):
+        for value in sorted(value for owner, value in rows if owner == arm):
             held += Counter([value])
             held -= Counter(list(held) if len(held) > 7 else [])
         values, tallies = (

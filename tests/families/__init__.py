@@ -25,6 +25,15 @@ class Case:
     env: Callable  # seed -> an easy environment for it
     learns: bool = True  # it earns well there; otherwise it only names the best arm
 
+    @property
+    def forgets(self):
+        return any(word in self.name for word in ("discount", "window", "lagging"))
+
+    def loop(self, agent, rows):
+        """Do with `update` what `update_many` is meant to do with a short batch."""
+        for row in rows:
+            agent.update(*row)
+
     def choose(self, agent, env):
         """Return the position chosen, and the arguments of `update` that precede the reward."""
         arm = agent.select()

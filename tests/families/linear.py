@@ -1,3 +1,6 @@
+import math
+from itertools import count
+
 import numpy as np
 
 import fastbandit as fb
@@ -7,7 +10,21 @@ LABELS = ["red", "green", "blue"]
 FEATURES = np.array([[1, 0.2, 0], [0.1, 1, 0.3], [0.4, 0, 1], [0.5, -0.5, 0.2], [0.4, 0, 1]])
 
 
-class FeatureCase(Case):
+def mixed(rows):
+    """Sort the rows by arm, reward and features, and step through them by the golden ratio."""
+    n = len(rows)
+    ranked = sorted(rows, key=lambda row: (*map(LABELS.index, row[:-2]), row[-1], *row[-2]))
+    stride = next(s for s in count(round(n * 2 / (1 + 5**0.5))) if math.gcd(s, n) == 1)
+    return [ranked[(n // 2 + i * stride) % n] for i in range(n)]
+
+
+class MixingCase(Case):
+    def loop(self, agent, rows):
+        is_textbook = self.name.endswith("sigma-prior_variance") and "gain" not in self.name
+        super().loop(agent, rows if self.forgets or is_textbook else mixed(rows))
+
+
+class FeatureCase(MixingCase):
     def choose(self, agent, env):
         features = env.features
         arm = agent.select(features)
@@ -17,7 +34,7 @@ class FeatureCase(Case):
         return np.r_[agent.mean, agent.covariance().ravel(), getattr(agent, "factor", [[]])[0]]
 
 
-class ContextCase(Case):
+class ContextCase(MixingCase):
     def choose(self, agent, env):
         context = env.features
         arm = agent.select(context)

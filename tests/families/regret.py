@@ -25,6 +25,13 @@ SETUPS = {
 }
 
 
+class Weighted(Case):
+    def loop(self, agent, rows):
+        probabilities = dict(zip(agent.arms, agent.probabilities(), strict=True))
+        for arm, reward in rows:
+            agent.update(arm, reward, probabilities[arm])
+
+
 def cases(cls):
     if not cls.__module__.startswith("fastbandit.regret"):
         return
@@ -33,7 +40,7 @@ def cases(cls):
         if options.keys() <= inspect.signature(cls).parameters.keys() and not (
             unbounded and cls.__name__ == "EXP3"
         ):
-            yield Case(
+            yield (Weighted if cls is fb.EXP3 else Case)(
                 f"{cls.__name__}-{name}",
                 lambda seed, options=options: cls(LABELS, **options, seed=seed),
                 env,

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 import fastbandit as fb
+from tests.support import edited
 
 KINDS = {
     "LinearTS": fb.LinearTS,
@@ -34,3 +35,12 @@ def dense_prior(dim, seed=1):
     rng = np.random.default_rng(seed)
     root = rng.normal(size=(dim, dim))
     return rng.normal(size=dim), root @ root.T / dim + 0.5 * np.eye(dim)
+
+
+def loop_then_refit(agent, X, y):
+    """The agent after a loop of `update`, with a refit made to fall on the last row."""
+    for x, reward in zip(X[:-1], y[:-1], strict=True):
+        agent.update(x, reward)
+    agent = edited(agent, "posterior.refit.next_count", 0, 0)
+    agent.update(X[-1], y[-1])
+    return agent

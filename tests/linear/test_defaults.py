@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn import datasets
 
 import fastbandit as fb
-from tests.linear.oracle import regression
+from tests.linear.oracle import loop_then_refit, regression
 
 EXACT = [fb.LinearTS, fb.LinUCB, fb.EnsemblePlusPlus]
 ALL = [*EXACT, partial(fb.EnsemblePlusPlus, gain="particles")]
@@ -54,8 +54,11 @@ def test_a_batch_is_a_loop_with_late_repeated_and_empty_columns(options, dim, n)
     X[: n // 2, 0], X[:, 1], X[:, 2], X[0], y[:9] = 0, X[:, 3], 0, 0, 0
     X[-20, 0] = 1e5
     looped, batched = fb.LinearTS(dim, **options), fb.LinearTS(dim, **options)
-    for x, reward in zip(X, y, strict=True):
-        looped.update(x, reward)
+    if "discount" in options:
+        for x, reward in zip(X, y, strict=True):
+            looped.update(x, reward)
+    else:
+        looped = loop_then_refit(looped, X, y)
     batched.update_many(X, y)
     assert_allclose(batched.mean, looped.mean, rtol=1e-7, atol=1e-10)
     assert_allclose(batched.covariance(), looped.covariance(), rtol=1e-7, atol=1e-10)

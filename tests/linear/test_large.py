@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastbandit as fb
-from tests.linear.oracle import dense_prior, posterior, regression
+from tests.linear.oracle import dense_prior, loop_then_refit, posterior, regression
 
 GIVEN = {"sigma": 0.5, "prior_variance": 2}
 needs_timer = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
@@ -57,11 +57,15 @@ def test_a_wide_batch_is_a_loop_with_dependent_and_empty_columns(make):
     batched, stepped = make(325, seed=0), make(325, seed=0)
     batched.update_many(X[:5], y[:5])
     batched.update_many(X[5:], y[5:])
-    for x, reward in zip(X, y, strict=True):
-        stepped.update(x, reward)
+    if isinstance(make, partial):  # These have no refit at the end, so even their draws agree.
+        for x, reward in zip(X, y, strict=True):
+            stepped.update(x, reward)
+        assert_allclose(batched.sample(3), stepped.sample(3), atol=1e-7)
+    else:
+        stepped = loop_then_refit(stepped, X, y)
     assert batched.sigma == pytest.approx(stepped.sigma, rel=1e-8)  # it depends on the rank
     assert_allclose(batched.mean, stepped.mean, atol=1e-7)
-    assert_allclose(batched.sample(3), stepped.sample(3), atol=1e-7)
+    assert_allclose(batched.covariance(), stepped.covariance(), atol=1e-7)
 
 
 @contextmanager

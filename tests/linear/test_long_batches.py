@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import fastbandit as fb
-from tests.linear.oracle import regression
+from tests.linear.oracle import loop_then_refit, regression
 
 
 @pytest.mark.kernels
@@ -42,8 +42,7 @@ def test_repeated_values_keep_their_digits_over_millions_of_rows():
 def test_faint_noise_is_learned_as_row_by_row(sigma):
     X, y = regression(2000, 5, sigma)
     looped, batched = fb.LinearTS(5, prior_variance=1), fb.LinearTS(5, prior_variance=1)
-    for x, reward in zip(X, y, strict=True):
-        looped.update(x, reward)
+    looped = loop_then_refit(looped, X, y)
     batched.update_many(X, y)
     assert_allclose(batched.sigma, looped.sigma, rtol=1e-10)
 
@@ -63,12 +62,11 @@ SURPRISES = {
 @pytest.mark.kernels
 @pytest.mark.parametrize("surprise", SURPRISES)
 @given(st.integers(1, 20), st.integers(0, 899), st.integers(0, 500))
-def test_refits_come_at_the_same_rows_as_in_a_loop(surprise, dim, at, cut):
+def test_a_batch_is_a_loop_and_then_a_refit(surprise, dim, at, cut):
     X, y = regression(900, dim, seed=at)
     SURPRISES[surprise](X, y, at)
     looped, batched = fb.LinearTS(dim), fb.LinearTS(dim)
-    for x, reward in zip(X, y, strict=True):
-        looped.update(x, reward)
+    looped = loop_then_refit(looped, X, y)
     batched.update_many(X[:cut], y[:cut])
     batched.update_many(X[cut:], y[cut:])
     states = [agent._arrays for agent in (batched, looped)]

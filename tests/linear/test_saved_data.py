@@ -36,6 +36,7 @@ def shapes(agent):
 @pytest.mark.parametrize(("agent", "posterior"), AGENTS)
 def test_the_names_and_shapes(agent, posterior):
     common = {"rng": (4, 8), "seeded": (), "columns.digests": (3,)}
+    common |= {"history.length": (), "history.fingerprint": (), "history.segments": (0,)}
     own = {f"posterior.{name}": shape for name, shape in posterior.items()}
     assert shapes(agent) == common | {"sampler": (4, 8)} | own
     stacked = {f"arms.{name}": (7, *shape) for name, shape in posterior.items()}

@@ -26,6 +26,14 @@ def trained(cls=neural.EnsemblePlusPlus, features=X, rewards=Y, **options):
     return agent
 
 
+def stepped(**options):
+    """Trained row by row, so that its buffer holds the rows in their own order."""
+    agent = neural.EnsemblePlusPlus(3, **SMALL | options, seed=0)
+    for x, reward in zip(X, Y, strict=True):
+        agent.update(x, reward)
+    return agent
+
+
 def network(layers, x):
     for weight, bias in layers:
         x = (x @ weight + bias).relu()
@@ -85,8 +93,10 @@ def test_with_no_hidden_layer_it_reaches_the_linear_solution():
     agent.update_many(X, y)
     linear = fb.EnsemblePlusPlus(3, sigma=sigma, prior_variance=variance)
     linear.update_many(X, y)
-    start, z = agent._head.prior[1:].numpy().T, agent._replay.held()["perturbation"]
-    factor = linear.covariance() @ (start / variance + X.T @ z / sigma**2)
+    start, held = agent._head.prior[1:].numpy().T, agent._replay.held()
+    factor = linear.covariance() @ (
+        start / variance + held["x"].T @ held["perturbation"] / sigma**2
+    )
     assert_allclose(agent.mean, linear.mean, atol=0.02)
     assert_allclose(agent.factor, factor, atol=0.02)
 
@@ -118,7 +128,7 @@ def test_units_do_not_matter():
 
 
 def test_the_buffer_keeps_the_latest_records():
-    agent = trained(capacity=7)
+    agent = stepped(capacity=7)
     assert agent.count == 40
     assert sorted(agent._replay.columns["x"].tolist()) == sorted(X[-7:].tolist())
 
@@ -290,7 +300,7 @@ def test_moving_keeps_everything():
 
 @pytest.mark.parametrize("capacity", [7, 40, 45, 100])
 def test_a_saved_state_shares_records_with_no_one_who_changes_them(capacity):
-    agent = trained(capacity=capacity, warm_up=1000)
+    agent = stepped(capacity=capacity, warm_up=1000)
     saved, before = agent.__getstate__(), pickle.dumps(agent)
     clones = [type(agent).__new__(type(agent)) for _ in range(3)]
     for clone in clones:
@@ -306,7 +316,7 @@ def test_a_saved_state_shares_records_with_no_one_who_changes_them(capacity):
 
 
 def test_a_loaded_agent_outlives_its_buffers():
-    agent, lent = trained(), []
+    agent, lent = stepped(), []
     head = pickle.dumps(agent, 5, buffer_callback=lent.append)
     buffers = [bytearray(buffer.raw()) for buffer in lent]
     clone = pickle.loads(head, buffers=buffers)
@@ -316,7 +326,7 @@ def test_a_loaded_agent_outlives_its_buffers():
 
 
 def test_a_loaded_agent_outlives_its_mapped_file(tmp_path):
-    joblib.dump(trained(), tmp_path / "agent")
+    joblib.dump(stepped(), tmp_path / "agent")
     clone = joblib.load(tmp_path / "agent", mmap_mode="r")
     with open(tmp_path / "agent", "r+b") as file:
         file.write(bytes((tmp_path / "agent").stat().st_size))

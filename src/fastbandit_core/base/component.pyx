@@ -6,6 +6,7 @@ import threading
 import numpy as np
 
 from fastbandit_core.base.arrays cimport address
+from fastbandit_core.base.history cimport end_segment, record_copy, start_history
 from fastbandit_core.base.saved_data cimport SavedData
 from fastbandit_core.base.state cimport copy_state, finish_loading, named_arrays
 from fastbandit_core.rng cimport next_bits, seed_stream
@@ -37,6 +38,14 @@ cdef uint64_t seed_streams(Stateful owner, const uint64_t *key, uint64_t number)
     return number
 
 
+def prepare_for_fork(Component component not None):
+    if component.built and component.lock.acquire(blocking=False):  # A fork waits for no lock.
+        try:
+            end_segment(component)
+        finally:
+            component.lock.release()
+
+
 def recover_from_fork(Component component not None):
     component.lock = lock_for_child(component.lock)
     if component.built:
@@ -51,7 +60,7 @@ cdef class Component(Stateful):
         self.seeded = seed is not None
         self.keep_rng("rng", &self.rng)
         self.keep_count("seeded", &self.seeded)
-        call_after_fork(recover_from_fork, self)
+        call_after_fork(recover_from_fork, self, prepare_for_fork)
         self.build()
         if seed is not BLANK:
             key = ANY_KEY if seed is ANY_KEY else seed_key(seed)
@@ -172,13 +181,18 @@ cdef class Component(Stateful):
             if saved is not None:
                 clone.__setstate__(saved)
             return clone
-        clone = self._exact_copy()
+        with self.lock:
+            clone = self._exact_copy()
+            record_copy(self, clone)
         clone.renew_streams()
         return clone
 
     def __getstate__(self):
         require_built(self)
-        cdef Component clone = self.duplicate()  # Other threads may go on changing the original.
+        cdef Component clone
+        with self.lock:
+            clone = self.duplicate()  # Other threads may go on changing the original.
+            record_copy(self, clone)
         cdef SavedData saved = SavedData({})
         clone.export_data(saved)
         arrays = [array.reshape(-1).view(np.uint8) for array in named_arrays(clone, True).values()]
@@ -193,6 +207,7 @@ cdef class Component(Stateful):
         finish_loading(self, saved["resume"])
         self.renew_streams()
         self.built = True
+        start_history(self)
         for name, value in saved["attributes"].items():
             setattr(self, name, value)
 

@@ -7,5 +7,9 @@ _Owner = TypeVar("_Owner")
 
 delaying_forks: AbstractContextManager[None, None]
 
-def call_after_fork(function: Callable[[_Owner], object], owner: _Owner) -> None: ...
+def call_after_fork(
+    function: Callable[[_Owner], object],
+    owner: _Owner,
+    before: Callable[[_Owner], object] | None = None,
+) -> None: ...
 def lock_for_child(lock: RLock) -> RLock: ...

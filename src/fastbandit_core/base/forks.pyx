@@ -16,15 +16,18 @@ from threading import RLock, get_ident
 from time import sleep
 
 cdef double PAUSE = 0.001
-cdef dict watched = {}   # This maps the id of a weak reference to the reference and a function.
+cdef dict watched = {}   # This maps the id of a weak reference to it and its two functions.
 cdef dict changing = {}  # This says how many blocks deep each thread in `delaying_forks` is.
 cdef set forking = set()  # These threads are about to fork.
 
 
-def call_after_fork(function, owner):
-    """Call `function(owner)` in the child of each fork, for as long as the owner lives."""
+def call_after_fork(function, owner, before=None):
+    """Call `function(owner)` in the child of each fork, for as long as the owner lives.
+
+    `before(owner)` is called in the parent, just before the fork.
+    """
     reference = weakref.ref(owner, forget)
-    watched[id(reference)] = reference, function
+    watched[id(reference)] = reference, function, before
 
 
 def forget(reference):
@@ -62,6 +65,9 @@ def before_fork():
     forking.add(get_ident())
     while not forking.issuperset(changing):
         sleep(PAUSE)
+    for reference, _, before in watched.copy().values():
+        if before is not None and (owner := reference()) is not None:
+            before(owner)
 
 
 def after_fork_in_parent():
@@ -72,7 +78,7 @@ def after_fork_in_child():
     forking.clear()
     for thread in changing.keys() - {get_ident()}:
         del changing[thread]
-    for reference, function in watched.copy().values():
+    for reference, function, _ in watched.copy().values():
         if (owner := reference()) is not None:
             function(owner)
 

@@ -57,10 +57,14 @@ cdef class Search(FiniteAgent):
         return 0
 
     cdef void add_batch(self, ArmIndices arms, const double[::1] rewards) noexcept:
-        cdef Py_ssize_t row
+        cdef Py_ssize_t i, row
+        cdef Py_ssize_t[::1] order
         FiniteAgent.add_batch(self, arms, rewards)
         if self.test.check is not None and self.test.check.sees_rewards:
-            for row in range(arms.n):
+            # A summary of frequent values depends on their order, so they go in a fixed one.
+            order = np.asarray(rewards).argsort()
+            for i in range(arms.n):
+                row = order[i]
                 self.test.check.see(arms.at[row], rewards[row])
 
     cdef int reassess(self) except -1:

@@ -8,6 +8,8 @@ from libc.math cimport INFINITY, isfinite
 from fastbandit_core.agent cimport Outcome, check_probabilities, check_probability, to_number
 from fastbandit_core.base.arrays cimport address
 from fastbandit_core.base.component cimport require_built
+from fastbandit_core.base.history cimport History, record_removals
+from fastbandit_core.base.row_order cimport is_grouped, refuse_grouped
 from fastbandit_core.numerics.argmax cimport argmax
 from fastbandit_core.numerics.top_k cimport top_k
 from fastbandit_core.rng cimport below, uniform
@@ -33,6 +35,7 @@ cdef class FiniteAgent(Agent):
         model = self.settings["model"] = model._in_order(self.names.as_sequence(), source)
         self.posterior = self.make_posterior(model)
         self.stats = self.keep_part("", ArmStatistics(self.posterior, self.settings))
+        self.keep_part("history", History())
 
     cdef Posterior make_posterior(self, model):
         return <Posterior?> model._posterior(self.n_arms)
@@ -301,12 +304,20 @@ cdef class FiniteAgent(Agent):
             clone, kept = self.clone(settings), np.flatnonzero(sources >= 0)
             targets = moves = np.full(self.n_arms, -1, np.intp)
             moves[sources[kept]] = kept
+            record_removals(self, sources)
+            clone.parts["history"] = self.parts["history"]
             # No Python code runs from here on, so another thread's update lands before or after.
             self.permit_other_arms()
             clone.inherit(self, targets)
             clone.posterior.all_stale = True
             clone.reassess()
             self.swap_parts(clone)
+
+    def _learned(self):
+        """Return the arrays that a History reads."""
+        counts = self.counts
+        taught = counts.nonzero()[0]
+        return ([counts[taught], self.means[taught]], []) if len(taught) else None
 
     @property
     def _names(self):
@@ -356,9 +367,30 @@ cdef read_rewards(FiniteAgent agent, rewards, Py_ssize_t n):
     return rewards
 
 
+cdef check_time_order(FiniteAgent agent, ArmIndices arms, rewards):
+    memory = agent.settings.get("window") or 1 / (1 - agent.settings["discount"])
+    if is_grouped(arms, agent.n_arms, memory):
+        first = agent.offer_probabilities(agent.names.on_offer(None))[arms.at[0]]
+        refuse_grouped(agent.names, arms, rewards, memory, agent.posterior.array("weights"), first)
+
+
+cdef current_probabilities(FiniteAgent agent, ArmIndices arms):
+    """Return the rows' probabilities before any is learned, so that order does not matter."""
+    cdef double[::1] out = np.empty(arms.n)
+    cdef Py_ssize_t row, n = agent.n_arms
+    for row in range(arms.n):
+        out[row] = agent.rule.probability(&agent.stats.all_arms[0], n, arms.at[row], &agent.rng)
+        out[row] = agent.rule.with_exploration(out[row], n)
+    return out
+
+
 cdef learn_batch(
     FiniteAgent agent, ArmIndices arms, const double[::1] rewards, const double[::1] probabilities
 ):
+    if agent.stats.drift is not None:
+        check_time_order(agent, arms, rewards)
+    if agent.rule.wants_probability and probabilities is None:
+        probabilities = current_probabilities(agent, arms)
     cdef bint by_row = agent.rule.sees_rewards or agent.stats.drift is not None
     if arms.n >= 2 * agent.n_arms and not by_row:  # Each arm's caches are then updated only once.
         agent.add_batch(arms, rewards)

@@ -2,7 +2,6 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 
@@ -10,22 +9,27 @@ from fastbandit_core.base.component cimport require_built
 from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.base.arm_indices cimport ArmIndices
+from fastbandit_core.base.history cimport record_merge, refuse_repeats, segments_since
 from fastbandit_core.models.posterior cimport Posterior, add_totals
+from fastbandit_core.numerics.moments cimport Moments, subtract_moments
 
 from fastbandit_core.base import checks
 
-cdef int64_t MAX_PULLS = 10**15  # below this a double counts exactly
+cdef int64_t MAX_PULLS = 10**15  # A double counts exactly up to here.
 cdef double LARGEST = checks.LARGEST
 
 
 cdef struct Row:
-    double count, total, spread
+    double count, total
+    double m2  # This is the sum of squared deviations from the mean.
 
 
 @cython.final
 cdef class Report:
+    """The statistics of some arms, with a row for each."""
+
     cdef Row *rows
-    cdef Arms names  # of the rows, if they are an agent's
+    cdef Arms names  # These are the rows' arms, if the rows came from an agent.
 
     def __cinit__(self, Py_ssize_t n):
         self.rows = <Row *> PyMem_Malloc((n + 1) * sizeof(Row))
@@ -43,13 +47,13 @@ cdef const double[::1] column(str name, values, Py_ssize_t n):
     return array
 
 
-cdef double checked_spread(Row *row, Py_ssize_t i, double variance, double widest) except -1:
-    if row.count < 2:  # pandas gives NaN for a single reward
+cdef double checked_m2(Row *row, Py_ssize_t i, double variance, double max_m2) except -1:
+    if row.count < 2:  # For a single reward, pandas gives a variance of NaN.
         return 0
     if not 0 <= variance <= LARGEST:
         checks.real(checks.place("variances", (i,)), variance, 0)
     # The slack is for variances that a report has rounded.
-    if 0 <= widest and (row.count - 1) * variance > 1.05 * widest + 1e-9:
+    if 0 <= max_m2 and (row.count - 1) * variance > 1.05 * max_m2 + 1e-9:
         place = checks.place("variances", (i,))
         raise ValueError(f"{place} is too large for rewards in the model's range")
     return (row.count - 1) * variance
@@ -58,22 +62,22 @@ cdef double checked_spread(Row *row, Py_ssize_t i, double variance, double wides
 def update(FiniteAgent agent not None, arms, counts, totals, variances):
     require_built(agent)
     cdef const double[::1] sizes, sums, squares
-    cdef double low = agent.posterior.low, high = agent.posterior.high, widest = -1
-    cdef ArmIndices places
+    cdef double low = agent.posterior.low, high = agent.posterior.high, max_m2 = -1
+    cdef ArmIndices positions
     cdef Report report
     cdef Py_ssize_t i
     cdef Row *row
     if variances is None and agent.posterior.learns_noise:
         raise ValueError("Gaussian() learns the noise, so it needs the variances too")
     with agent.lock:
-        places = agent.names.read("arms", arms)
-        counts = agent.names.align("counts", counts, arms, places, False)
-        totals = agent.names.align("totals", totals, arms, places, False)
-        variances = agent.names.align("variances", variances, arms, places, False)
-        sizes, sums = column("counts", counts, places.n), column("totals", totals, places.n)
-        squares = None if variances is None else column("variances", variances, places.n)
-        report = Report.__new__(Report, places.n)
-        for i in range(places.n):
+        positions = agent.names.read("arms", arms)
+        counts = agent.names.align("counts", counts, arms, positions, False)
+        totals = agent.names.align("totals", totals, arms, positions, False)
+        variances = agent.names.align("variances", variances, arms, positions, False)
+        sizes, sums = column("counts", counts, positions.n), column("totals", totals, positions.n)
+        squares = None if variances is None else column("variances", variances, positions.n)
+        report = Report.__new__(Report, positions.n)
+        for i in range(positions.n):
             row = &report.rows[i]
             row.count, row.total = sizes[i], sums[i]
             if not (0 <= row.count <= MAX_PULLS and row.count == <int64_t> row.count):
@@ -82,10 +86,11 @@ def update(FiniteAgent agent not None, arms, counts, totals, variances):
             if not fabs(row.total) <= LARGEST:
                 checks.real(checks.place("totals", (i,)), row.total)
             if high < LARGEST:
-                widest = (row.total - row.count * low) * (row.count * high - row.total)
-                widest /= max(row.count, 1.0)
-            row.spread = widest if squares is None else checked_spread(row, i, squares[i], widest)
-        take(agent, places, report)
+                max_m2 = (row.total - row.count * low) * (row.count * high - row.total)
+                max_m2 /= max(row.count, 1.0)
+            row.m2 = max_m2 if squares is None else checked_m2(row, i, squares[i], max_m2)
+        add_report(agent, positions, report)
+        agent.reassess()
 
 
 cdef Report report_of(str name, item):
@@ -109,34 +114,31 @@ cdef Report report_of(str name, item):
     return report
 
 
+cdef inline Moments moments_of(Row row) noexcept:
+    return Moments(row.count, row.total / max(row.count, 1.0), row.m2)
+
+
 cdef subtract(Report now, Report then, double low, double high):
-    cdef ArmIndices places = then.names.match(None, now.names)
+    cdef ArmIndices positions = then.names.match(None, now.names)
     cdef Py_ssize_t arm
-    cdef double count, total, gap, slip, doubt
-    cdef Row *row
-    cdef Row before
+    cdef double total
+    cdef Moments rest
+    cdef Row row, before
     for arm in range(now.names.n):
-        if places.at[arm] < 0:
+        if positions.at[arm] < 0:
             continue
-        row, before = &now.rows[arm], then.rows[places.at[arm]]
-        count = row.count - before.count
-        if count < 0:
+        row, before = now.rows[arm], then.rows[positions.at[arm]]
+        if row.count < before.count:
             raise ValueError("since must be an earlier state of the other agent")
-        # The difference of two large totals may be rounded out of the range.
-        total, slip = row.total - before.total, DBL_EPSILON * (fabs(row.total) + fabs(before.total))
-        total = min(max(total if fabs(total) > slip else 0.0, count * low), count * high)
-        gap = total / max(count, 1.0) - before.total / max(before.count, 1.0)
-        doubt = DBL_EPSILON * (8 + count) * row.spread + 8 * slip * fabs(gap)
-        row.spread -= before.spread + gap * gap * before.count * (count / max(row.count, 1.0))
-        if row.spread <= doubt:  # or equal rewards would seem to have a tiny noise
-            row.spread = 0
-        row.count, row.total = count, total
+        rest = subtract_moments(moments_of(row), moments_of(before))
+        # Subtracting the totals keeps whole numbers exact, but may round others out of the range.
+        total = row.total - before.total if rest.mean != 0 else 0
+        total = min(max(total, rest.weight * low), rest.weight * high)
+        now.rows[arm] = Row(rest.weight, total, rest.m2)
 
 
 def merge(FiniteAgent agent not None, other, since):
     require_built(agent)
-    if other is agent:
-        raise ValueError("an agent cannot be merged with itself")
     cdef Report report = report_of("other", other)
     cdef Posterior own = agent.posterior, theirs = (<FiniteAgent> other).posterior
     if theirs.low < own.low or theirs.high > own.high:
@@ -146,11 +148,18 @@ def merge(FiniteAgent agent not None, other, since):
         )
     if since is not None:
         subtract(report, report_of("since", since), own.low, own.high)
+    segments = segments_since(agent, other, since)
+    cdef ArmIndices positions
     with agent.lock:
-        take(agent, agent.names.match("the other's arms", report.names), report)
+        positions = agent.names.match("the other's arms", report.names)
+        refuse_repeats(agent, segments)
+        add_report(agent, positions, report)
+        record_merge(agent, segments)
+        agent.reassess()
 
 
-cdef take(FiniteAgent agent, ArmIndices arms, Report report):
+cdef add_report(FiniteAgent agent, ArmIndices arms, Report report):
+    """Add all the rows or none. `reassess` must follow, and may raise a warning."""
     cdef Posterior posterior = agent.posterior
     cdef double low = posterior.low, high = posterior.high, pulls = 0, slack
     cdef double[2] span
@@ -159,7 +168,7 @@ cdef take(FiniteAgent agent, ArmIndices arms, Report report):
     for i in range(arms.n):
         row = report.rows[i]
         pulls += row.count
-        slack = 1e-12 * fabs(row.total)  # for a sum's rounding
+        slack = 1e-12 * fabs(row.total)  # The total may have been rounded.
         if not row.count * low - slack <= row.total <= row.count * high + slack:
             given = f"{row.count:.0f} rewards in [{low:g}, {high:g}]"
             raise ValueError(f"row {i}: {given} cannot sum to {row.total}")
@@ -169,13 +178,12 @@ cdef take(FiniteAgent agent, ArmIndices arms, Report report):
     for i in range(arms.n):
         row = report.rows[i]
         if row.count > 0:
-            row.spread = max(row.spread, 0.0)
+            row.m2 = max(row.m2, 0.0)
             if posterior.learns_noise:
-                span[0] = row.total / row.count - sqrt(row.spread / row.count)
-                span[1] = row.total / row.count + sqrt(row.spread / row.count)
+                span[0] = row.total / row.count - sqrt(row.m2 / row.count)
+                span[1] = row.total / row.count + sqrt(row.m2 / row.count)
                 posterior.track_range(span, 2)
-            add_totals(posterior, arms.at[i], row.count, row.total, row.spread)
+            add_totals(posterior, arms.at[i], row.count, row.total, row.m2)
             agent.stats.counts[arms.at[i]] += <int64_t> row.count
     agent.stats.rounds += <int64_t> pulls
     posterior.all_stale = True
-    agent.reassess()

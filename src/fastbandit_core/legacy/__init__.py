@@ -20,6 +20,11 @@ from fastbandit_core.legacy.tabular import upgrade_tabular
 from fastbandit_core.legacy.tuner import upgrade_tuner
 
 Upgraded = tuple[Mapping[str, Any], Mapping[str, Any], Mapping[str, Any]]
+NO_HISTORY = {
+    "history.length": np.array(0),
+    "history.fingerprint": np.array(0),
+    "history.segments": np.empty(0, np.int64),
+}
 
 
 def upgrade(saved: Mapping[str, Any]) -> Upgraded:
@@ -44,5 +49,5 @@ def _upgrade_family(saved: Mapping[str, Any]) -> Upgraded:
     if "newest_link" in old:
         return settings, upgrade_tabular(settings, old), saved["attributes"]
     if "reader.digests" in old:
-        return settings, upgrade_linear(settings, old), saved["attributes"]
-    return settings, upgrade_finite(settings, old), saved["attributes"]
+        return settings, upgrade_linear(settings, old) | NO_HISTORY, saved["attributes"]
+    return settings, upgrade_finite(settings, old) | NO_HISTORY, saved["attributes"]

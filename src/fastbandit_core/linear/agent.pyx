@@ -13,6 +13,7 @@ from fastbandit_core.base.arrays cimport address, aligned
 from fastbandit_core.base.component cimport require_built
 from fastbandit_core.base.features cimport ANY, SOME, SparseRows, is_sparse
 from fastbandit_core.base.interrupts cimport InterruptGuard, guard_change, guard_reading
+from fastbandit_core.base.row_order cimport mixed_sparse_order
 from fastbandit_core.linear.action_distribution cimport (
     Exploration, apply_min_share, choose_by_score, explore_or, refuse_overflow
 )
@@ -23,6 +24,7 @@ from fastbandit_core.linear.row_distribution cimport (
 )
 from fastbandit_core.numerics.joint_normal cimport LANES
 from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.numerics.moments cimport Moments
 from fastbandit_core.numerics.ud_covariance cimport padded
 from fastbandit_core.rng cimport NORMAL, normal
 
@@ -186,12 +188,14 @@ cdef class LinearAgent(FeatureAgent):
         cdef SparseRows rows = SparseRows(self.reader, name, X, n)
         cdef double[:, ::1] work = np.empty((rows.longest + 1, posterior.particles.width + 4))
         cdef double cost = 10.0 * posterior.particles.width
-        cdef Py_ssize_t i
+        cdef Py_ssize_t[::1] order = mixed_sparse_order(rows, rewards) if n > 1 else None
+        cdef Py_ssize_t i, k
         cdef InterruptGuard guard
         with self.lock:
             guard = guard_change(self, cost * (rows.n_entries + rows.n), &self.pooled.guard)
             with guard:
-                for i in range(rows.n):
+                for k in range(rows.n):
+                    i = k if order is None else order[k]
                     posterior.add_sparse(rows, i, rewards[i], &self.rng, &work[0, 0])
                     guard.poll(cost * (rows.ends[i] - rows.starts[i] + 1))
 
@@ -314,6 +318,12 @@ cdef class LinearAgent(FeatureAgent):
         require_built(self)
         checks.cells("the covariance", self.dim * self.dim)
         return self.posterior.covariance()
+
+    def _learned(self):
+        """Return the arrays that a History reads."""
+        require_built(self)
+        cdef Moments rewards = self.posterior.own.rewards
+        return ([self.count], [self.mean, rewards.mean, rewards.m2]) if self.count else None
 
     @property
     def _posterior(self):

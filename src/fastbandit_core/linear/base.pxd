@@ -48,6 +48,7 @@ cdef class FeatureAgent(Agent):
     cdef void learn_unchecked(self, const Outcome *outcome) noexcept nogil
     # This is true if n rewards are likely to make every arm refit.
     cdef bint all_will_refit(self, Py_ssize_t n, const double *rewards) noexcept
+    cdef void refit_all(self) noexcept  # This chooses the learned variances from all the rows.
 
 
 # This starts `side` as stream number `stream` of those that branch from `rng`, which does not move.

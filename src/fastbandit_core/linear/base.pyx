@@ -8,6 +8,8 @@ from fastbandit_core.base.component cimport require_built
 from fastbandit_core.agent cimport Offer, check_probabilities, check_probability, to_number
 from fastbandit_core.base.interrupts cimport guard_change, guard_reading
 from fastbandit_core.base.features cimport ANY
+from fastbandit_core.base.history cimport History
+from fastbandit_core.base.row_order cimport mixed_order
 from fastbandit_core.rng cimport seed_stream
 
 from fastbandit_core.base import checks
@@ -39,6 +41,7 @@ cdef class FeatureAgent(Agent):
         self.posterior, self.scorer, self.n_posteriors = posterior, scorer, 1
         self.dim = self.form.dim = posterior.dim
         self.reader = self.keep_part("columns", FeatureReader(self.dim))
+        self.keep_part("history", History())
         self.settings["min_share"] = checks.real("min_share", self.settings["min_share"], 0, 1)
 
     cdef accept(self, const Offer *offer):
@@ -88,10 +91,21 @@ cdef class FeatureAgent(Agent):
         return self.pooled.guard == NULL
 
     cdef learn_batch(self, const Py_ssize_t *arms, Rows rows, const double *rewards):
-        cdef Py_ssize_t i, arm, n = self.n_posteriors
+        cdef Py_ssize_t i, row, arm, n = self.n_posteriors
         cdef Py_ssize_t[::1] sizes = np.zeros(n, np.intp)
         cdef double cost = self.posterior.cost, refit_cost = n * self.posterior.refit_cost
-        cdef bint is_slow = refit_cost > SLOW and self.all_will_refit(rows.n, rewards)
+        # The order of the rows must not matter. A refit after the last one sees to that, where it
+        # can and where it costs little beside the batch. Otherwise they are put in a fixed order.
+        cdef bint by_order = rows.n > 1 and self.posterior.depends_on_order
+        cdef bint ends_in_refit = (
+            by_order and self.posterior.not_additive is None and rows.n >= n * (16 + self.dim // 2)
+        )
+        cdef Py_ssize_t[::1] order = None
+        if by_order and not ends_in_refit:
+            order = mixed_order(arms, rows.data, rows.n, self.dim, rewards)
+        cdef bint is_slow = ends_in_refit or (
+            refit_cost > SLOW and self.all_will_refit(rows.n, rewards)
+        )
         # Under a discount, every row brings each arm nearer to a refit.
         cost += refit_cost * min(4 * (1 - self.posterior.discount), 1.0)
         sizes[0] = rows.n if arms == NULL else 0
@@ -114,10 +128,13 @@ cdef class FeatureAgent(Agent):
                 (<LinearPosterior> self.posterior_of(i)).begin_batch(prepared[i])
             try:
                 for i in range(rows.n):
-                    outcome.arm, outcome.reward = 0 if arms == NULL else arms[i], rewards[i]
-                    outcome.features = rows.data + i * self.dim
+                    row = i if order is None else order[i]
+                    outcome.arm, outcome.reward = 0 if arms == NULL else arms[row], rewards[row]
+                    outcome.features = rows.data + row * self.dim
                     self.learn_unchecked(&outcome)
                     guard.poll(cost)
+                if ends_in_refit:
+                    self.refit_all()
             finally:
                 for i in range(n):
                     (<LinearPosterior> self.posterior_of(i)).end_batch(&self.rng)
@@ -153,6 +170,9 @@ cdef class FeatureAgent(Agent):
 
     cdef bint all_will_refit(self, Py_ssize_t n, const double *rewards) noexcept:
         return False
+
+    cdef void refit_all(self) noexcept:
+        self.posterior.rescale(&self.rng)
 
     def _ordered(self, features):
         """Return the features as a clean array, with named columns in this agent's order."""

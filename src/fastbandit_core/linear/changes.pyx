@@ -10,6 +10,9 @@ from fastbandit_core.linear.arm_posteriors cimport Arm
 from fastbandit_core.linear.base cimport FeatureAgent
 from fastbandit_core.base.interrupts cimport InterruptGuard, guard_change
 from fastbandit_core.base.features cimport FeatureReader
+from fastbandit_core.base.history cimport (
+    record_merge, record_removals, refuse_repeats, segments_since
+)
 from fastbandit_core.linear.sufficient_stats cimport (
     SufficientStats, check_additive, check_compatible, stats_of
 )
@@ -25,7 +28,9 @@ def rearrange(PerArm agent not None, plan):
     require_built(agent)
     with agent.lock_for_change():
         arms, sources = plan(agent.names)
-        agent.set_arms(Arms(arms), sources)
+        names = Arms(arms)
+        record_removals(agent, sources)
+        agent.set_arms(names, sources)
 
 
 cdef checked(str name, item, type kind):
@@ -42,12 +47,6 @@ cdef FeatureReader names_in(FeatureAgent agent):
     return names
 
 
-cdef check_merge(agent, other, LinearAgent template):
-    check_additive(template.posterior)
-    if other is agent:
-        raise ValueError("an agent cannot be merged with itself")
-
-
 cdef check_earlier(LinearAgent since, LinearAgent other):
     if type(since) is not type(other) or not all(
         [np.array_equal(value, since.settings[name]) for name, value in other.settings.items()]
@@ -57,12 +56,13 @@ cdef check_earlier(LinearAgent since, LinearAgent other):
 
 def merge(LinearAgent agent not None, other, since):
     require_built(agent)
-    check_merge(agent, other, agent)
+    check_additive(agent.posterior)
     cdef LinearAgent source = checked("other", other, LinearAgent), start = None
     if since is not None:
         start = checked("since", since, LinearAgent)
         check_earlier(start, source)
     check_compatible(agent.posterior, source.posterior)
+    segments = segments_since(agent, other, since)
     if since is None and not (<RidgePosterior> source.posterior).refits:
         start = source.clone({})  # Its prior is among its rows, and must not count twice.
     cdef SufficientStats stats
@@ -75,10 +75,12 @@ def merge(LinearAgent agent not None, other, since):
     cdef InterruptGuard guard
     with agent.lock:
         stats.reorder(agent.reader.order_in(names))
+        refuse_repeats(agent, segments)
         guard = guard_change(agent, stats.cost, &agent.pooled.guard)
         with guard:
             agent.reader.adopt_names(names)
             stats.merge_into(agent.posterior, &agent.rng, guard)
+            record_merge(agent, segments)
 
 
 cdef dict stats_by_arm(PerArm agent):
@@ -90,7 +92,7 @@ cdef dict stats_by_arm(PerArm agent):
 
 def merge_arms(PerArm agent not None, other, since):
     require_built(agent)
-    check_merge(agent, other, agent.posteriors.template)
+    check_additive(agent.posterior)
     cdef PerArm source = checked("other", other, PerArm), start
     cdef Arm arm
     cdef SufficientStats stats, first
@@ -101,6 +103,7 @@ def merge_arms(PerArm agent not None, other, since):
         start = checked("since", since, PerArm)
         check_earlier(start.posteriors.template, source.posteriors.template)
     check_compatible(agent.posterior, source.posterior)
+    segments = segments_since(agent, other, since)
     with source.lock:
         arms, found, names = source.names, stats_by_arm(source), names_in(source)
     before, first, all_stats = {}, stats_of(source.posterior), list(found.values())
@@ -113,6 +116,7 @@ def merge_arms(PerArm agent not None, other, since):
     with agent.lock:
         positions = agent.names.match("the other's arms", arms)
         order = agent.reader.order_in(names)
+        refuse_repeats(agent, segments)
         for stats in all_stats:
             stats.reorder(order)
             cost += stats.cost
@@ -125,3 +129,4 @@ def merge_arms(PerArm agent not None, other, since):
                 arm = agent.posteriors.arms[positions.at[i]]
                 stats.merge_into(arm.posterior, &arm.rng, guard)
             agent.posteriors.rescale_if_needed(&agent.rng)
+            record_merge(agent, segments)

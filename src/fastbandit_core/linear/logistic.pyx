@@ -56,6 +56,7 @@ cdef class LogisticPosterior(RidgePosterior):
     def __cinit__(self, settings):
         self.low, self.high = 0, 1
         self.cost += 1000
+        self.depends_on_order = self.discount == 1
         self.not_additive = "LogisticTS weighs each reward by what it knew before; use update_many"
 
     cdef void add(self, const double *x, double y, Rng *rng) noexcept nogil:

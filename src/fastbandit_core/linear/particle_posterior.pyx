@@ -29,6 +29,7 @@ cdef class ParticlePosterior(LinearPosterior):
             self.array("mean")[:self.dim] = self.prior_mean
         if self.prior_variance is not None:
             self.given_variances = np.full(self.dim, self.prior_variance)
+        self.depends_on_order = True
         self.not_additive = 'gain="particles" keeps no record of its rows; use update_many'
         self.keep_real("noise_estimate", &self.noise_estimate)
         self.work = aligned(2 * self.dim)

@@ -9,6 +9,8 @@ from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.base.arm_indices cimport ArmIndices
 from fastbandit_core.base.component cimport require_built
 from fastbandit_core.base.features cimport ANY, Rows
+from fastbandit_core.base.history cimport end_segment
+from fastbandit_core.base.row_order cimport is_grouped, refuse_grouped
 from fastbandit_core.base.state cimport copy_state
 from fastbandit_core.linear.action_distribution cimport ActionDistribution, apply_min_share
 from fastbandit_core.linear.agent cimport LinearAgent
@@ -21,6 +23,13 @@ from fastbandit_core.linear.scales cimport keep_moments
 from fastbandit_core.base import checks
 
 
+cdef check_time_order(PerArm agent, ArmIndices arms, rewards):
+    cdef double memory = 1 / (1 - agent.posterior.discount)
+    if is_grouped(arms, agent.names.n, memory):
+        weights = [(<Arm> arm).posterior.own.rewards.weight for arm in agent.posteriors.arms]
+        refuse_grouped(agent.names, arms, rewards, memory, np.array(weights), 0)
+
+
 cdef class PerArm(FeatureAgent):
     cdef build(self):
         agent = self.settings["agent"]
@@ -28,6 +37,8 @@ cdef class PerArm(FeatureAgent):
             raise TypeError(f"agent must be one such as LinearTS(dim), got {checks.show(agent)}")
         if agent._overridden:
             raise TypeError(f"PerArm would not call {type(agent).__name__}'s own select and update")
+        with agent._lock:
+            end_segment(agent)  # `agent(arm)` hands out copies of its rows.
         cdef LinearAgent template = agent._exact_copy()
         template.seeded = True  # It never draws, so no fork or load has reason to change it.
         self.settings["agent"] = template
@@ -77,6 +88,9 @@ cdef class PerArm(FeatureAgent):
 
     cdef bint all_will_refit(self, Py_ssize_t n, const double *rewards) noexcept:
         return self.posteriors.all_will_refit(n, rewards)
+
+    cdef void refit_all(self) noexcept:
+        self.posteriors.rescale(&self.rng)
 
     cdef ActionDistribution distribution(self, context, available, k):
         cdef ArmDistribution found = ArmDistribution()
@@ -165,6 +179,8 @@ cdef class PerArm(FeatureAgent):
             contexts = self.names.align_rows("contexts", contexts, arms, positions)
             if positions.n != len(values):
                 raise ValueError(f"there are {positions.n} arms but {len(values)} rewards")
+            if self.posterior.discount < 1:
+                check_time_order(self, positions, values)
             _owner = self.reader.read_rows("contexts", contexts, len(values), &rows)
             if rows.n > 0:
                 self.learn_batch(positions.at, rows, &values[0])
@@ -190,6 +206,12 @@ cdef class PerArm(FeatureAgent):
         clone.renew_streams()
         clone.reader.adopt_names(self.reader)
         return clone
+
+    def _learned(self):
+        """Return the arrays that a History reads. The template's rows are never merged."""
+        counts = self.counts
+        taught = (counts > self.posterior.count).nonzero()[0]
+        return ([counts[taught], self.means[taught]], [self.mean]) if len(taught) else None
 
     @property
     def arms(self):

@@ -23,6 +23,7 @@ cdef class LinearPosterior(Stateful):
     cdef double refit_cost      # This is 0 if it never refits.
     cdef Py_ssize_t n_normals   # A draw is linear in this many normals, or is not normal if 0.
     cdef bint root_is_upper     # True if `covariance_root` gives an upper triangle.
+    cdef bint depends_on_order  # True if `add` is sensitive to the order, with no discount.
     cdef str not_additive       # This says why it cannot be merged, or is None.
 
     # A subclass overrides this first group. `begin` draws what is random before any data.

@@ -66,6 +66,7 @@ cdef class RidgePosterior(LinearPosterior):
         elif self.prior_variance is not None:
             self.given_variance = self.prior_variance
         self.refits = self.sigma == 0 or self.scales.learned or self.discount < 1
+        self.depends_on_order = self.refits and self.discount == 1
         if self.refits:
             self.qr = self.keep_part("qr", StreamingQR(self.dim))
             self.refit_cost = <double> self.dim * self.cost
