@@ -14,6 +14,7 @@ import numpy as np
 
 from fastbandit_core.base import checks, labels
 from fastbandit_core.models.beta import BetaPosterior
+from fastbandit_core.models.bounded import BoundedPosterior
 from fastbandit_core.models.gamma import GammaPosterior
 from fastbandit_core.models.normal import NormalPosterior
 from fastbandit_core.models.posterior import Posterior
@@ -117,7 +118,7 @@ class Bounded(Model):
 
     With `clip=True` a reward outside the range is moved to its edge instead of being refused,
     and all answers are then about the clipped rewards. The prior is Beta(alpha, beta), stretched
-    over the range.
+    over the range. The posterior is narrower the less the rewards vary.
     """
 
     low: float
@@ -138,7 +139,9 @@ class Bounded(Model):
 
     def _posterior(self, n_arms: int) -> Posterior:
         advice = "clip it, or start again with a wider range or Bounded(..., clip=True)"
-        return BetaPosterior(n_arms, self.alpha, self.beta, self.low, self.high, self.clip, advice)
+        return BoundedPosterior(
+            n_arms, self.alpha, self.beta, self.low, self.high, self.clip, advice
+        )
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ FINITE |= {"history.length": (), "history.fingerprint": (), "history.segments": 
 STUDENT = {f"posterior.{name}": () for name in ("least", "greatest", "fallback_scale")}
 SEARCH = FINITE | {"test.salt": (), "test.verdict": ()}
 STOPPING = SEARCH | {"test.stopping.blocker": ()}
+WARMUP = {"warmup_pending": (5,)}
 PENDING = {"rule.pending": (5,)}
 FLAGGED = {"test.check.flagged.members": (0,)}
 REPEATS = {"test.check.values": (5, 7), "test.check.tallies": (5, 7), "test.check.dropped": (5,)}
@@ -27,19 +28,20 @@ HALVING = {"test.budget_left": (), "test.quota": (), "test.live.members": (5,)}
 LINEAR = STOPPING | PENDING | {"test.stopping.direct": ()}
 GAME = {"rule.hedge.totals": (5, 5), "rule.hedge.weights": (5, 5), "rule.excess": (1, 5)}
 SCHEMAS = [
-    *[(cls(5), FINITE) for cls in (fb.ThompsonSampling, fb.UCB, fb.KLUCB, fb.MOSS, fb.BayesUCB)],
-    *[(cls(5), FINITE) for cls in (fb.Greedy, fb.EpsilonGreedy, fb.Softmax, fb.Uniform)],
+    *[(cls(5), FINITE) for cls in (fb.ThompsonSampling, fb.BayesUCB, fb.Uniform)],
+    *[(cls(5), FINITE | WARMUP) for cls in (fb.UCB, fb.KLUCB, fb.MOSS)],
+    *[(cls(5), FINITE | WARMUP) for cls in (fb.Greedy, fb.EpsilonGreedy, fb.Softmax)],
     (fb.EXP3(5), FINITE | {"rule.scores": (5,)}),
-    (fb.ThompsonSampling(5, fb.Gaussian()), FINITE | STUDENT),
-    (fb.UCB(5, window=50), FINITE | {"drift.arms": (0,), "drift.rewards": (0,)}),
+    (fb.ThompsonSampling(5, fb.Gaussian()), FINITE | WARMUP | STUDENT),
+    (fb.UCB(5, window=50), FINITE | WARMUP | {"drift.arms": (0,), "drift.rewards": (0,)}),
     (
         fb.UCB(5, discount=0.9),
-        FINITE | {"drift.weight": (), "drift.clock": (), "drift.aged_at": (5,)},
+        FINITE | WARMUP | {"drift.weight": (), "drift.clock": (), "drift.aged_at": (5,)},
     ),
     (fb.T3C(5, stopping=None), SEARCH),
     *[(cls(5), STOPPING) for cls in (fb.T3C, fb.TTTS)],
-    (fb.T3C(5, fb.Poisson()), STOPPING | FLAGGED),
-    (fb.TTEI(5), STOPPING | STUDENT | FLAGGED | REPEATS),
+    (fb.T3C(5, fb.Poisson()), STOPPING | WARMUP | FLAGGED),
+    (fb.TTEI(5), STOPPING | WARMUP | STUDENT | FLAGGED | REPEATS),
     *[(cls(5), STOPPING | PENDING) for cls in (fb.RoundRobin, fb.TrackAndStop, fb.UGapE)],
     (fb.SequentialHalving(5, 50, fb.Bernoulli()), SEARCH | PENDING | HALVING),
     *[(cls(FEATURES), LINEAR) for cls in (fb.LinearT3C, fb.LinGapE, fb.XYStatic)],
@@ -96,7 +98,9 @@ def test_a_discount_is_read_however_its_arms_were_aged(wrote, reads):
     for arm, reward in zip(arms, rewards, strict=True):
         agent.update(arm, reward)
     settings = reads(12, discount=0.995).__getstate__()["settings"]
-    loaded = restored(reads, agent.__getstate__() | {"settings": settings, "resume": None})
+    saved = agent.__getstate__() | {"settings": settings, "resume": None}
+    saved["data"].setdefault("warmup_pending", np.zeros(12, int))
+    loaded = restored(reads, saved)
     expected = reads(12, discount=0.995)
     expected.update_many(arms, rewards)
     for same in (loaded, expected):

@@ -179,7 +179,8 @@ def test_a_softmax_slate_draws_without_replacement():
     make = partial(fb.LinearGreedy, epsilon=0.3, temperature=0.3)
     for agent, x in taught(make, [0.2, 0.4, 0.9]):
         first = special.softmax(agent.predict(x).ravel() / 0.3)
-        pairs = (0.7 * np.outer(first / (1 - first), first) + 0.3 / 6) * (1 - np.eye(3))
+        second = 0.8 * np.outer(1 / (1 - first), first) + 0.3 / 3  # Only the last slot explores.
+        pairs = first[:, None] * second * (1 - np.eye(3))
         assert_frequencies(pair_counts(agent, x), pairs.ravel())
 
 

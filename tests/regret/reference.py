@@ -6,6 +6,15 @@ from scipy import integrate, special, stats
 import fastbandit as fb
 
 
+def bootstrap_shapes(shares, weights, alpha, beta):
+    """The Beta shapes with the moments of a Dirichlet-weighted mean of the shares, 1 and 0."""
+    points, weights = np.r_[shares, 1, 0], np.r_[weights, alpha, beta]
+    mean = np.average(points, weights=weights)
+    variance = np.average((points - mean) ** 2, weights=weights) / (weights.sum() + 1)
+    size = mean * (1 - mean) / variance - 1
+    return mean * size, (1 - mean) * size
+
+
 def posterior(model, rewards, arm=0):
     """The law of an arm's mean, given its rewards."""
     n, total = len(rewards), np.sum(rewards)
@@ -14,10 +23,13 @@ def posterior(model, rewards, arm=0):
         value = getattr(model, name)
         return value[arm] if isinstance(value, tuple) else value
 
-    if isinstance(model, fb.Bernoulli | fb.Bounded):
-        low, high = getattr(model, "low", 0), getattr(model, "high", 1)
-        wins = (total - n * low) / (high - low)
-        return stats.beta(prior("alpha") + wins, prior("beta") + n - wins, low, high - low)
+    if isinstance(model, fb.Bernoulli):
+        return stats.beta(prior("alpha") + total, prior("beta") + n - total)
+    if isinstance(model, fb.Bounded):
+        span = model.high - model.low
+        shares = (np.asarray(rewards) - model.low) / span
+        shapes = bootstrap_shapes(shares, np.ones(n), prior("alpha"), prior("beta"))
+        return stats.beta(*shapes, model.low, span)
     if isinstance(model, fb.Poisson):
         return stats.gamma(prior("shape") + total, scale=1 / (prior("rate") + n))
     centre, variance = prior("prior_mean"), prior("prior_variance")

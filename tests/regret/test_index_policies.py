@@ -82,7 +82,8 @@ def test_the_choice_always_has_the_highest_index(cls, model, options):
         for step in range(700):
             arm, indices = agent.select(), agent.scores()
             assert indices[arm] >= indices.max() - 1e-9
-            arm = arm if step % 5 else rng.integers(n_arms)  # a user may ignore the advice
+            # A user may ignore the advice. An ignored warm-up choice would count as pending.
+            arm = arm if step % 5 or indices[arm] == np.inf else rng.integers(n_arms)
             agent.update(arm, rng.random() < means[arm])
 
 

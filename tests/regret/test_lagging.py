@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import fastbandit as fb
-from tests.regret.reference import chances_best
+from tests.regret.reference import bootstrap_shapes, chances_best
 from tests.regret.test_thompson import MODELS, N_ARMS, RANKS, bell, coin, tally, with_threshold
 from tests.stats import assert_frequencies
 from tests.support import edited, without_caches
@@ -19,6 +19,10 @@ CASES = {name: case for name, case in MODELS.items() if not name.startswith("stu
     "hopeful coins": (fb.Bernoulli(1 + 60 * (1 - RANKS), 20), coin),
     "hopeful bells": (fb.Gaussian(1.5, prior_mean=4 - 4 * RANKS, prior_variance=0.2), bell),
     "hopeful counts": (fb.Poisson(1 + 50 * (1 - RANKS), 15), tally),
+    "hopeful revenue": (
+        fb.Bounded(0, 10, alpha=0.1 + 3 * (1 - RANKS)),
+        lambda rng, rank, n: rng.uniform(0, 1 + 4 * rank, n),
+    ),
 }
 
 
@@ -33,10 +37,15 @@ def laws(model, arms, rewards):
         law, prior = stats.norm, model.sigma**2 / np.array(model.prior_variance or np.inf)
         centres = (prior * np.array(model.prior_mean) + total) / (prior + n)
         parameters = centres, model.sigma / np.sqrt(prior + n)
+    elif isinstance(model, fb.Bounded):
+        shares = (rewards - model.low) / (model.high - model.low)
+        alphas = np.broadcast_to(model.alpha, N_ARMS)
+        return [
+            stats.beta(*bootstrap_shapes(shares[arms == i], weights[arms == i], alpha, model.beta))
+            for i, alpha in enumerate(alphas)
+        ]
     else:
-        low, high = (model.low, model.high) if isinstance(model, fb.Bounded) else (0, 1)
-        law, wins = stats.beta, (total - n * low) / (high - low)
-        parameters = model.alpha + wins, model.beta + n - wins
+        law, parameters = stats.beta, (model.alpha + total, model.beta + n - total)
     return [law(*each) for each in zip(*parameters, strict=True)]
 
 

@@ -29,9 +29,6 @@ cdef Posterior refreshed(Posterior posterior):
 
 
 cdef class ArmSearch(Search):
-    cdef Posterior make_posterior(self, model):
-        return parts.posterior(model, Search.make_posterior(self, model))
-
     cdef SequentialTest make_test(self):
         settings, model = self.settings, self.settings["model"]
         cdef Likelihood likelihood = parts.likelihood(model, self.posterior)

@@ -31,13 +31,6 @@ def _is_coin(model: Any, posterior: Posterior) -> bool:
     return isinstance(posterior, BetaPosterior) and not hasattr(model, "high")
 
 
-def posterior(model: Any, posterior: Posterior) -> Posterior:
-    """The posterior for a search. Under Bounded it heeds the variance, as the likelihood does."""
-    if isinstance(posterior, BetaPosterior) and not _is_coin(model, posterior):
-        return BoundedPosterior(posterior, model.alpha, model.beta)
-    return posterior
-
-
 def likelihood(model: Any, posterior: Posterior) -> Likelihood:
     if _is_coin(model, posterior) or isinstance(posterior, GammaPosterior):
         return CountLikelihood(posterior, _is_coin(model, posterior))

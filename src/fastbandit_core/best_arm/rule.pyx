@@ -10,6 +10,18 @@ from fastbandit_core.base.state cimport DERIVED
 from fastbandit_core.numerics.argmax cimport argmin, argmin_probabilities, weighted_choice
 
 
+cdef void share_with_late_arms(
+    SearchRule rule, const Py_ssize_t *arms, Py_ssize_t n, double fewest, double *ranks
+) noexcept nogil:
+    """Tie the ranks if an arm that awaits its warm-up rewards would take a batch to catch up."""
+    cdef Py_ssize_t i
+    cdef bint is_behind = False
+    for i in range(n):
+        is_behind |= fewest < rule.stats.counts[arms[i]]
+    for i in range(n if is_behind else 0):
+        ranks[i] = 0
+
+
 cdef class SearchRule(SamplingRule):
     def __init__(self, stats, settings, SequentialTest test not None, bint counts_pending=True):
         """A rule that counts pending pulls reads only the means, and does its own warm-up."""
@@ -62,11 +74,14 @@ cdef class SearchRule(SamplingRule):
     ) noexcept nogil:
         cdef Py_ssize_t i
         cdef double fewest = INFINITY
+        cdef int64_t needed = max(self.posterior.warmup, 1)
         cdef int64_t answered = self.stats.counts[arms[0]]
         for i in range(n):
             out[i] = self.planned[arms[i]]
             fewest, answered = min(fewest, out[i]), min(answered, self.stats.counts[arms[i]])
-        return fewest < enough or answered < max(self.posterior.warmup, 1)
+        if answered < needed and fewest >= max(enough, needed):
+            share_with_late_arms(self, arms, n, fewest, out)
+        return fewest < enough or answered < needed
 
     cdef Py_ssize_t select(self, Rng *rng) noexcept nogil:
         return SearchRule.select_among(self, &self.stats.all_arms[0], self.n_arms, rng)
@@ -98,7 +113,9 @@ cdef class SearchRule(SamplingRule):
                 out[i] *= self.test.glr.sign
 
     cdef void rank(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil:
-        self.starved(arms, n, 0, out)
+        cdef Py_ssize_t i
+        for i in range(n):
+            out[i] = self.planned[arms[i]]
 
     cdef Py_ssize_t sample(self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng) noexcept nogil:
         self.rank(arms, n, &self.scratch[0])

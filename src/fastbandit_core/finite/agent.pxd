@@ -9,8 +9,8 @@ from fastbandit_core.models.posterior cimport Posterior
 # An agent with finitely many arms. It holds their labels, their statistics and a sampling rule,
 # which its Python class names as `_rule`.
 #
-# A choice is uniform with the probability `rule.explore`. Otherwise it is among the arms that are
-# still warming up, if any are on offer. Otherwise it is the rule's.
+# A choice is uniform with the probability `rule.explore`. Otherwise it may be an arm that is still
+# warming up; see ArmStatistics. Otherwise it is the rule's, among the other arms.
 cdef class FiniteAgent(Agent):
     cdef Py_ssize_t n_arms
     cdef Arms names
@@ -19,7 +19,6 @@ cdef class FiniteAgent(Agent):
     cdef SamplingRule rule
 
     cdef build_statistics(self)  # This reads the settings "arms", "model", "discount" and "window".
-    cdef Posterior make_posterior(self, model)
 
     cdef label(self, Py_ssize_t arm)
     cdef Py_ssize_t choose_slowly(self, const Offer *offer) except -1 nogil

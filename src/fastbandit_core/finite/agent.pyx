@@ -4,17 +4,22 @@ import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, isfinite
+from libc.string cimport memcpy
 
 from fastbandit_core.agent cimport Outcome, check_probabilities, check_probability, to_number
 from fastbandit_core.base.arrays cimport address
 from fastbandit_core.base.component cimport require_built
 from fastbandit_core.base.history cimport History, record_removals
+from fastbandit_core.base.interrupts cimport InterruptGuard
 from fastbandit_core.base.row_order cimport is_grouped, refuse_grouped
+from fastbandit_core.base.whole_batches cimport ROW_COST, change_whole
 from fastbandit_core.numerics.argmax cimport argmax
 from fastbandit_core.numerics.top_k cimport top_k
 from fastbandit_core.rng cimport below, uniform
 
 from fastbandit_core.base import checks
+
+cdef Py_ssize_t PART_ROWS = 1 << 16  # Ctrl-C is answered after this many rows of a batch.
 
 
 cdef class FiniteAgent(Agent):
@@ -33,12 +38,9 @@ cdef class FiniteAgent(Agent):
                 f"model must be a reward model such as Bernoulli(), got {checks.show(model)}"
             )
         model = self.settings["model"] = model._in_order(self.names.as_sequence(), source)
-        self.posterior = self.make_posterior(model)
+        self.posterior = <Posterior?> model._posterior(self.n_arms)
         self.stats = self.keep_part("", ArmStatistics(self.posterior, self.settings))
         self.keep_part("history", History())
-
-    cdef Posterior make_posterior(self, model):
-        return <Posterior?> model._posterior(self.n_arms)
 
     cdef accept(self, const Offer *offer):
         if offer.n_options != self.n_arms:
@@ -60,15 +62,20 @@ cdef class FiniteAgent(Agent):
 
     cdef Py_ssize_t choose_slowly(self, const Offer *offer) except -1 nogil:
         cdef const Py_ssize_t *arms = offer.available or &self.stats.all_arms[0]
-        cdef Py_ssize_t arm, n = offer.n_options
+        cdef Py_ssize_t arm = -1, n = offer.n_options
         if self.rule.explore > 0 and uniform(&self.rng) < self.rule.explore:
             arm = arms[below(&self.rng, n)]
-        else:
+        elif self.stats.warming.size > 0:
             arm = self.stats.choose_warming(arms, n, &self.rng)
+            if arm < 0:
+                n = self.stats.list_ready(arms, n)
+                arms = &self.stats.ready[0]
         if arm < 0 and n == self.n_arms:
             arm = self.rule.select(&self.rng)
         elif arm < 0:
             arm = self.rule.select_among(arms, n, &self.rng)
+        if self.stats.warming.size > 0:
+            self.stats.add_choice(arm)
         self.probability = 0
         if self.rule.wants_probability and n == self.n_arms and self.stats.warming.size == 0:
             self.probability = self.rule.probability(arms, n, arm, &self.rng)
@@ -86,8 +93,10 @@ cdef class FiniteAgent(Agent):
         result = np.empty(arms.n)
         cdef double *out = <double *> address(result)
         cdef Py_ssize_t i
-        if not self.stats.warming_probabilities(arms.at, arms.n, out):
+        if self.stats.warming.size == 0:
             self.rule.probabilities(arms.at, arms.n, &self.rng, out)
+        else:
+            probabilities_in_warmup(self, arms, result)
         for i in range(arms.n if self.rule.explore > 0 else 0):
             out[i] = self.rule.with_exploration(out[i], arms.n)
         return result
@@ -96,7 +105,7 @@ cdef class FiniteAgent(Agent):
         cdef Py_ssize_t arm
         for arm in range(self.n_arms):
             self.rule.scratch[arm] = self.posterior.means[arm]
-            if self.stats.counts[arm] == 0:
+            if self.posterior.weights[arm] == 0:
                 self.rule.scratch[arm] = -INFINITY
         return argmax(&self.rule.scratch[0], self.n_arms, &self.rng)
 
@@ -149,15 +158,16 @@ cdef class FiniteAgent(Agent):
             raise ValueError(f"{type(self).__name__} chooses one arm at a time")
         cdef ArmIndices arms
         cdef double[::1] scores
-        cdef Py_ssize_t i
         with self.lock:
             arms = self.names.on_offer(available)
             k, scores = checks.count("k", k, 0, arms.n), np.zeros(arms.n)
-            if uniform(&self.rng) >= self.rule.explore:
-                self.rule.draw_scores(arms.at, arms.n, &self.rng, &scores[0])
-                for i in range(arms.n):
-                    scores[i] = INFINITY if self.stats.warming.has(arms.at[i]) else scores[i]
-            return self.names.labels_at(arms.array()[top_k(&scores[0], arms.n, k, &self.rng)])
+            self.rule.draw_scores(arms.at, arms.n, &self.rng, &scores[0])
+            if self.stats.warming.size > 0:
+                self.stats.score_warming(arms.at, arms.n, &self.rng, &scores[0])
+            slate = arms.array()[top_k(&scores[0], arms.n, k, self.rule.explore, &self.rng)]
+            for arm in slate if self.stats.warming.size > 0 else ():
+                self.stats.add_choice(arm)
+            return self.names.labels_at(slate)
 
     def probabilities(self, available=None):
         """The probability that `select(available)` returns each arm now."""
@@ -352,6 +362,21 @@ cdef class FiniteAgent(Agent):
             return np.where(self.posterior.array("weights"), self.posterior.array("means"), np.nan)
 
 
+cdef probabilities_in_warmup(FiniteAgent agent, ArmIndices arms, double[::1] out):
+    cdef double rest = agent.stats.warming_probabilities(arms.at, arms.n, &out[0])
+    if rest == 0:
+        return
+    # The list is copied, since the rule may run Python code and so let another thread select.
+    cdef Py_ssize_t i, n = agent.stats.list_ready(arms.at, arms.n)
+    cdef Py_ssize_t[::1] ready = agent.stats.ready[:n].copy()
+    cdef double[::1] found = np.empty(n)
+    agent.rule.probabilities(&ready[0], n, &agent.rng, &found[0])
+    for i in range(arms.n - 1, -1, -1):
+        if n > 0 and arms.at[i] == ready[n - 1]:
+            n -= 1
+            out[i] = rest * found[n]
+
+
 cdef read_rewards(FiniteAgent agent, rewards, Py_ssize_t n):
     """Return the rewards as the model takes them. The caller's array is never changed."""
     given = rewards = checks.numbers("rewards", rewards, 1)
@@ -384,24 +409,42 @@ cdef current_probabilities(FiniteAgent agent, ArmIndices arms):
     return out
 
 
-cdef learn_batch(
-    FiniteAgent agent, ArmIndices arms, const double[::1] rewards, const double[::1] probabilities
+cdef learn_batch(FiniteAgent agent, ArmIndices arms, rewards, probabilities):
+    change_whole(
+        agent, arms.n, &agent.stats.rounds,
+        lambda learner, guard: learn_rows(learner, arms, rewards, probabilities, guard),
+    )
+
+
+cdef learn_rows(
+    FiniteAgent agent, ArmIndices arms, const double[::1] rewards, const double[::1] probabilities,
+    InterruptGuard guard,
 ):
     if agent.stats.drift is not None:
         check_time_order(agent, arms, rewards)
     if agent.rule.wants_probability and probabilities is None:
         probabilities = current_probabilities(agent, arms)
     cdef bint by_row = agent.rule.sees_rewards or agent.stats.drift is not None
+    cdef ArmIndices part
+    cdef Py_ssize_t row = 0
     if arms.n >= 2 * agent.n_arms and not by_row:  # Each arm's caches are then updated only once.
-        agent.add_batch(arms, rewards)
+        while row < arms.n:
+            part = arms
+            if arms.n > PART_ROWS:
+                part = ArmIndices(min(arms.n - row, PART_ROWS))
+                memcpy(part.at, arms.at + row, part.n * sizeof(Py_ssize_t))
+            agent.add_batch(part, rewards[row:row + part.n])
+            guard.poll(part.n * ROW_COST)
+            row += part.n
         agent.reassess()
         return
     cdef Outcome outcome = Outcome(0, 0, 0, NULL)
-    cdef Py_ssize_t row
     for row in range(arms.n):
         outcome.arm, outcome.reward = arms.at[row], rewards[row]
         if probabilities is not None:
             outcome.probability = probabilities[row]
         agent.learn(&outcome)
+        if row % 1024 == 0:
+            guard.poll(1024 * ROW_COST)
     if arms.n > 0:
         agent.conclude()

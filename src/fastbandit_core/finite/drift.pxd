@@ -6,6 +6,7 @@ from fastbandit_core.models.posterior cimport Posterior
 cdef class Drift(Stateful):
     cdef Posterior posterior
     cdef bint drops_rewards  # This is true if an arm can be left with no rewards at all.
+    cdef Py_ssize_t length   # If so, it holds at most this many.
     cdef double weight       # This is the total weight of the rewards that are held.
     cdef double inflation    # The posterior's weights are too large by this factor.
 
@@ -25,6 +26,7 @@ cdef class Drift(Stateful):
     cdef void inherit(self, Drift old, const Py_ssize_t[::1] targets) noexcept
 
 
-# This copies the statistics of each old arm i to targets[i], unless that is -1.
+# This copies the statistics of each old arm i to targets[i], unless that is -1, and the range of
+# their rewards.
 cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t[::1] targets) noexcept
 cdef Drift make_drift(Posterior posterior, dict settings)  # It is None if nothing is forgotten.

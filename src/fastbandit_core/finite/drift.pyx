@@ -3,12 +3,13 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport log, pow
+from libc.math cimport log, pow, sqrt
 from libc.stdint cimport int64_t
 
 from fastbandit_core.base.saved_data cimport SavedData
 from fastbandit_core.base.state cimport DERIVED
 from fastbandit_core.models.posterior cimport scale_weight
+from fastbandit_core.numerics.sliding_range cimport SlidingRange
 
 from fastbandit_core.base import checks
 
@@ -20,12 +21,16 @@ cdef int64_t LEAST_LAG = 8        # A lag of fewer rewards saves no time.
 
 cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t[::1] targets) noexcept:
     cdef Py_ssize_t arm, target
+    cdef bint is_whole = True
     for arm in range(old.n_arms):
         target = targets[arm]
         if target >= 0:
             new.weights[target], new.means[target] = old.weights[arm], old.means[arm]
             new.totals[target], new.compensation[target] = old.totals[arm], old.compensation[arm]
             new.m2[target] = old.m2[arm]
+        elif old.weights[arm] > 0:
+            is_whole = False
+    new.inherit(old, is_whole)
 
 
 cdef class Drift(Stateful):
@@ -145,6 +150,9 @@ cdef class Discount(Drift):
         self.inflation = 1 / self.decay(self.clock - self.start)
         cdef double *mean = &self.posterior.means[arm]
         cdef double before = mean[0] if self.posterior.weights[arm] > 0 else reward
+        if self.posterior.learns_noise and not self.posterior.statistics_only:
+            # The square of the range fades as m2 does.
+            self.posterior.shrink_range(reward, sqrt(self.discount))
         self.posterior.add(arm, reward, self.inflation)
         if self.span > 0:  # Inflated weights are rounded, which must not part equal means.
             mean[0] = min(max(mean[0], min(before, reward)), max(before, reward))
@@ -156,6 +164,7 @@ cdef class Discount(Drift):
             return False
         for arm in range(self.posterior.n_arms):
             self.age(arm)
+        self.posterior.cover_means()
         self.behind = False
         self.posterior.all_stale |= not self.posterior.statistics_only
         return True
@@ -181,9 +190,10 @@ cdef class Window(Drift):
     cdef Py_ssize_t[::1] earlier  # Each slot names the slot of its arm's previous reward.
     cdef Py_ssize_t[::1] latest   # Each arm names the slot of its last reward.
     cdef double[::1] largest_m2   # This is each arm's largest m2 since it was last recounted.
+    cdef SlidingRange extremes    # This is None unless the model learns the noise.
 
     def __cinit__(self, Posterior posterior not None, Py_ssize_t length):
-        self.drops_rewards = True
+        self.drops_rewards, self.length = True, length
         self.keep_real("weight", &self.weight, DERIVED)
         self.keep_count("slot", &self.slot, DERIVED)
         self.rewards = self.keep_derived("rewards", length)
@@ -191,6 +201,8 @@ cdef class Window(Drift):
         self.earlier = self.keep_derived("earlier", length, np.intp)
         self.latest = self.keep_derived("latest", posterior.n_arms, np.intp)
         self.largest_m2 = self.keep_cache("largest_m2", posterior.n_arms)
+        if posterior.learns_noise:
+            self.extremes = self.keep_part("extremes", SlidingRange(self.rewards))
 
     cdef require_room(self, Py_ssize_t n_rewards):
         if self.arms.shape[0] <= n_rewards:
@@ -222,13 +234,22 @@ cdef class Window(Drift):
 
     cdef int rebuild_caches(self) except -1:
         self.largest_m2[:] = self.posterior.m2
+        self.report_range()
+        if self.posterior.all_stale:
+            self.posterior.refresh_all()
         return 0
+
+    cdef inline void report_range(self) noexcept nogil:
+        if self.extremes is not None:
+            self.posterior.set_range(self.extremes.least, self.extremes.greatest)
 
     cdef inline void push(self, Py_ssize_t arm, double reward) noexcept nogil:
         cdef Py_ssize_t slot = self.slot
         self.arms[slot], self.rewards[slot] = arm, reward
         self.earlier[slot], self.latest[arm] = self.latest[arm], slot
         self.slot = slot + 1 if slot + 1 < self.arms.shape[0] else 0
+        if self.extremes is not None:
+            self.extremes.take(slot)
 
     cdef Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil:
         cdef Py_ssize_t dropped = self.arms[self.slot]
@@ -238,11 +259,13 @@ cdef class Window(Drift):
         self.largest_m2[arm] = max(self.largest_m2[arm], self.posterior.m2[arm])
         if self.weight < self.arms.shape[0]:
             self.weight += 1
+            self.report_range()
             return -1
         self.posterior.add(dropped, old, -1)
         # Once an outlier has left, its rounding error could swamp what remains.
         if self.posterior.m2[dropped] < 1e-6 * self.largest_m2[dropped]:
             self.recount(dropped)
+        self.report_range()
         return dropped
 
     cdef void inherit(self, Drift old, const Py_ssize_t[::1] targets) noexcept:

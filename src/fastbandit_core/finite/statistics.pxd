@@ -9,6 +9,10 @@ from fastbandit_core.rng cimport Rng
 
 
 # What an agent has seen of its arms. The agent writes it; its rule and its test read it.
+#
+# An arm is warming until it has the rewards that the rule needs, and is then ready. A warming arm
+# is due until it has been chosen once for each reward that it lacks, and is then waiting. Due arms
+# are chosen first. Otherwise each waiting arm has a fixed share, and the rule gets the rest.
 @cython.final
 cdef class ArmStatistics(Stateful):
     cdef Py_ssize_t n_arms
@@ -19,29 +23,47 @@ cdef class ArmStatistics(Stateful):
     cdef int64_t rounds       # This is the sum of the counts.
     cdef int64_t warmup       # An arm needs this many rewards before the rule may compare it.
     cdef Subset warming       # These arms have fewer.
+    # The next three exist only if there is a warm-up.
+    cdef Subset due
+    cdef int64_t[::1] planned  # An arm's count will reach this when its warm-up rewards are in.
+    cdef Py_ssize_t[::1] ready  # This is scratch space for a list of the ready arms on offer.
 
     cdef set_warmup(self, int64_t warmup)
-    # This returns one of the listed arms that is still warming up, or -1 if none is.
+    # The next five may be called only while some arm is warming.
+    # This chooses one of the listed arms that is warming, or returns -1 to leave it to the rule.
     cdef Py_ssize_t choose_warming(
         self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng
     ) noexcept nogil
-    # This writes the probabilities of that choice, or returns False if there is none to make.
-    cdef bint warming_probabilities(
+    # This writes the probabilities of that choice, and returns the probability of -1.
+    cdef double warming_probabilities(
         self, const Py_ssize_t *arms, Py_ssize_t n, double *out
     ) noexcept
+    # This overwrites the warming arms' scores for a slate. The due arms come first, or else the
+    # one that `choose_warming` picks. Other waiting arms come last.
+    cdef void score_warming(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *scores
+    ) noexcept
+    # This copies the listed arms that are ready to `ready`, and returns their number.
+    cdef Py_ssize_t list_ready(self, const Py_ssize_t *arms, Py_ssize_t n) noexcept nogil
+    cdef void add_choice(self, Py_ssize_t arm) noexcept nogil
     # This adds checked rewards without refreshing the posterior. There must be no drift.
     cdef void add_batch(self, const Py_ssize_t *arms, const double[::1] rewards) noexcept
     # A new object takes over an old one's data. Arm i moves to targets[i], unless that is -1.
     cdef void inherit(self, ArmStatistics old, const Py_ssize_t[::1] targets) noexcept
 
-    cdef inline bint needs_warmup(self, Py_ssize_t arm) noexcept nogil:
+    cdef inline int64_t lacking(self, Py_ssize_t arm) noexcept nogil:
+        """Return how many more rewards the arm needs. It is 0 or less if the arm is ready."""
         if self.drift is not None and self.drift.drops_rewards:
-            return self.posterior.weights[arm] < self.warmup
-        return self.counts[arm] < self.warmup
+            return self.warmup - <int64_t> self.posterior.weights[arm]
+        return self.warmup - self.counts[arm]
+
+    cdef inline bint is_due(self, Py_ssize_t arm) noexcept nogil:
+        return self.lacking(arm) > max(self.planned[arm] - self.counts[arm], 0)
 
     cdef inline void check_warmup(self, Py_ssize_t arm) noexcept nogil:
-        if self.warmup > 0:
-            self.warming.put(arm, self.needs_warmup(arm))
+        if self.warmup > 0 and (self.warming.size > 0 or self.lacking(arm) > 0):
+            self.warming.put(arm, self.lacking(arm) > 0)
+            self.due.put(arm, self.is_due(arm))
 
     cdef inline Py_ssize_t add(self, Py_ssize_t arm, double reward) noexcept nogil:
         """Add a checked reward. Return another arm whose statistics changed too, or -1."""
@@ -50,7 +72,7 @@ cdef class ArmStatistics(Stateful):
         if self.drift is None:
             self.posterior.add(arm, reward, 1)
             if self.counts[arm] == self.warmup:
-                self.warming.put(arm, False)
+                self.check_warmup(arm)
             return -1
         cdef Py_ssize_t other = self.drift.add(arm, reward)
         self.check_warmup(arm)

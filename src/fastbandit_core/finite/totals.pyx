@@ -6,6 +6,7 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 
 from fastbandit_core.base.component cimport require_built
+from fastbandit_core.base.whole_batches cimport change_whole
 from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.base.arm_indices cimport ArmIndices
@@ -89,8 +90,15 @@ def update(FiniteAgent agent not None, arms, counts, totals, variances):
                 max_m2 = (row.total - row.count * low) * (row.count * high - row.total)
                 max_m2 /= max(row.count, 1.0)
             row.m2 = max_m2 if squares is None else checked_m2(row, i, squares[i], max_m2)
-        add_report(agent, positions, report)
-        agent.reassess()
+        learn_report(agent, positions, report)
+
+
+cdef learn_report(FiniteAgent agent, ArmIndices arms, Report report):
+    def learn(FiniteAgent learner, guard):
+        add_report(learner, arms, report)
+        learner.reassess()
+
+    change_whole(agent, arms.n, &agent.stats.rounds, learn)
 
 
 cdef Report report_of(str name, item):

@@ -6,8 +6,10 @@ from fastbandit_core.agent cimport Agent, Offer, Outcome, to_number
 from fastbandit_core.base.arm_indices cimport ArmIndices
 from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.base.component cimport Component, require_built
+from fastbandit_core.base.interrupts cimport InterruptGuard
 from fastbandit_core.base.saved_data cimport SavedData
 from fastbandit_core.base.state cimport DERIVED
+from fastbandit_core.base.whole_batches cimport ROW_COST, change_whole
 from fastbandit_core.infinite.storage cimport MAX_OPEN
 from fastbandit_core.rng cimport next_bits, uniform
 
@@ -41,7 +43,7 @@ cdef inline void count_rewards(
 
 cdef learn_by_arm(
     ReservoirAgent agent, const Py_ssize_t *arms, const double *rewards, Py_ssize_t n,
-    Py_ssize_t n_arms,
+    Py_ssize_t n_arms, InterruptGuard guard,
 ):
     """Learn from a batch with more rows than arms, updating each arm's posterior only once."""
     cdef double[:, ::1] counts = np.zeros((n_arms, 2))  # The columns are rewards and successes.
@@ -51,9 +53,36 @@ cdef learn_by_arm(
         arm = arms[row]
         counts[arm, 0] += 1
         counts[arm, 1] += add_reward(agent, &totals[arm], &max_rewards[arm], rewards[row])
+        if row % 1024 == 0:
+            guard.poll(1024 * ROW_COST)
     for arm in range(n_arms):
         if counts[arm, 0]:
             count_rewards(agent, arm, <int64_t> counts[arm, 0], counts[arm, 1])
+
+
+cdef learn_rows(
+    ReservoirAgent agent, ArmIndices arms, const double[::1] rewards, Py_ssize_t n_arms,
+    InterruptGuard guard,
+):
+    cdef Py_ssize_t row
+    cdef Outcome outcome
+    if n_arms <= arms.n:
+        learn_by_arm(agent, arms.at, &rewards[0], arms.n, n_arms, guard)
+    else:
+        for row in range(arms.n):
+            outcome = Outcome(arms.at[row], rewards[row], 0, NULL)
+            agent.learn(&outcome)
+            guard.poll(ROW_COST)
+    agent.conclude()
+
+
+cdef learn_batch(ReservoirAgent agent, ArmIndices arms, rewards, Py_ssize_t n_arms):
+    with agent.lock:
+        agent.reserve(n_arms)
+        change_whole(
+            agent, arms.n, &agent.n_rewards,
+            lambda learner, guard: learn_rows(learner, arms, rewards, n_arms, guard),
+        )
 
 
 cdef Py_ssize_t least_capacity(ReservoirAgent agent) except -1:
@@ -212,7 +241,6 @@ cdef class ReservoirAgent(Agent):
         rewards = names.align("rewards", rewards, arms, listed)
         cdef const double[::1] values = checks.numbers("rewards", rewards, 1)
         cdef Py_ssize_t row, last = 0
-        cdef Outcome outcome
         if values.shape[0] != listed.n:
             raise ValueError(f"there are {listed.n} arms but {values.shape[0]} rewards")
         if listed.n == 0:
@@ -223,14 +251,7 @@ cdef class ReservoirAgent(Agent):
             valid &= 0 <= values[row] <= 1
         if not valid:
             checks.reals("rewards", np.asarray(values), 1, 0, 1)
-        self.reserve(last + 1)
-        if last < listed.n:
-            learn_by_arm(self, listed.at, &values[0], listed.n, last + 1)
-        else:
-            for row in range(listed.n):
-                outcome = Outcome(listed.at[row], values[row], 0, NULL)
-                self.learn(&outcome)
-        self.conclude()
+        learn_batch(self, listed, values, last + 1)
 
     def recommend(self):
         """The arm to name as the best now."""

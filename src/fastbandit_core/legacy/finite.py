@@ -33,6 +33,7 @@ def upgrade_finite(settings: dict[str, Any], old: Arrays) -> Arrays:
         settings["rank"] = old["fit.design.whitened"].size // old["fit.design.variances"].size
     data = {new: old[name] for name, new in RENAMED.items() if name in old}
     data["rng"] = stream(old["rng"])
+    data["warmup_pending"] = np.zeros(old["pulls"].shape, np.int64)
     if "drift.slot" in old:  # A window was a ring buffer, whose next slot followed the newest.
         slot, held = int(old["drift.slot"].item()), int(old["drift.weight"].item())
         if not 0 <= held <= len(old["drift.arms"]):

@@ -168,13 +168,11 @@ cdef class ActionDistribution:
         cdef double *scores = self.scores
         cdef double highest = scores[self.choose(&GREEDY, rng)]
         cdef double temperature = self.exploration.temperature
-        cdef bint is_uniform = uniform(rng) < self.exploration.epsilon
         cdef Py_ssize_t i
-        for i in range(self.n if temperature > 0 or is_uniform else 0):
+        for i in range(self.n if temperature > 0 else 0):
             # Gumbel noise gives softmax without replacement.
-            scores[i] = 0 if is_uniform else (scores[i] - highest) / temperature
-            scores[i] -= log(exponential(rng))
-        slate = top_k(scores, self.n, k, rng)
+            scores[i] = (scores[i] - highest) / temperature - log(exponential(rng))
+        slate = top_k(scores, self.n, k, self.exploration.epsilon, rng)
         cdef Py_ssize_t *chosen = <Py_ssize_t *> address(slate)
         for i in range(k):
             chosen[i] = self.positions[chosen[i]]

@@ -13,6 +13,23 @@ cdef class BetaPosterior(Posterior):
     cdef Shape *shapes
 
 
+# Return a bound on `tail_mass` at x for every Beta distribution whose mean is at most Beta(a, b)'s,
+# whose shapes add up to at least a + b, and whose shapes are at most most_a and most_b.
+cdef double envelope_bound(
+    double a, double b, double most_a, double most_b, double x
+) noexcept nogil
+
+
+cdef inline void count_successes(BetaPosterior self, Py_ssize_t arm) noexcept nogil:
+    cdef double weight = self.weights[arm]
+    cdef double successes = self.totals[arm] + self.compensation[arm] - weight * self.low
+    if self.scale != 1:
+        successes /= self.scale
+    successes = min(max(successes, 0.0), weight)
+    self.a[arm] = self.prior_a[arm] + successes
+    self.b[arm] = self.prior_b[arm] + (weight - successes)
+
+
 cdef inline void prepare_shapes(BetaPosterior posterior, Py_ssize_t arm) noexcept nogil:
     cdef double a = posterior.a[arm], b = posterior.b[arm]
     posterior.shapes[2 * arm], posterior.shapes[2 * arm + 1] = gamma_shape(a), gamma_shape(b)

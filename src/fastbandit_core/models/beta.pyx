@@ -46,14 +46,13 @@ cdef inline double envelope_mass(
     return exp(log_height + max(-slope * room, 0.0)) / x  # A flat envelope is tighter.
 
 
-cdef inline void count_successes(BetaPosterior self, Py_ssize_t arm) noexcept nogil:
-    cdef double weight = self.weights[arm]
-    cdef double successes = self.totals[arm] + self.compensation[arm] - weight * self.low
-    if self.scale != 1:
-        successes /= self.scale
-    successes = min(max(successes, 0.0), weight)
-    self.a[arm] = self.prior_a[arm] + successes
-    self.b[arm] = self.prior_b[arm] + (weight - successes)
+cdef double envelope_bound(
+    double a, double b, double most_a, double most_b, double x
+) noexcept nogil:
+    """The density's peak rises with both shapes."""
+    if not has_envelope(a, b, x):
+        return 1
+    return envelope_mass(a, b, x, INFINITY, log_peak(most_a, most_b) - log_peak(a, b))
 
 
 cdef class BetaPosterior(Posterior):

@@ -44,8 +44,15 @@ cdef class Posterior(Stateful):
 
     # A weight of 1 adds the reward, and a weight of -1 removes it again.
     cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil
+    # A model that learns the noise also keeps the range of all arms' rewards. A window sets that
+    # range. A discount shrinks it towards each new reward, and later calls `cover_means`.
     cdef void track_range(self, const double *rewards, Py_ssize_t n) noexcept nogil
-    cdef void inherit(self, Posterior old) noexcept nogil  # This copies what all arms share.
+    cdef void set_range(self, double least, double greatest) noexcept nogil
+    cdef void shrink_range(self, double reward, double factor) noexcept nogil
+    cdef void cover_means(self) noexcept nogil
+    # This takes over the range, once the arms have been copied. `is_whole` is false if some of the
+    # old rewards were left behind.
+    cdef void inherit(self, Posterior old, bint is_whole) noexcept nogil
     cdef void clear(self, Py_ssize_t arm) noexcept nogil
     cdef void refresh_all(self) noexcept nogil
 

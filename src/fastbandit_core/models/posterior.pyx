@@ -45,7 +45,16 @@ cdef class Posterior(Stateful):
     cdef void track_range(self, const double *rewards, Py_ssize_t n) noexcept nogil:
         pass
 
-    cdef void inherit(self, Posterior old) noexcept nogil:
+    cdef void set_range(self, double least, double greatest) noexcept nogil:
+        pass
+
+    cdef void shrink_range(self, double reward, double factor) noexcept nogil:
+        pass
+
+    cdef void cover_means(self) noexcept nogil:
+        pass
+
+    cdef void inherit(self, Posterior old, bint is_whole) noexcept nogil:
         pass
 
     cdef void clear(self, Py_ssize_t arm) noexcept nogil:

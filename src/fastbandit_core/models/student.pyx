@@ -13,12 +13,21 @@ from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, no
 from fastbandit_core.base import checks
 
 cdef double PRIOR_FREEDOM = 3  # This is the least whole number that gives the mean a variance.
+cdef double FORGOTTEN_WEIGHT = 1e-3  # Any arm on offer is tried again long before this weight.
 cdef double LEAST_VARIANCE = 1e-280  # This keeps every posterior's width from rounding to 0.
 
 
 cdef inline double log_peak(double freedom) noexcept nogil:
     cdef double errors = stirling_error((freedom + 1) / 2) - stirling_error(freedom / 2)
     return (freedom * log1p(1 / freedom) - 1 - log(2 * M_PI)) / 2 + errors
+
+
+cdef inline double reach(double variance, double room) noexcept nogil:
+    """Estimate how far rewards go on one side of their mean, given the room on the other side.
+
+    The second term is the Bhatia-Davis bound, which is exact for rewards with two values.
+    """
+    return max(sqrt(variance), variance / room if room > 0 else 0)
 
 
 cdef class StudentPosterior(Posterior):
@@ -54,10 +63,41 @@ cdef class StudentPosterior(Posterior):
                 if self.greatest - self.least > 4 * self.fallback_scale:
                     self.fallback_scale, self.all_stale = (self.greatest - self.least) / 2, True
 
-    cdef void inherit(self, Posterior old) noexcept nogil:
+    cdef void set_range(self, double least, double greatest) noexcept nogil:
+        cdef double scale = max(greatest - least, 0.0) / 2
+        self.all_stale |= scale != self.fallback_scale and not self.statistics_only
+        self.least, self.greatest, self.fallback_scale = least, greatest, scale
+
+    cdef void shrink_range(self, double reward, double factor) noexcept nogil:
+        if self.least <= self.greatest:
+            self.least = reward + factor * (self.least - reward)
+            self.greatest = reward + factor * (self.greatest - reward)
+
+    cdef void cover_means(self) noexcept nogil:
+        """Without this, the range would shrink to nothing while one noiseless arm was played."""
+        cdef Py_ssize_t arm
+        cdef double least = self.least, greatest = self.greatest
+        for arm in range(self.n_arms):
+            if self.weights[arm] > FORGOTTEN_WEIGHT:
+                least, greatest = min(least, self.means[arm]), max(greatest, self.means[arm])
+        self.fallback_scale = max(greatest - least, 0.0) / 2
+
+    cdef void inherit(self, Posterior old, bint is_whole) noexcept nogil:
+        """The extremes may have been a removed arm's, so they are then judged from the others."""
+        cdef Py_ssize_t arm
+        cdef double mean, variance, least = INFINITY, greatest = -INFINITY
         self.least = (<StudentPosterior> old).least
         self.greatest = (<StudentPosterior> old).greatest
         self.fallback_scale = (<StudentPosterior> old).fallback_scale
+        if is_whole:
+            return
+        for arm in range(self.n_arms):
+            if self.weights[arm] > FORGOTTEN_WEIGHT:
+                mean, variance = self.means[arm], self.m2[arm] / self.weights[arm]
+                least = min(least, mean - reach(variance, self.greatest - mean))
+                greatest = max(greatest, mean + reach(variance, mean - self.least))
+        self.least, self.greatest = max(self.least, least), min(self.greatest, greatest)
+        self.fallback_scale = min(self.fallback_scale, max(self.greatest - self.least, 0.0) / 2)
 
     cdef void add(self, Py_ssize_t arm, double reward, double weight) noexcept nogil:
         StudentPosterior.track_range(self, &reward, 1)

@@ -1,1 +1,1 @@
-# For compiled callers only: see quadrature.pxd.
+# For compiled callers only: see top_k.pxd.

@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport INFINITY
 
 from fastbandit_core.base.arrays cimport address
-from fastbandit_core.rng cimport uniform
+from fastbandit_core.rng cimport below, uniform
 
 
 cdef struct Entry:
@@ -28,7 +28,15 @@ cdef void replace_root(Entry *heap, Py_ssize_t size, Entry entry) noexcept:
     heap[hole] = entry
 
 
-cdef top_k(const double *scores, Py_ssize_t n, Py_ssize_t k, Rng *rng):
+cdef Py_ssize_t nth_other(const Py_ssize_t[::1] taken, Py_ssize_t rank) noexcept:
+    """Return the position of this rank among those not in `taken`, which is sorted."""
+    cdef Py_ssize_t i
+    for i in range(taken.shape[0]):
+        rank += taken[i] <= rank
+    return rank
+
+
+cdef top_k(const double *scores, Py_ssize_t n, Py_ssize_t k, double explore, Rng *rng):
     out, memory = np.empty(k, np.intp), bytearray((k + 1) * sizeof(Entry))
     cdef Py_ssize_t *positions = <Py_ssize_t *> address(out)
     cdef Entry *heap = <Entry *> <char *> memory
@@ -44,4 +52,6 @@ cdef top_k(const double *scores, Py_ssize_t n, Py_ssize_t k, Rng *rng):
     for i in range(k - 1, -1, -1):
         positions[i] = heap[0].position
         replace_root(heap, i, heap[i])
+    if explore > 0 and k > 0 and uniform(rng) * n < explore * (n - k + 1):
+        positions[k - 1] = nth_other(np.sort(out[:k - 1]), below(rng, n - k + 1))
     return out

@@ -19,6 +19,13 @@ cdef class Uniform(SamplingRule):
     ) except -1 nogil:
         return 1.0 / n
 
+    cdef void draw_scores(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Rng *rng, double *out
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(n):
+            out[i] = 0
+
 
 cdef class Greedy(IndexRule):
     """It is epsilon-greedy if the settings have an epsilon and a decay."""
