@@ -46,7 +46,7 @@ def assert_same_belief(agent, expected):
     assert_allclose(agent.probabilities(), expected.probabilities(), atol=1e-3)
 
 
-ADDITIVE = [setup for setup in SETUPS if setup[0] is not fb.EXP3]
+ADDITIVE = [setup for setup in SETUPS if setup[0] not in (fb.EXP3, fb.GradientBandit)]
 
 
 @pytest.mark.parametrize("setup", ADDITIVE, ids=name)

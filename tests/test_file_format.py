@@ -18,6 +18,8 @@ FINITE = {"rng": (4, 8), "seeded": (), "counts": (5,)}
 FINITE |= {f"posterior.{name}": (5,) for name in MOMENTS}
 FINITE |= {"history.length": (), "history.fingerprint": (), "history.segments": (0,)}
 STUDENT = {f"posterior.{name}": () for name in ("least", "greatest", "fallback_scale")}
+GRADIENT = {"rule.preferences": (5,), "rule.chosen": (), "rule.offered": (5,)}
+GRADIENT |= {f"rule.rewards.{name}": () for name in ("weight", "mean", "m2")}
 SEARCH = FINITE | {"test.salt": (), "test.verdict": ()}
 STOPPING = SEARCH | {"test.stopping.blocker": ()}
 WARMUP = {"warmup_pending": (5,)}
@@ -31,6 +33,7 @@ SCHEMAS = [
     *[(cls(5), FINITE) for cls in (fb.ThompsonSampling, fb.BayesUCB, fb.Uniform)],
     *[(cls(5), FINITE | WARMUP) for cls in (fb.UCB, fb.KLUCB, fb.MOSS)],
     *[(cls(5), FINITE | WARMUP) for cls in (fb.Greedy, fb.EpsilonGreedy, fb.Softmax)],
+    (fb.GradientBandit(5), FINITE | STUDENT | GRADIENT),
     (fb.EXP3(5), FINITE | {"rule.scores": (5,)}),
     (fb.ThompsonSampling(5, fb.Gaussian()), FINITE | WARMUP | STUDENT),
     (fb.UCB(5, window=50), FINITE | WARMUP | {"drift.arms": (0,), "drift.rewards": (0,)}),

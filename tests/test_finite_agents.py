@@ -151,6 +151,8 @@ def test_a_reward_out_of_range_points_to_gaussian(make, reward):
     agent = make()
     if isinstance(agent, fb.TTEI):
         pytest.skip("it takes Gaussian models alone")
+    if isinstance(agent, fb.GradientBandit):  # Its default model takes any reward.
+        agent = make(model=fb.Bernoulli())
     refused(agent, lambda: agent.update("red", reward), ValueError, r"\[0, 1\].*Gaussian\(\)")
     refused(agent, lambda: agent.update_many(LABELS, [1, 0, reward]), ValueError, "row 2")
 

@@ -1,6 +1,6 @@
 """Agents that earn while they learn."""
 
-from fastbandit.regret.exponential import EXP3, Softmax
+from fastbandit.regret.exponential import EXP3, GradientBandit, Softmax
 from fastbandit.regret.greedy import EpsilonGreedy, Greedy, Uniform
 from fastbandit.regret.thompson import ThompsonSampling
 from fastbandit.regret.ucb import KLUCB, MOSS, UCB, BayesUCB
@@ -12,6 +12,7 @@ __all__ = [
     "UCB",
     "BayesUCB",
     "EpsilonGreedy",
+    "GradientBandit",
     "Greedy",
     "Softmax",
     "ThompsonSampling",

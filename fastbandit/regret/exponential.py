@@ -1,16 +1,16 @@
-"""Agents that choose by exponential weights, in O(log K) a round."""
+"""Agents that choose by exponential weights."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 from fastbandit.finite import FiniteAgent
-from fastbandit.models import Bernoulli, Model
+from fastbandit.models import Bernoulli, Gaussian, Model
 from fastbandit_core.base.checks import arguments
 from fastbandit_core.regret import exponential
 
 if TYPE_CHECKING:
-    from fastbandit._typing import Arms, Seed
+    from fastbandit._typing import Arms, Floats, Seed
 
 
 class Softmax(FiniteAgent):
@@ -59,3 +59,46 @@ class EXP3(FiniteAgent):
         self, arms: Arms, gamma: float = 0.1, model: Model = Bernoulli(), *, seed: Seed = None
     ) -> None:
         super().__init__(seed, arms=arms, gamma=gamma, model=model)
+
+
+class GradientBandit(FiniteAgent):
+    """The softmax policy gradient of Sutton and Barto (2018, section 2.8). O(K) a round.
+
+    Choose by pi = softmax(preferences). A reward for arm a adds to the preferences
+
+        step_size * (reward - baseline) / scale * (onehot(a) - pi) * pi[a] / probability,
+
+    shortened if any would move by more than 1. The baseline is the mean of all rewards, this one
+    included, or 0 with `baseline=False`. The scale is their root mean square about the baseline,
+    so that units do not matter; `scale=1` gives the book's steps. The model only checks rewards.
+
+    `probability` is pi[a] unless it is given. When rewards come late or from a log, pass the one
+    that `decide` gave. If a reward directly follows its choice among `available` arms, pi is the
+    softmax over those arms. A batch of n rows, in any order, takes n steps along its mean gradient,
+    or 32 longer ones if n is more.
+
+    >>> agent = GradientBandit(2, step_size=0.1, scale=1)
+    >>> agent.update(0, 10)
+    >>> agent.update(1, 14)
+    >>> agent.preferences
+    array([-0.1,  0.1])
+    """
+
+    _rule = exponential.Gradient
+
+    def __init__(
+        self,
+        arms: Arms,
+        step_size: float = 0.05,
+        model: Model = Gaussian(),  # noqa: B008 (it is immutable)
+        *,
+        baseline: bool = True,
+        scale: float | None = None,
+        seed: Seed = None,
+    ) -> None:
+        super().__init__(**arguments(locals()))
+
+    @property
+    def preferences(self) -> Floats:
+        """Each arm's preference. Only their differences matter."""
+        return exponential.preferences(self)

@@ -28,7 +28,7 @@ cdef class Uniform(SamplingRule):
 
 
 cdef class Greedy(IndexRule):
-    """It is epsilon-greedy if the settings have an epsilon and a decay."""
+    """This serves EpsilonGreedy too, whose settings have an epsilon and a decay."""
 
     cdef double epsilon, decay
 

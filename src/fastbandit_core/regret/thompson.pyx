@@ -12,6 +12,7 @@ cdef class Thompson(SamplingRule):
     def __init__(self, stats, settings):
         SamplingRule.__init__(self, stats, settings)
         self.sampler = self.keep_part("sampler", LazyArgmaxSampler(self.posterior))
+        # Under a discount, the sampler can put off ageing an arm until it draws that arm.
         if self.stats.drift is None or self.sampler.plain or self.posterior.learns_noise:
             return
         if self.stats.drift.allow_lag():

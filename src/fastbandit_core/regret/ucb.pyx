@@ -134,6 +134,7 @@ cdef class PosteriorQuantile(Index):
     """The value that the arm's mean exceeds with posterior probability exp(-level)."""
 
     def __init__(self, posterior):
+        # Importing this module provides the special functions that `quantile` calls.
         import_module("fastbandit_core.models.special")
         Index.__init__(self, posterior)
         self.homogeneous = False
