@@ -8,6 +8,7 @@ from fastbandit_core import __version__ as __version__
 from fastbandit_core.numerics.kernels.table import instruction_set as instruction_set
 
 if TYPE_CHECKING:
+    from fastbandit.ab import *
     from fastbandit.best_arm import *
     from fastbandit.embedding import *
     from fastbandit.environments import *
@@ -32,7 +33,7 @@ else:
     _PARTS = (
         *("models", "regret", "table", "saving", "embedding", "environments", "experiments"),
         *("linear", "best_arm", "offline", "linear_best_arm", "infinite", "tuning"),
-        *("nonlinear", "episodic"),
+        *("nonlinear", "episodic", "ab"),
     )
 
     def _parts() -> Any:

@@ -18,12 +18,16 @@ def axes(ax: Any, xlabel: str, ylabel: str) -> Any:
     return ax
 
 
+def plain(label: object) -> str:
+    """Matplotlib would read dollars as mathematics, and hide a leading underscore's label."""
+    text = str(label).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
 def band(ax: Any, x: Any, mean: Any, margin: Any, label: object = None) -> None:
     """Draw a line with a shaded margin, and add its label, as plain text, to the legend."""
     (line,) = ax.plot(x, mean)
     ax.fill_between(x, mean - margin, mean + margin, color=line.get_color(), alpha=0.2, lw=0)
     if label is not None:
-        # Matplotlib would read dollars as mathematics, and hide a leading underscore's label.
-        text = str(label).replace("$", r"\$")
-        line.set_label(f" {text}" if text.startswith("_") else text)
+        line.set_label(plain(label))
         ax.legend(frameon=False)

@@ -1,0 +1,3 @@
+from fastbandit_core.stopping.bets import PairwiseBets
+
+def tuned_bets(scale: float) -> PairwiseBets: ...
