@@ -290,7 +290,7 @@ def test_counts_and_means_match_exact_arithmetic(rows):
         (lambda: fb.ThompsonSampling(3, discount=0), "discount"),
         (lambda: fb.ThompsonSampling(3, discount=0.9, window=5), "not both"),
         (lambda: fb.ThompsonSampling(3, seed=-1), "seed"),
-        (lambda: fb.ThompsonSampling(3, seed=np.random.RandomState(0)), "or a Generator"),
+        (lambda: fb.ThompsonSampling(3, seed="0"), "seed must be"),
         (lambda: fb.UCB(10, window=10), "window of 10"),
         (lambda: fb.EpsilonGreedy(3, 1.5), "epsilon"),
         (lambda: fb.Softmax(3, 0), "temperature"),

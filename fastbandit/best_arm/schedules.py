@@ -74,7 +74,7 @@ class SequentialHalving(BestArmAgent):
         self,
         arms: Arms,
         budget: int,
-        model: Model = Gaussian(),  # noqa: B008 (it is immutable)
+        model: Model = Gaussian(),
         *,
         direction: Direction = "maximize",
         seed: Seed = None,

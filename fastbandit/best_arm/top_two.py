@@ -66,7 +66,7 @@ class TTEI(TopTwo):
     def __init__(
         self,
         arms: Arms,
-        model: Model = Gaussian(),  # noqa: B008 (it is immutable)
+        model: Model = Gaussian(),
         delta: float = 0.05,
         epsilon: float = 0.0,
         stopping: Stopping = "mixture",

@@ -90,7 +90,7 @@ class GradientBandit(FiniteAgent):
         self,
         arms: Arms,
         step_size: float = 0.05,
-        model: Model = Gaussian(),  # noqa: B008 (it is immutable)
+        model: Model = Gaussian(),
         *,
         baseline: bool = True,
         scale: float | None = None,

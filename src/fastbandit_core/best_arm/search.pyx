@@ -112,6 +112,12 @@ cdef class Search(FiniteAgent):
         FiniteAgent.swap_parts(self, other)
         self.test, (<Search> other).test = (<Search> other).test, self.test
 
+    def decide(self, available=None):
+        """Choose as `select` does. Return the arm and the probability that it had."""
+        require_built(self)
+        with self.lock:  # A search's rule runs Python code while its scratch space is in use.
+            return FiniteAgent.decide(self, available)
+
     @property
     def done(self):
         """Whether the answer is in. Once it is, it stands, whatever rewards follow."""

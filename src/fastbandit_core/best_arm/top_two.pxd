@@ -1,5 +1,6 @@
 from fastbandit_core.best_arm.rule cimport SearchRule
 from fastbandit_core.finite.lazy_argmax cimport LazyArgmaxSampler
+from fastbandit_core.finite.probability_grid cimport ProbabilityGrid
 from fastbandit_core.rng cimport Rng
 from fastbandit_core.stopping.glr cimport ArmGLR
 
@@ -39,4 +40,6 @@ cdef class TopTwo(SearchRule):
 # The leader is the best arm of one posterior draw.
 cdef class T3C(TopTwo):
     cdef LazyArgmaxSampler sampler  # This is None if the lowest mean is sought.
+    cdef ProbabilityGrid grid
+    cdef Py_ssize_t wanted          # `probability` has been asked for this position, or it is -1.
     cdef Py_ssize_t[::1] positions  # This is scratch space.

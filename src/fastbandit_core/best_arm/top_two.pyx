@@ -123,7 +123,9 @@ cdef class TopTwo(SearchRule):
 cdef class T3C(TopTwo):
     def __init__(self, stats, settings, test):
         TopTwo.__init__(self, stats, settings, test)
-        self.positions = aligned(self.n_arms, np.intp)
+        self.positions, self.wanted = aligned(self.n_arms, np.intp), -1
+        self.grid = ProbabilityGrid(self.posterior, self.stats.all_arms, self.glr.sign)
+        self.keep_part("grid", self.grid)
         if self.glr.sign > 0:
             self.sampler = self.keep_part("sampler", LazyArgmaxSampler(self.posterior))
 
@@ -164,13 +166,26 @@ cdef class T3C(TopTwo):
         return zeros[below(rng, count)]
 
     cdef int lead_probabilities(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) except -1:
+        if self.wanted >= 0:  # A service asks every round, which repays a grid.
+            return self.grid.probabilities(arms, n, out)
         return probabilities_best(self.posterior, arms, n, self.glr.sign, out)
 
+    cdef double probability(
+        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t position, const Rng *rng
+    ) except -1 nogil:
+        self.wanted = position
+        try:
+            return TopTwo.probability(self, arms, n, position, rng)
+        finally:
+            self.wanted = -1
+
     cdef void arm_changed(self, Py_ssize_t arm) noexcept nogil:
+        self.grid.arm_changed(arm)
         if self.sampler is not None:
             self.sampler.arm_changed(arm)
 
     cdef void all_changed(self) noexcept nogil:
+        self.grid.all_changed()
         if self.sampler is not None:
             self.sampler.all_changed()
 

@@ -18,11 +18,9 @@ cdef class TTTS(T3C):
     """The challenger is the best arm of another draw, given that it is not the leader."""
 
     cdef ChallengerSampler challengers
-    cdef Py_ssize_t wanted  # During `probability` this is the position asked for, and otherwise -1.
 
     def __init__(self, stats, settings, test):
         T3C.__init__(self, stats, settings, test)
-        self.wanted = -1
         # The posterior knows nothing of epsilon, and an approximate GLR may lag behind it.
         self.test.guards_nearest = self.glr.epsilon > 0 or not self.glr.likelihood.exact
         sampler = parts.challenger_sampler(self.posterior, self.glr.sign)
@@ -80,13 +78,3 @@ cdef class TTTS(T3C):
         T3C.all_changed(self)
         for arm in range(self.n_arms):
             self.challengers.arm_changed(arm)
-
-    cdef double probability(
-        self, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t position, const Rng *rng
-    ) except -1 nogil:
-        """One arm's probability needs only the pairs that it is in."""
-        self.wanted = position
-        try:
-            return T3C.probability(self, arms, n, position, rng)
-        finally:
-            self.wanted = -1

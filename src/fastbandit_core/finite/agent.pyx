@@ -20,6 +20,8 @@ from fastbandit_core.rng cimport below, uniform
 from fastbandit_core.base import checks
 
 cdef Py_ssize_t PART_ROWS = 1 << 16  # Ctrl-C is answered after this many rows of a batch.
+# A probability becomes the divisor of a weight, so it must not be rounded to 0.
+cdef double LEAST_PROBABILITY = 1e-15
 
 
 cdef class FiniteAgent(Agent):
@@ -120,22 +122,20 @@ cdef class FiniteAgent(Agent):
     def decide(self, available=None):
         """Choose as `select` does. Return the arm and the probability that it had."""
         require_built(self)
+        cdef Py_ssize_t arm
+        if available is None and not (self.rule.counts_pending or self.stats.warming.size > 0):
+            # The lock would take as long as the choice. This path needs none, because it holds on
+            # to the rule and reads no field of the agent once the rule may have run Python code.
+            arm = self.choose(&self.form)
+            return decision(self, &self.stats.all_arms[0], self.n_arms, arm)
         cdef ArmIndices arms
-        cdef Py_ssize_t arm, position
-        cdef double probability
         with self.lock:
-            arms, before = self.names.on_offer(available), None
+            arms = self.names.on_offer(available)
             if self.rule.counts_pending or self.stats.warming.size > 0:
                 before = self.offer_probabilities(arms)
-            arm = self.choose_from(arms)
-            position = arm if arms.n == self.n_arms else arms.position_of(arm)
-            if before is None:
-                probability = self.rule.probability(arms.at, arms.n, position, &self.rng)
-                probability = self.rule.with_exploration(probability, arms.n)
-            else:
-                probability = before.item(position)
-            # Quadrature may round a tiny probability to 0, which no weight could be divided by.
-            return self.label(arm), max(probability, 1e-15)
+                arm = self.choose_from(arms)
+                return self.label(arm), max(before.item(arms.position_of(arm)), LEAST_PROBABILITY)
+            return decision(self, arms.at, arms.n, arms.position_of(self.choose_from(arms)))
 
     def select_many(self, n):
         """Make n choices with no feedback between them, and return the arms as an array."""
@@ -180,6 +180,13 @@ cdef class FiniteAgent(Agent):
             out = np.zeros(self.n_arms)
             out[arms.array()] = self.offer_probabilities(arms)
             return out
+
+    def _rule_probability(self, arm):
+        """What `decide` would give for this arm, before exploration. Tests use it."""
+        require_built(self)
+        with self.lock:
+            position = self.names.position(arm)
+            return self.rule.probability(&self.stats.all_arms[0], self.n_arms, position, &self.rng)
 
     def _scores(self):
         require_built(self)
@@ -375,6 +382,14 @@ cdef probabilities_in_warmup(FiniteAgent agent, ArmIndices arms, double[::1] out
         if n > 0 and arms.at[i] == ready[n - 1]:
             n -= 1
             out[i] = rest * found[n]
+
+
+cdef tuple decision(FiniteAgent agent, const Py_ssize_t *arms, Py_ssize_t n, Py_ssize_t position):
+    """Return the label and the probability of the choice that has just been made."""
+    cdef SamplingRule rule = agent.rule
+    label = agent.label(arms[position])
+    cdef double probability = rule.probability(arms, n, position, &agent.rng)
+    return label, max(rule.with_exploration(probability, n), LEAST_PROBABILITY)
 
 
 cdef read_rewards(FiniteAgent agent, rewards, Py_ssize_t n):

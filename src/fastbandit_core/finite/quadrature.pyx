@@ -16,14 +16,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from fastbandit_core.numerics.kernels.table cimport kernels
-from fastbandit_core.models.posterior cimport NODES, QuadraturePanel, DensityPeak
-
-
-# The first NODES columns of `rule` integrate up to each node. These come after them.
-cdef enum:
-    WHOLE = NODES          # This column integrates over the whole panel.
-    TOP_TERMS = NODES + 1  # These two give the highest Legendre coefficients.
-    COLUMNS = NODES + 8
+from fastbandit_core.models.posterior cimport DensityPeak, QuadraturePanel
 
 cdef double NEGLIGIBLE = 1e-13  # This much of each arm's mass may be left out.
 cdef double ROUGHNESS = 1e-6    # A panel's top coefficients may be this large; its error is less.
@@ -42,12 +35,13 @@ cdef make_rule():
     nodes = (points + 1) / 2
 
 
-cdef inline double integrate(const double *values, double *sums) noexcept:
+cdef void integrate_panels(const double *values, Py_ssize_t n, double *sums) noexcept nogil:
+    kernels.panel_sums(values, n, &rule[0][0], sums)
+
+
+cdef inline double integrate(const double *values, double *sums) noexcept nogil:
     """Fill in every column, and return the size of the top coefficients as the roughness."""
-    cdef int k
-    for k in range(COLUMNS):
-        sums[k] = 0
-    kernels.add_rows(&rule[0][0], NODES, COLUMNS, values, sums)
+    integrate_panels(values, 1, sums)
     return fabs(sums[<int> TOP_TERMS]) + fabs(sums[<int> TOP_TERMS + 1])
 
 
@@ -213,32 +207,55 @@ cdef class Sweep:
                 group.cdf -= group.panel_mass
                 group.probability += probability
 
+    cdef list run(self, double tolerance, double least_product):
+        """Sweep down until the product is that small, and return the panels' edges."""
+        cdef double depth = self.locate(), width = INFINITY, top_product = 1, roughness
+        cdef list edges = [depth]
+        if nodes[0] == 0:
+            make_rule()
+        while top_product > least_product and depth < 1e300:
+            PyErr_CheckSignals()
+            width = max(min(width, self.widest(depth)), 1e-15 * fabs(depth))
+            roughness = self.evaluate(depth, width, top_product)
+            if roughness > tolerance and width > 2e-15 * fabs(depth):
+                width /= 2
+                continue
+            self.accept()
+            top_product, depth = self.bottom_product, depth + width
+            edges.append(depth)
+            roughness /= tolerance
+            width *= 3 if roughness < 1e-6 else 1.4 if roughness < 1e-2 else 1
+        return edges
+
 
 cdef int probabilities_best(
     Posterior posterior, const Py_ssize_t *arms, Py_ssize_t n, double sign, double *out
 ) except -1:
-    if nodes[0] == 0:
-        make_rule()
     cdef Sweep sweep = Sweep.__new__(Sweep)
+    cdef Py_ssize_t i
+    cdef double total = 0
     sweep.posterior, sweep.sign = posterior, sign
     sweep.gather(arms, n, out)
-
-    cdef Py_ssize_t i
-    cdef double depth = sweep.locate(), width = INFINITY, top_product = sweep.n > 1
-    cdef double total = 0, roughness
-    while top_product > 1e-9 and depth < 1e300:
-        PyErr_CheckSignals()
-        width = max(min(width, sweep.widest(depth)), 1e-15 * fabs(depth))
-        roughness = sweep.evaluate(depth, width, top_product)
-        if roughness > ROUGHNESS and width > 2e-15 * fabs(depth):
-            width /= 2
-            continue
-        sweep.accept()
-        top_product, depth = sweep.bottom_product, depth + width
-        width *= 3 if roughness < ROUGHNESS * 1e-6 else 1.4 if roughness < ROUGHNESS * 1e-2 else 1
+    if sweep.n > 1:
+        sweep.run(ROUGHNESS, 1e-9)
     for i in range(n):
         out[i] = sweep.groups[<Py_ssize_t> out[i]].probability if sweep.n > 1 else 1
         total += out[i]
     for i in range(n):
         out[i] /= total
     return 0
+
+
+cdef tuple panel_edges(Posterior posterior, const Py_ssize_t *arms, Py_ssize_t n, double sign):
+    cdef Sweep sweep = Sweep.__new__(Sweep)
+    cdef double[::1] positions = np.empty(n)
+    sweep.posterior, sweep.sign = posterior, sign
+    sweep.gather(arms, n, &positions[0])
+    edges = sweep.run(ROUGHNESS / 4, 1e-11)
+    return sweep.origin, edges
+
+
+cdef tuple panel_rule():
+    if nodes[0] == 0:
+        make_rule()
+    return np.array(nodes), np.array(rule)[:, WHOLE:TOP_TERMS + 2].T

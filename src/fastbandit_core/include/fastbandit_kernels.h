@@ -29,6 +29,10 @@ typedef struct {
     void (*normals)(Generators *generators, double *out);
     void (*gamma_trials)(Generators *generators, GammaTrials *out);
     void (*exps)(double *x, ptrdiff_t n);
+    void (*panel_sums)(const double *values, ptrdiff_t k, const double *rule, double *out);
+    void (*step_density)(
+        double *density, double *cdf, ptrdiff_t n, const double *points, double step, double growth);
+    void (*replace_cdf)(double *row, ptrdiff_t n, double *product);
 
     void (*row_dots)(const double *rows, ptrdiff_t k, ptrdiff_t n, const double *w, double *out);
     void (*table_dots)(

@@ -2,7 +2,9 @@
 
 from libc.math cimport INFINITY, M_PI, exp, expm1, fabs, log, log1p, sqrt
 
-from fastbandit_core.models.posterior cimport DensityPeak, special, stirling_error
+from fastbandit_core.models.posterior cimport (
+    NODES, DensityPeak, QuadraturePanel, special, stirling_error
+)
 from fastbandit_core.rng cimport Rng, Shape, exponential, gamma, gamma_shape, log_gamma
 
 from fastbandit_core.base import checks
@@ -16,6 +18,12 @@ cdef inline double kl_divergence(double a, double b) noexcept nogil:
         x = (b - a) / a
         return a * x * x * (1.0 / 2 - x * (1.0 / 3 - x * (1.0 / 4 - x / 5)))
     return (a * log(a / b) if a > 0 else 0) - a + b
+
+
+cdef inline double x_less_expm1(double x) noexcept nogil:
+    if fabs(x) < SERIES_LIMIT:
+        return -x * x * (1.0 / 2 + x * (1.0 / 6 + x * (1.0 / 24 + x / 120)))
+    return x - expm1(x)
 
 
 cdef inline double log_peak(double shape) noexcept nogil:
@@ -101,10 +109,25 @@ cdef class GammaPosterior(Posterior):
         return DensityPeak(log(shape / self.rates[arm]), min(1 / sqrt(shape), 1.0), log_peak(shape))
 
     cdef double log_density_ratio(self, Py_ssize_t arm, double offset) noexcept nogil:
-        cdef double x = offset
-        if fabs(x) < SERIES_LIMIT:
-            return -self.shapes[arm] * x * x * (1.0 / 2 + x * (1.0 / 6 + x * (1.0 / 24 + x / 120)))
-        return self.shapes[arm] * (x - expm1(x))
+        return self.shapes[arm] * x_less_expm1(offset)
+
+    cdef void prepare_panel(self, double point, QuadraturePanel *panel) noexcept nogil:
+        cdef int k
+        for k in range(NODES):
+            panel.common[0][k] = expm1(panel.steps[k])
+            panel.common[1][k] = x_less_expm1(panel.steps[k])
+
+    cdef void log_density_ratios(
+        self, Py_ssize_t arm, double offset, const QuadraturePanel *panel, double *out
+    ) noexcept nogil:
+        cdef int k
+        cdef double shape = self.shapes[arm], first = x_less_expm1(offset)
+        cdef double growth = offset - first
+        if not fabs(offset) + fabs(panel.steps[<int> NODES - 1]) < 5:  # The terms could cancel.
+            Posterior.log_density_ratios(self, arm, offset, panel, out)
+            return
+        for k in range(NODES):
+            out[k] = shape * (first + panel.common[1][k] - growth * panel.common[0][k])
 
     cdef double log_likelihood_ratio(self, Py_ssize_t arm, double mean) noexcept nogil:
         return self.weights[arm] * kl_divergence(self.means[arm], mean) if mean >= 0 else INFINITY

@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, M_PI, erfc, exp, log, sqrt
 
-from fastbandit_core.models.posterior cimport DensityPeak, special
+from fastbandit_core.models.posterior cimport NODES, DensityPeak, QuadraturePanel, special
 from fastbandit_core.rng cimport Rng, exponential, normal, uniform
 
 from fastbandit_core.base import checks
@@ -72,6 +72,15 @@ cdef class NormalPosterior(Posterior):
     cdef double log_density_ratio(self, Py_ssize_t arm, double offset) noexcept nogil:
         cdef double z = offset / self.deviations[arm]
         return -z * z / 2
+
+    cdef void log_density_ratios(
+        self, Py_ssize_t arm, double offset, const QuadraturePanel *panel, double *out
+    ) noexcept nogil:
+        cdef int k
+        cdef double z, precision = 1 / self.deviations[arm]
+        for k in range(NODES):
+            z = (offset + panel.steps[k]) * precision
+            out[k] = -z * z / 2
 
     cdef double log_likelihood_ratio(self, Py_ssize_t arm, double mean) noexcept nogil:
         cdef double z = (mean - self.means[arm]) / self.scale

@@ -24,7 +24,8 @@ cdef class MixtureRule(StoppingRule):
     cdef MixtureMartingale mixture
     cdef double level             # This is the log wealth that a verdict needs.
     cdef double least_glr         # No rival is tested until every GLR is above this.
-    cdef double patience, growth  # These are that share of the shortfall, and that growth.
+    cdef double patience          # A rival waits until its GLR makes up this much of the shortfall,
+    cdef double growth            # or until the pair's counts have grown by this factor.
     cdef int64_t leader           # The waits were set against this leader.
     cdef double[::1] due_glr, due_counts
 

@@ -23,6 +23,18 @@ cdef extern from "fastbandit_kernels.h" nogil:
         void (*normals)(Generators *generators, double *out) noexcept nogil
         void (*gamma_trials)(Generators *generators, GammaTrials *out) noexcept nogil
         void (*exps)(double *x, Py_ssize_t n) noexcept nogil  # It replaces x by exp(x).
+        # This multiplies each of k rows of 16 values by a 16 x 24 matrix.
+        void (*panel_sums)(
+            const double *values, Py_ssize_t k, const double *rule, double *out
+        ) noexcept nogil
+        # This adds step * density to the CDF, and then multiplies the density by growth * points.
+        void (*step_density)(
+            double *density, double *cdf, Py_ssize_t n, const double *points, double step,
+            double growth
+        ) noexcept nogil
+        # A row holds n densities, CDFs, inverses and hazards. After its CDFs have changed, this
+        # puts them in the product in place of the old ones, and rewrites the rest.
+        void (*replace_cdf)(double *row, Py_ssize_t n, double *product) noexcept nogil
 
         # A matrix has k rows of n entries. Unless a comment says otherwise, vectors and rows are
         # padded with zeros to a multiple of 8 entries. This sets out = rows w, with no padding.

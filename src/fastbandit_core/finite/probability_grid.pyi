@@ -1,0 +1,1 @@
+# For compiled callers only: see probability_grid.pxd.
