@@ -37,6 +37,8 @@ class Column:
             if self.values.ndim != 1:
                 raise ValueError(f"{self.name} must have one entry for each row")
         self.dtype = tables._wrapped(self.values).dtype if self.is_series else None
+        if self.dtype is not None and self.dtype.is_nested():
+            raise TypeError(f"{self.name} must have one value for each row, got {self.dtype}")
 
     def __len__(self) -> int:
         return len(self.values)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fastbandit.ab.report import ABReport
 
 MAX_NAMED = 10  # Matplotlib has this many colours. Further arms are drawn as grey lines.
+MAX_SHADED = 4  # More intervals would hide each other. The live arms' come first.
 
 
 def _side_by_side(report: ABReport, ax: Any, measure: str) -> Any:
@@ -46,7 +47,8 @@ def _over_time(report: ABReport, ax: Any, measure: str) -> Any:
             continue
         label = plots.plain(arm if arm in report.live else f"{arm} (dropped)")
         (line,) = ax.plot(time, lift, label=label, marker="o", markevery=[-1], markersize=4)
-        ax.fill_between(time, low, high, color=line.get_color(), alpha=0.15, lw=0)
+        if i < MAX_SHADED:
+            ax.fill_between(time, low, high, color=line.get_color(), alpha=0.15, lw=0)
         ends = np.array([low[-1], high[-1]])
         if np.isfinite(ends).all():
             reach += [*(ends + np.array([-1, 1]) * (high[-1] - low[-1]) * 0.75)]
@@ -59,7 +61,8 @@ def _over_time(report: ABReport, ax: Any, measure: str) -> Any:
     if history["time"].dtype.kind == "M":
         dates = require("matplotlib.dates", "plot")
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
-    ax.legend(frameon=False)
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(others) > MAX_SHADED else {}
+    ax.legend(frameon=False, **beside)
     return ax
 
 

@@ -189,6 +189,7 @@ SMALL = {"user": [1, 2], "arm": [0, 1], "time": ["2026-03-01", "2026-03-01"], "y
         ({"arm": [0, "1"]}, {}, {}, r"holds '1', which is not one of \[0, 1\]"),
         ({"y": [1, np.inf]}, {}, {}, "row 1 of column 'y'"),
         ({"y": ["1", "0"]}, {}, {}, "column 'y' must be a real number"),
+        ({"user": pa.array([[1], [2]])}, {}, {}, "'user' must have one value for each row"),
         ({"y": [1]}, {}, {}, "differ in length"),
         ({"user": [2.0**60, 1]}, {}, {}, "too large to tell ids apart"),
         ({"y": [7, 0]}, {"model": fb.Bounded(0, 5)}, {"time": None}, "from 0 to 7.*clip=True"),
