@@ -49,8 +49,8 @@ def mix(words: NDArray[Any]) -> NDArray[Any]:
     """SplitMix64's output function on unsigned words, which makes each bit depend on all 64."""
     words = (words ^ (words >> 30)) * 0xBF58476D1CE4E5B9
     words = (words ^ (words >> 27)) * 0x94D049BB133111EB
-    words ^= words >> 31
-    return words
+    mixed: NDArray[Any] = words ^ (words >> 31)
+    return mixed
 
 
 def _spelled(ids: Sequence[Any]) -> Iterable[bytes]:
