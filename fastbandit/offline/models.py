@@ -34,10 +34,10 @@ class Ridge:
     """A linear fit for each arm, or one for all options. It does not depend on the units."""
 
     def __init__(self, log: Log) -> None:
-        assert log.contexts is not None
-        rows, self.contexts = np.arange(len(log.arms)), log.contexts
-        per_arm, dim = log.contexts.ndim == 2, log.contexts.shape[-1]
-        features = log.contexts if per_arm else log.contexts[rows, log.arms]
+        assert log.features is not None
+        rows, self.features = np.arange(len(log.arms)), log.features
+        per_arm, dim = log.features.ndim == 2, log.features.shape[-1]
+        features = log.features if per_arm else log.features[rows, log.arms]
         self.centre = features.mean(axis=0)
         usual, level = _usual(_without_each(log.totals)), log.rewards.mean()
 
@@ -50,7 +50,7 @@ class Ridge:
         np.subtract(features.take(order, axis=0), self.centre, out=table[:, :dim])
         table[:, dim], table[:, -1] = 1, log.rewards[order] - level
         # Over all options: a feature may be all but constant in those that were chosen.
-        every = log.contexts.reshape(-1, dim)
+        every = log.features.reshape(-1, dim)
         gaps = (part - self.centre for part in np.array_split(every, 1 + every.size // 50_000))
         variances = sum(np.einsum("ij,ij->j", gap, gap) for gap in gaps) / len(every)
         # The prior expects all the features together to explain about as much as the noise does.
@@ -72,7 +72,7 @@ class Ridge:
 
     def predict(self, rows: slice) -> Floats:
         """Every arm's expected reward in the rows, which start at a multiple of FOLDS."""
-        features = self.contexts[rows] - self.centre
+        features = self.features[rows] - self.centre
         out = np.empty(
             (len(features), self.slopes.shape[2] if features.ndim == 2 else features.shape[1])
         )

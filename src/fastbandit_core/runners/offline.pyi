@@ -15,15 +15,4 @@ class Player:
     def choices(self, first: int, n: int, draws: int) -> NDArray[np.int64]: ...
     def replay(
         self, rows: NDArray[np.int64], arms: NDArray[np.int64], rewards: NDArray[np.float64]
-    ) -> NDArray[np.float64]: ...
-
-def fold_totals(
-    arms: NDArray[np.int64], rewards: NDArray[np.float64], n_arms: int, n_folds: int
-) -> NDArray[np.float64]: ...
-def moments(
-    predictions: NDArray[np.float64],
-    positions: NDArray[np.int64],
-    probabilities: NDArray[np.float64],
-    rewards: NDArray[np.float64],
-    centre: float,
-) -> NDArray[np.float64]: ...
+    ) -> NDArray[np.int64]: ...

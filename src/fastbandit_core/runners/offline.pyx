@@ -1,4 +1,4 @@
-"""The loops over the rows of a log."""
+"""The loops that play an agent on the rows of a log."""
 
 import numpy as np
 
@@ -60,9 +60,9 @@ cdef class Player:
         return out.base
 
     def replay(self, rows, const Py_ssize_t[::1] arms not None, const double[::1] rewards not None):
-        """Learn from those of the rows where the choice is the logged arm. Return their rewards."""
+        """Learn from those of the rows where the choice is the logged arm, and return them."""
         cdef const Py_ssize_t[::1] kept = rows
-        cdef double[::1] earned = np.empty(len(rows))
+        cdef Py_ssize_t[::1] used = np.empty(len(rows), np.intp)
         cdef Py_ssize_t i, row, count = 0, end = min(arms.shape[0], rewards.shape[0])
         cdef Outcome outcome = Outcome(-1, 0, 0, NULL)
         for i in range(kept.shape[0]):
@@ -75,58 +75,11 @@ cdef class Player:
                 outcome.arm = self.agent.choose(&self.offer)
                 outcome.probability = self.agent.probability
             if outcome.arm == arms[row]:
-                outcome.reward = earned[count] = rewards[row]
+                outcome.reward, used[count] = rewards[row], row
                 outcome.features = self.offer.features
                 if self.contexts is not None and not self.offer.shared:
                     outcome.features += outcome.arm * self.offer.dim
                 self.agent.learn(&outcome)
                 self.agent.conclude()
                 outcome.arm, count = -1, count + 1
-        return earned.base[:count]
-
-
-def fold_totals(
-    const Py_ssize_t[::1] arms not None, const double[::1] rewards not None,
-    Py_ssize_t n_arms, Py_ssize_t n_folds,
-):
-    """Return the rewards' total and count for each fold and arm. Rows join the folds in turn."""
-    cdef double[:, :, ::1] out = np.zeros((max(n_folds, 1), n_arms, 2))
-    cdef Py_ssize_t row, fold = 0
-    for row in range(min(arms.shape[0], rewards.shape[0])):
-        if not 0 <= arms[row] < n_arms:
-            raise IndexError(f"there is no arm {arms[row]}")
-        out[fold, arms[row], 0] += rewards[row]
-        out[fold, arms[row], 1] += 1
-        fold = fold + 1 if fold + 1 < n_folds else 0
-    return out.base
-
-
-def moments(
-    const double[:, :, ::1] predictions not None, const Py_ssize_t[::1] positions not None,
-    const double[::1] probabilities not None, const double[::1] rewards not None, double centre,
-):
-    """Return the sums of a, b, c, a^2, a b, b^2 and c^2, which give each estimate and its error.
-
-    For a weight w, a = w - 1, b = w (reward - centre), and c is the doubly robust term less centre.
-    Rows join the folds in turn. `predictions[fold, position]` has the agent's probability of the
-    logged arm, and the model's reward for that arm and for the agent's choices.
-    """
-    cdef Py_ssize_t row, fold = 0, n = rewards.shape[0]
-    cdef const double *prediction
-    cdef double a, b, c, weight
-    cdef double sa = 0, sb = 0, sc = 0, aa = 0, ab = 0, bb = 0, cc = 0
-    if not (n == len(positions) == len(probabilities) and predictions.shape[0] > 0) or (
-        predictions.shape[2] != 3
-    ):
-        raise ValueError("the columns must be equally long, and a prediction three numbers")
-    for row in range(n):
-        if not 0 <= positions[row] < predictions.shape[1]:
-            raise IndexError(f"there is no prediction {positions[row]}")
-        prediction = &predictions[fold, positions[row], 0]
-        fold = fold + 1 if fold + 1 < predictions.shape[0] else 0
-        weight = prediction[0] / probabilities[row]
-        a, b = weight - 1, weight * (rewards[row] - centre)
-        c = prediction[2] - centre + weight * (rewards[row] - prediction[1])
-        sa, sb, sc = sa + a, sb + b, sc + c
-        aa, ab, bb, cc = aa + a * a, ab + a * b, bb + b * b, cc + c * c
-    return np.array([sa, sb, sc, aa, ab, bb, cc])
+        return used.base[:count]

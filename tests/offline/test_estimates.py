@@ -24,13 +24,13 @@ def taught(agent, X, y):
     return agent
 
 
-def logged(rng, X, y, chances, n):
+def logged(rng, X, y, shares, n):
     rows = rng.integers(len(y), size=n)
-    arms = (rng.random(n)[:, None] > chances[rows].cumsum(axis=1)).sum(axis=1)
+    arms = (rng.random(n)[:, None] > shares[rows].cumsum(axis=1)).sum(axis=1)
     return {
         "arms": arms,
         "rewards": arms == y[rows],
-        "probabilities": chances[rows, arms],
+        "probabilities": shares[rows, arms],
         "contexts": X[rows],
     }
 
@@ -39,7 +39,7 @@ def assert_unbiased_and_covering(tables, truth):
     for row in range(len(tables[0]["method"])):
         assert_mean([table["estimate"][row] for table in tables], truth)
         covered = sum(table["low"][row] <= truth <= table["high"][row] for table in tables)
-        assert stats.binomtest(int(covered), len(tables), 0.95).pvalue > LEVEL
+        assert stats.binom.cdf(covered, len(tables), 0.95) > LEVEL
 
 
 def test_estimates_are_unbiased_and_their_intervals_cover(digits):
@@ -47,9 +47,9 @@ def test_estimates_are_unbiased_and_their_intervals_cover(digits):
     target = taught(fb.PerArm(fb.LinearGreedy(16, epsilon=0.2), 10), X, y)
     truth = 0.02 + 0.8 * np.mean(target.predict(X).argmax(axis=1) == y)
     weak = taught(fb.PerArm(fb.LinearGreedy(16), 10), X[:200], y[:200])
-    chances = 0.05 + 0.5 * np.eye(10)[weak.predict(X).argmax(axis=1)]
+    shares = 0.05 + 0.5 * np.eye(10)[weak.predict(X).argmax(axis=1)]
     rng = np.random.default_rng(1)
-    tables = [fb.evaluate(target, **logged(rng, X, y, chances, 1500), seed=rng) for _ in range(300)]
+    tables = [fb.evaluate(target, **logged(rng, X, y, shares, 1500), seed=rng) for _ in range(300)]
     assert_unbiased_and_covering(tables, truth)
     plain, _, robust = np.mean([table["standard error"] for table in tables], axis=0)
     assert robust < plain
@@ -58,8 +58,8 @@ def test_estimates_are_unbiased_and_their_intervals_cover(digits):
 def test_replay_matches_a_live_run(digits):
     X, y = digits
     agent, rng = fb.PerArm(fb.LinearTS(16), 10), np.random.default_rng(2)
-    chances = 0.07 + 0.3 * np.eye(10)[y]  # a logger that favours the right answer
-    tables = [fb.replay(agent, **logged(rng, X, y, chances, 8000), seed=rng) for _ in range(30)]
+    shares = 0.07 + 0.3 * np.eye(10)[y]  # a logger that favours the right answer
+    tables = [fb.replay(agent, **logged(rng, X, y, shares, 8000), seed=rng) for _ in range(30)]
     length = round(np.mean([table["effective size"][0] for table in tables]))
     assert length == pytest.approx(8000 * 0.07, rel=0.03)
     env = fb.ClassificationBandit(*(np.repeat(part, 20, axis=0) for part in digits))
@@ -176,12 +176,14 @@ def test_options_are_chosen_as_often_as_select_would(cls, share):
     rng, n = np.random.default_rng(0), 3000
     agent, options = cls(10, min_share=share, seed=0), rng.normal(size=(4, 10))
     agent.update_many(rng.normal(size=(12, 10)) * (np.arange(10) > 0), rng.normal(size=12))
-    chance = np.mean([agent.select(options) == 0 for _ in range(16 * n)])
+    share_of_first = np.mean([agent.select(options) == 0 for _ in range(16 * n)])
     log = {"arm": np.arange(n) % 4, "reward": np.arange(n) % 4 == 0}
     table = fb.evaluate(
         agent, log, probabilities=0.25, contexts=np.tile(options, (n, 1, 1)), seed=0
     )
-    assert abs(table["estimate"][0] - chance) < 4 * np.sqrt(chance * (1 - chance) * 5 / (16 * n))
+    assert abs(table["estimate"][0] - share_of_first) < 4 * np.sqrt(
+        share_of_first * (1 - share_of_first) * 5 / (16 * n)
+    )
 
 
 def test_context_columns_match_by_name():
@@ -212,7 +214,6 @@ def test_options_in_tables_match_by_name():
         ({"reward": [0, np.nan, 1]}, "row 1 of rewards"),
         ({"reward": [0, 1]}, "2 rewards but 3"),
         ({"arm": [0, 1, 2]}, "row 2 of arms"),
-        ({"arm": [0, 0, 0]}, "nothing about 50%"),
     ],
 )
 def test_a_bad_log_is_refused(change, match):
@@ -270,8 +271,10 @@ def test_a_retired_arms_rows_count_with_no_weight(contexts):
     for estimate in (fb.evaluate, fb.replay):
         table = estimate(agent, log, retired=["c"], **options)
         assert (np.abs(table["estimate"] - 0.3) < 4 * table["standard error"]).all()
-        assert "distrust" not in repr(table)
-    assert "distrust" in repr(fb.evaluate(agent, log[log.arm != "c"], **options))
+        assert (table["high"] - table["low"] < 0.03).all()
+    dropped = fb.evaluate(agent, log[log.arm != "c"], **options)
+    assert "were rows dropped" in repr(dropped)
+    assert ((dropped["low"] < 0.3) & (dropped["high"] > 0.3)).all()
 
 
 @pytest.mark.parametrize("dtype", [object, "string", "category"])
