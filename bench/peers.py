@@ -20,6 +20,22 @@ def step_fastbandit(agent, means, flips):
         agent.update(arm, 1.0 if flip < means[arm] else 0.0)
 
 
+def decide_fastbandit(agent, means, flips):
+    for flip in flips:
+        arm, _ = agent.decide()
+        agent.update(arm, 1.0 if flip < means[arm] else 0.0)
+
+
+def decide_gittins(means, flips):
+    import gittins
+
+    state = gittins.create(bits=8, horizon=3600.0)
+    context, candidates = {}, [(str(arm), {}) for arm in range(len(means))]
+    for time, flip in enumerate(flips):
+        record = gittins.decide(state, context, candidates, time, "bench")
+        gittins.learn(state, record.decision_id, 1.0 if flip < means[record.chosen] else 0.0, time)
+
+
 def step_pymab(policy, means, flips):
     rng = np.random.default_rng(0)
     for flip in flips:
