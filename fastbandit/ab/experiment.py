@@ -11,7 +11,7 @@ from fastbandit.ab import assignment, shares, times
 from fastbandit.ab.analysis import Analysis
 from fastbandit.ab.metrics import Metric, as_guardrails
 from fastbandit.ab.report import ABReport
-from fastbandit.models import Bernoulli, Model
+from fastbandit.models import Model
 from fastbandit_core.base import checks, tables
 from fastbandit_core.base.saving import make_state, read_state
 
@@ -53,7 +53,8 @@ class ABTest:
     metric : str
         The column that is summed over each unit's rows. A missing value is 0.
     model : Bernoulli or Bounded
-        Whether any of a unit's rows is positive, or the range of a unit's sum.
+        Whether any of a unit's rows is positive, or the range of a unit's sum. Without a model,
+        flags and counts up to 10 are read as under `Bernoulli()`, and amounts are refused.
     control : label
         The arm from which lifts are measured; the first by default.
     name : str
@@ -86,7 +87,7 @@ class ABTest:
 
     arms: Any
     metric: str
-    model: Model = Bernoulli()
+    model: Model | None = None
     _: KW_ONLY
     control: Hashable = None
     name: str = ""

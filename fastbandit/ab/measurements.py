@@ -20,17 +20,31 @@ if TYPE_CHECKING:
     from fastbandit.models import Model
 
 MAIN_SHARE = 0.8  # A ratio's main bound gets this much of the error, and eight others the rest.
+MAX_COUNT = 10  # A whole number up to this may count a row's conversions; others are amounts.
+
+
+def _refuse_amounts(name: str, rows: Floats) -> None:
+    """The arm with more buyers may earn less, so the user must say which question is meant."""
+    values = rows[(np.abs(rows) > 0) & (rows != 1)]  # A missing value is NaN here.
+    if (amounts := values[~np.isin(values, range(MAX_COUNT + 1))]).size:
+        raise ValueError(
+            f"column {name!r} holds amounts, such as {amounts.max():g}: give "
+            "model=Bounded(low, high, clip=True) to compare them, with the range of one unit's "
+            "total, or model=Bernoulli() to compare the shares of units with any"
+        )
 
 
 class Totals:
     """One column's total for each unit of the closed periods, with its sums by cell."""
 
     def __init__(
-        self, name: str, rows: Floats, model: Model, role: str, units: Units, cells: Cells
+        self, name: str, rows: Floats, model: Model | None, role: str, units: Units, cells: Cells
     ) -> None:
         self.name, self.cells = name, cells
         self.limits = (model.low, model.high) if isinstance(model, Bounded) else (0.0, 1.0)
         self.is_conversion = role == "metric" and not isinstance(model, Bounded)
+        if self.is_conversion and model is None:
+            _refuse_amounts(name, rows)
         scale = max(map(abs, self.limits))
         totals = units.any_positive(rows) if self.is_conversion else units.sums(rows, scale)
         self.raw = totals[cells.members]

@@ -29,7 +29,7 @@ class Metric:
     """The settings that the main metric and the guardrails share."""
 
     metric: str
-    model: Model = Bernoulli()
+    model: Model | None = None
     _: KW_ONLY
     direction: str = "minimize"
     covariate: str | None = None
@@ -38,7 +38,8 @@ class Metric:
 
     def __post_init__(self) -> None:
         columns = [column_name("metric", self.metric)]
-        _usable("model", self.model)
+        if self.model is not None:
+            _usable("model", self.model)
         checks.option("direction", self.direction, ("maximize", "minimize"))
         if self.denominator is not None:
             columns.append(column_name("denominator", self.denominator))

@@ -156,3 +156,15 @@ def test_units_in_several_arms_withhold_the_verdict_only_if_they_could_reverse_i
     moved = (again["arm"] == 1) & (again["time"] >= report.dropped_at.get(0, np.inf))
     assert str(report.problems[0]).startswith(f"{n - moved.sum():,} units saw several arms")
     assert report.table["units"].sum() == 10_000 - (0 if delay else n)
+
+
+def test_amounts_need_a_model_since_the_arm_with_more_buyers_may_earn_less():
+    events = {"arm": ["A", "B"] * 3000, "revenue": [5, 50] * 600 + [5, 0] * 600 + [0, 0] * 1800}
+
+    def winner(*model):
+        test = fb.ABTest(["A", "B"], "revenue", *model)
+        return test.analyze(events, unit=None, time=None).winner
+
+    with pytest.raises(ValueError, match=r"'revenue' holds amounts, such as 50: give model="):
+        winner()
+    assert (winner(fb.Bernoulli()), winner(fb.Bounded(0, 50))) == ("A", "B")

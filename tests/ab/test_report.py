@@ -75,7 +75,7 @@ def test_the_page_gives_the_verdict_and_the_lift():
         assert "overstated" in text
 
 
-def test_amounts_under_the_default_model_are_pointed_out():
+def test_amounts_under_bernoulli_are_pointed_out():
     table = visits(0, [0.1, 0.2])
     assert "To compare amounts" in str(daily_test().analyze(table | {"y": 30 * table["y"]}))
     assert "To compare amounts" not in str(daily_test().analyze(table))

@@ -153,7 +153,8 @@ ZONED = TIMES.dt.tz_localize("UTC").dt.tz_convert("America/New_York")  # The clo
 )
 @pytest.mark.parametrize("frame", [dict, pa.table])
 def test_times_in_any_form(times, window, now, frame):
-    report = fb.ABTest(2, "y", window=window).analyze(frame(TABLE | {"time": times}), now=now)
+    test = fb.ABTest(2, "y", fb.Bernoulli(), window=window)
+    report = test.analyze(frame(TABLE | {"time": times}), now=now)
     expected = daily_test(window=48, period=24).analyze(TABLE, now=8 * 24)
     assert_same(report, expected)
     assert report.decided_at == np.datetime64("2026-03-04T00") + expected.decided_at
@@ -165,7 +166,7 @@ def test_times_in_any_form(times, window, now, frame):
 def test_dates(library):
     table = LIBRARIES[library](TABLE | {"time": TIMES.dt.date.tolist()})
     expected = daily_test(window=2).analyze(TABLE | {"time": TABLE["time"] // 24})
-    assert_same(fb.ABTest(2, "y", window="2D").analyze(table), expected)
+    assert_same(fb.ABTest(2, "y", fb.Bernoulli(), window="2D").analyze(table), expected)
 
 
 SMALL = {"user": [1, 2], "arm": [0, 1], "time": ["2026-03-01", "2026-03-01"], "y": [1, 0]}

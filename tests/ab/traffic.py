@@ -45,7 +45,7 @@ def join(*tables):
 
 
 def daily_test(arms=2, **settings):
-    return fb.ABTest(arms, "y", **{"period": 1} | settings)
+    return fb.ABTest(arms, "y", **{"period": 1, "model": fb.Bernoulli()} | settings)
 
 
 def kinds(report):
