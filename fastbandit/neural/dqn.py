@@ -38,6 +38,7 @@ class DQN(QLearner):
         *,
         epsilon: float = 0.05,
         discount: float = 0.99,
+        standardise: bool = True,
         hidden: Sequence[int] = (64, 64),
         learning_rate: float = 1e-3,
         weight_decay: float = 0.0,

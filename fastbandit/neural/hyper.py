@@ -126,9 +126,8 @@ class IndexedQLearner(QLearner):
 
     def uncertainty(self, observation: Any) -> Floats:
         """The standard deviation of each action's value over indices. It is not calibrated."""
-        with self._lock, self._inference():
-            terms = self._terms(self._tensor(self._read("observation", observation)[None]))
-            return terms[0, 1:].square().mean(0).sqrt().cpu().numpy().astype(float)
+        spread = self._terms_in_reward_units(observation)[1:]
+        return np.asarray(np.sqrt(np.square(spread).mean(0)))
 
 
 class HyperAgent(IndexedQLearner):
@@ -138,8 +137,9 @@ class HyperAgent(IndexedQLearner):
     Targets use an independent index, so states that lead to uncertain ones gain value.
 
     `observations` is a count of states, the shape of an array, or a Gymnasium space; `actions` is
-    a count or a `Discrete` space. Scale observations and rewards to about 1. `prior_scale` sets
-    how much untried actions vary with the index, and `sigma` the noise stored with each step.
+    a count or a `Discrete` space. With `standardise`, observations and rewards that are far from 1
+    are scaled for the network. `prior_scale` sets how much untried actions vary with the index, in
+    the network's units, and `sigma` the noise stored with each step, in those of your rewards.
     Each update trains on one batch, and the target network is copied every `target_period`.
 
     The loss is averaged over all indices exactly; `index_samples=20` samples it as the paper does.
@@ -167,6 +167,7 @@ class HyperAgent(IndexedQLearner):
         optimism: int = 1,
         index_samples: int | None = None,
         discount: float = 0.99,
+        standardise: bool = True,
         hidden: Sequence[int] = (64, 64),
         learning_rate: float = 1e-3,
         weight_decay: float = 0.0,
@@ -219,6 +220,7 @@ class HyperDQN(IndexedQLearner):
         sigma: float = 0.0,
         index_samples: int = 20,
         discount: float = 0.99,
+        standardise: bool = True,
         hidden: Sequence[int] = (64, 64),
         learning_rate: float = 1e-3,
         weight_decay: float = 0.0,

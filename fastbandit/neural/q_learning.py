@@ -17,8 +17,9 @@ from fastbandit.neural.choice import best_of
 from fastbandit.neural.head import IndexHead
 from fastbandit.neural.learner import LARGEST_RAW, Check, Learner, fraction, modest_count
 from fastbandit.neural.optimiser import Adam, flatten
-from fastbandit.neural.replay import Replay
+from fastbandit.neural.replay import Columns, Replay
 from fastbandit.neural.trunk import Initialiser, Trunk
+from fastbandit.neural.units import ObservationUnits, RewardUnits
 from fastbandit_core.base import checks
 from fastbandit_core.base.forks import delaying_forks
 from fastbandit_core.episodic import spaces
@@ -43,6 +44,7 @@ class QLearner(Learner):
         "actions": spaces.discrete,
         "discount": fraction,
         "target_period": modest_count,
+        "standardise": checks.flag,
     }
     _INITIALISER: ClassVar[Initialiser] = "xavier"
     _ADAM: ClassVar[dict[str, float]] = {"eps": 1.5e-4, "clip": 10.0}
@@ -85,6 +87,9 @@ class QLearner(Learner):
             discount=((), np.float32),  # This is 0 for the last step of an episode.
             perturbation=((self._head.index_dim,), np.float32),
         )
+        self._scales_observations = settings["standardise"] and isinstance(space, tuple)
+        self._observation_units = ObservationUnits(inputs)
+        self._reward_units = RewardUnits(settings.get("sigma", 0.0))
 
     def _redraw(self) -> None:
         self._online.trunk.redraw(self._rng)
@@ -95,7 +100,33 @@ class QLearner(Learner):
         self._head.redraw(self._rng)
 
     def _arrays(self) -> dict[str, Tensor | NDArray[Any]]:
-        return super()._arrays() | {"target_weights": self._target_weights}
+        arrays = super()._arrays() | {"target_weights": self._target_weights}
+        if self._settings["standardise"]:
+            arrays["reward_scaler"] = self._reward_units.scaler.state
+            arrays["rewards_scaled"] = self._reward_units.scaled
+            arrays["positive_rewards"] = self._reward_units.gains
+        if self._scales_observations:
+            arrays["observation_scaler"] = self._observation_units.scaler.state
+            arrays["observations_scaled"] = self._observation_units.scaled
+        return arrays
+
+    def _batch(self, records: Columns) -> list[Tensor]:
+        """The buffer is in the user's units, so its records stay right when the scales move."""
+        for name in ("observation", "next_observation"):
+            records[name] = self._observation_units.apply(records[name])
+        if (unit := self._reward_units.unit) != 1:
+            for name in ("reward", "perturbation"):
+                records[name] = records[name] / unit
+        return super()._batch(records)
+
+    def _input(self, observation: NDArray[Any]) -> Tensor:
+        return self._tensor(self._observation_units.apply(observation[None]))
+
+    def _terms_in_reward_units(self, observation: Any) -> Floats:
+        """Return each action's value, and then what multiplies each entry of the index."""
+        with self._lock, self._inference():
+            terms = self._terms(self._input(self._read("observation", observation)))
+            return np.asarray(terms[0].cpu().numpy().astype(float) * self._reward_units.unit)
 
     def _restore_replay(self, data: Mapping[str, Any]) -> None:
         super()._restore_replay(data)
@@ -149,7 +180,7 @@ class QLearner(Learner):
             observation = self._read("observation", observation)
             if self._replay.count < self._settings["warm_up"]:
                 return int(self._rng.integers(self._settings["actions"]))
-            return self._act(self._tensor(observation[None]))
+            return self._act(self._input(observation))
 
     def update(
         self,
@@ -165,7 +196,7 @@ class QLearner(Learner):
             settings = self._settings
             terminated = checks.flag("terminated", plain_number(terminated))
             truncated = checks.flag("truncated", plain_number(truncated))
-            step = {
+            step: dict[str, Any] = {
                 "observation": self._read("observation", observation),
                 "action": checks.count("action", action, 0, settings["actions"] - 1),
                 "reward": checks.real("reward", plain_number(reward), -LARGEST_RAW, LARGEST_RAW),
@@ -174,9 +205,16 @@ class QLearner(Learner):
             }
             with delaying_forks:
                 self._replay.add(**step, perturbation=self._perturbation())
+                count = self._replay.count
+                if settings["standardise"]:
+                    self._reward_units.add(step["reward"], count)
+                if self._scales_observations:
+                    self._observation_units.add(
+                        step["observation"], step["next_observation"], count
+                    )
                 if terminated or truncated:
                     self.new_episode()
-                if self._replay.count >= settings["warm_up"]:
+                if count >= settings["warm_up"]:
                     self._train()
                     if self._steps % settings["target_period"] == 0:
                         self._target_weights.copy_(self._optimiser.weights)
@@ -186,9 +224,7 @@ class QLearner(Learner):
 
     def values(self, observation: Any) -> Floats:
         """The estimated value of each action, with nothing added for exploration."""
-        with self._lock, self._inference():
-            terms = self._terms(self._tensor(self._read("observation", observation)[None]))
-            return terms[0, 0].cpu().numpy().astype(float)
+        return self._terms_in_reward_units(observation)[0, :]
 
 
 def double_targets(online: Tensor, target: Tensor, rewards: Tensor, discounts: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from fastbandit_core.legacy.arrays import unpack
 from fastbandit_core.legacy.environments import is_environment, upgrade_environment
 from fastbandit_core.legacy.finite import upgrade_finite
 from fastbandit_core.legacy.linear import upgrade_linear
-from fastbandit_core.legacy.neural import upgrade_neural
+from fastbandit_core.legacy.neural import upgrade_neural, upgrade_neural_settings
 from fastbandit_core.legacy.reservoirs import upgrade_reservoir_agent
 from fastbandit_core.legacy.tabular import upgrade_tabular
 from fastbandit_core.legacy.tuner import upgrade_tuner
@@ -38,7 +38,7 @@ def _upgrade_family(saved: Mapping[str, Any]) -> Upgraded:
     if "space" in saved:
         return *upgrade_tuner(saved), saved["attributes"]
     if "records" in saved:
-        return saved["settings"], upgrade_neural(saved), saved["attributes"]
+        return upgrade_neural_settings(saved), upgrade_neural(saved), saved["attributes"]
     settings, old = dict(saved["settings"]), unpack(saved)
     if type(arms := settings.get("arms")) is tuple:  # NA and NaT are no longer labels.
         settings["arms"] = tuple(str(arm) if is_missing(arm) else arm for arm in arms)

@@ -19,6 +19,11 @@ ARRAYS = {
 RECORDS = {"seen": "observation", "then": "next_observation", "carry": "discount"}
 
 
+def upgrade_neural_settings(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """The episodic agents had no `standardise`, and their weights fit unscaled numbers."""
+    return {"standardise": False, **saved["settings"]}
+
+
 def upgrade_neural(saved: Mapping[str, Any]) -> Arrays:
     state, rng = saved["state"], saved["state"]["rng"]
     words = [*divmod(rng["state"]["state"], 2**64), *divmod(rng["state"]["inc"], 2**64)]
