@@ -21,7 +21,17 @@ STUDENT = {f"posterior.{name}": () for name in ("least", "greatest", "fallback_s
 GRADIENT = {"rule.preferences": (5,), "rule.chosen": (), "rule.offered": (5,)}
 GRADIENT |= {f"rule.rewards.{name}": () for name in ("weight", "mean", "m2")}
 SEARCH = FINITE | {"test.salt": (), "test.verdict": ()}
-STOPPING = SEARCH | {"test.stopping.blocker": ()}
+SEARCH |= {"test.pending": (), "test.last_choice": ()}
+ASIDE = {f"aside.{name}": () for name in ("n_rewards", "n_partial", "n_coming")}
+AUDIT = {"test.n_alarms": (), "test.audit.counts": (0, 5), "test.audit.means": (0, 5)}
+STOPPING = SEARCH | ASIDE | AUDIT | {"test.stopping.blocker": ()}
+RACE = {
+    **dict.fromkeys(["winner", "centre", "n_closed", "n_open", "total", "due", "source"], ()),
+    **dict.fromkeys(["has_predictions", "last_arm"], ()),
+    **dict.fromkeys(["live.members", "beaten_by", "bets.totals", "bets.weights"], (5,)),
+    **{"bets.above": (5, 16), "bets.below": (5, 16), "margins": (5, 3), "residuals": (5, 5)},
+}
+SKEWNESS = {"test.check.origins": (5,), "test.check.power_sums": (5, 4)}
 WARMUP = {"warmup_pending": (5,)}
 PENDING = {"rule.pending": (5,)}
 FLAGGED = {"test.check.flagged.members": (0,)}
@@ -44,7 +54,8 @@ SCHEMAS = [
     (fb.T3C(5, stopping=None), SEARCH),
     *[(cls(5), STOPPING) for cls in (fb.T3C, fb.TTTS)],
     (fb.T3C(5, fb.Poisson()), STOPPING | WARMUP | FLAGGED),
-    (fb.TTEI(5), STOPPING | WARMUP | STUDENT | FLAGGED | REPEATS),
+    (fb.TTEI(5), STOPPING | WARMUP | STUDENT | FLAGGED | REPEATS | SKEWNESS),
+    (fb.Race(5), SEARCH | ASIDE | {f"test.race.{name}": x for name, x in RACE.items()}),
     *[(cls(5), STOPPING | PENDING) for cls in (fb.RoundRobin, fb.TrackAndStop, fb.UGapE)],
     (fb.SequentialHalving(5, 50, fb.Bernoulli()), SEARCH | PENDING | HALVING),
     *[(cls(FEATURES), LINEAR) for cls in (fb.LinearT3C, fb.LinGapE, fb.XYStatic)],

@@ -17,19 +17,19 @@ if TYPE_CHECKING:
 
 
 def summarize(search: LinearSearch, control: Hashable) -> Table:
-    search = search._exact_copy()  # other threads may update the original between the columns
+    search = search._exact_copy()  # Other threads may update the original between the columns.
     base = None if control is None else search._position(control, "control")
-    settings, counts, chances = search._settings, search.counts, search.probability_best()
+    settings, probabilities = search._settings, search.probability_best()
+    counts, _, delta = search._evidence
     estimates, errors, log_det, dim = search._fitted()
     names, leader = Names(search.arms), search._position(search.recommend())
-    notes = verdict(search, names, leader, chances[leader])
-    reach = lift_reach = np.full(len(counts), np.nan)
+    notes = verdict(search, names, leader, probabilities[leader])
+    radius = lift_radius = np.full(len(counts), np.nan)
     if counts.all() and not settings["ridge"] and settings["stopping"] != "theorem":
-        delta = settings["delta"]
         width = np.sqrt(2 * mixture_constant(delta, dim, settings["sub_gaussian"]) + log_det)
-        reach = width * errors
+        radius = width * errors
         if base is not None:
-            lift_reach = width * search._lift_errors(base)
+            lift_radius = width * search._lift_errors(base)
         if reason := search._violation():
             stopped = " The search has stopped, with no confidence to state." * search.done
             notes = [
@@ -39,24 +39,23 @@ def summarize(search: LinearSearch, control: Hashable) -> Table:
             ]
         else:
             if base is not None and base != leader:
-                bounds = (
-                    estimates[leader] - estimates[base] + lift_reach[leader] * np.array([-1, 1])
-                )
-                notes.append(lift_note(names, estimates, leader, base, bounds))
+                lift = estimates[leader] - estimates[base] + lift_radius[leader] * np.r_[0, -1, 1]
+                notes.append(lift_note(names, leader, base, lift, estimates[base]))
+            confidence = as_confidence(settings["delta"])
             notes.append(
-                f"If the model fits, the intervals hold with {as_confidence(delta)} confidence, "
+                f"If the model fits, the intervals hold with {confidence} confidence, "
                 "all together and however often you look."
             )
     columns: dict[str, Any] = {
         "arm": names.arms,
-        "pulls": counts,
+        "pulls": search.counts,
         "mean": search.means,
         "estimate": estimates,
-        "low": estimates - reach,
-        "high": estimates + reach,
-        "probability_best": chances,
+        "low": estimates - radius,
+        "high": estimates + radius,
+        "probability_best": probabilities,
     }
     if base is not None:
         lifts = estimates - estimates[base]
-        columns.update(lift=lifts, lift_low=lifts - lift_reach, lift_high=lifts + lift_reach)
-    return Table(columns, notes)
+        columns.update(lift=lifts, lift_low=lifts - lift_radius, lift_high=lifts + lift_radius)
+    return Table(columns, [*search._cautions(), *notes])

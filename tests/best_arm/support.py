@@ -1,6 +1,8 @@
 import numpy as np
+from scipy import stats
 
 import fastbandit as fb
+from tests.stats import LEVEL
 
 MU1 = (0.5, 0.9, 0.4, 0.45, 0.44999)
 MU2 = (1, 0.8, 0.75, 0.7)
@@ -13,6 +15,10 @@ MODELS = {
     "student": fb.Gaussian(),
     "poisson": fb.Poisson(),
 }
+
+
+def assert_keeps_delta(wrong, runs, delta):
+    assert wrong <= stats.binom.isf(LEVEL, runs, delta), wrong / runs
 
 
 def fed(agent, streams):

@@ -47,7 +47,7 @@ def caller(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.mark.parametrize("cls", [fb.ThompsonSampling, fb.KLUCB, fb.EXP3, fb.T3C, fb.TTTS])
+@pytest.mark.parametrize("cls", [fb.ThompsonSampling, fb.KLUCB, fb.EXP3, fb.T3C, fb.TTTS, fb.Race])
 def test_plain_arms_get_pythons_decisions(caller, cls):
     theirs, ours = cls(4, seed=1), cls(4, seed=1)
     stops = hasattr(ours, "done")

@@ -9,13 +9,14 @@ SETUPS = {
     "student": ({"model": fb.Gaussian(), "direction": "minimize"}, noisy),
     "poisson": ({"model": fb.Poisson(), "direction": "minimize"}, coins),
 }
+ONLY = {fb.TTEI: ("gaussian", "student"), fb.Race: ("bernoulli", "bounded")}
 
 
 def cases(cls):
     if not cls.__module__.startswith("fastbandit.best_arm"):
         return
     for name, (options, env) in SETUPS.items():
-        if cls is not fb.TTEI or name in ("gaussian", "student"):
+        if name in ONLY.get(cls, SETUPS):
             budget = [300] if cls is fb.SequentialHalving else []
             yield Case(
                 f"{cls.__name__}-{name}",

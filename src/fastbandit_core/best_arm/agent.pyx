@@ -9,9 +9,11 @@ from fastbandit_core.best_arm.search cimport Search
 from fastbandit_core.best_arm.tails cimport log_rival_probabilities
 from fastbandit_core.finite.quadrature cimport probabilities_best
 from fastbandit_core.models.posterior cimport Posterior
+from fastbandit_core.stopping.audit cimport Audit
 from fastbandit_core.stopping.glr cimport ArmGLR
 from fastbandit_core.stopping.likelihood cimport Likelihood
 from fastbandit_core.stopping.mixture cimport MixtureMartingale
+from fastbandit_core.stopping.race cimport Race
 from fastbandit_core.stopping.sequential_test cimport SequentialTest
 
 from fastbandit_core.base import checks
@@ -39,12 +41,26 @@ cdef class ArmSearch(Search):
         span = min((likelihood.greatest - likelihood.least) * likelihood.unit, 1e100)
         settings["epsilon"] = checks.real("epsilon", settings["epsilon"], 0, span, "[)")
         glr = ArmGLR(self.stats, likelihood, self.sign, settings["epsilon"])
+        cdef SequentialTest test
+        if "stopping" not in settings:
+            if not parts.has_race(self.posterior):
+                raise ValueError(
+                    "a race needs rewards in a known range: use model=Bernoulli() or "
+                    f"Bounded(low, high), not {checks.show(model)}"
+                )
+            test = SequentialTest(glr, None, None, True, self.n_arms == 1)
+            test.set_race(Race(glr, settings["delta"]))
+            return test
         mixture = MixtureMartingale(likelihood, self.sign)
         rule, check = parts.stopping(settings["stopping"], model, self.posterior, mixture)
         if rule is None or self.n_arms == 1:
             return SequentialTest(glr, None, None, rule is not None, self.n_arms == 1)
         check = check and check(self.posterior)
-        return SequentialTest(glr, rule(glr, settings["delta"]), check, True, False)
+        test = SequentialTest(glr, rule(glr, settings["delta"]), check, True, False)
+        if settings["stopping"] == "mixture":
+            race = Race(glr, settings["delta"] / 2) if parts.has_race(self.posterior) else None
+            test.set_audit(Audit(self.stats, likelihood, self.sign), race)
+        return test
 
     def probability_best(self):
         """The posterior probability that each arm is the best."""

@@ -43,6 +43,11 @@ def likelihood(model: Any, posterior: Posterior) -> Likelihood:
     raise TypeError(f"best-arm identification does not support {checks.show(model)}")
 
 
+def has_race(posterior: Posterior) -> bool:
+    """A race's bets need rewards in a known range."""
+    return isinstance(posterior, BetaPosterior)
+
+
 def challenger_sampler(posterior: Posterior, sign: float) -> ChallengerSampler:
     kinds: dict[type, type[ChallengerSampler]] = {
         NormalPosterior: tilt.Tilt,
@@ -68,7 +73,8 @@ def stopping(
     if name is None:
         return None, None
     if name == "mixture":
-        return partial(MixtureRule, mixture=mixture), check
+        skew = isinstance(posterior, StudentPosterior)
+        return partial(MixtureRule, mixture=mixture), assumptions.Skewness if skew else check
     if name == "heuristic":
         return Chernoff, check
     if name == "theorem" and isinstance(posterior, NormalPosterior):

@@ -29,6 +29,9 @@ cdef class FiniteAgent(Agent):
     cdef void catch_up(self) noexcept nogil  # This is the part of `conclude` before the rule's.
     # This adds a checked batch to `stats` at once, and is followed by `reassess`.
     cdef void add_batch(self, ArmIndices arms, const double[::1] rewards) noexcept
+    # This does the same for the checked totals of one arm. The next writes those three for it.
+    cdef void add_totals(self, Py_ssize_t arm, double count, double total, double m2) noexcept
+    cdef void read_totals(self, Py_ssize_t arm, double *out) noexcept
     cdef int reassess(self) except -1  # Call this after writing to `stats` directly.
 
     # Each of these raises, with the reason, unless the agent can take that change now.
@@ -38,3 +41,7 @@ cdef class FiniteAgent(Agent):
     # and then the two swap their parts.
     cdef void inherit(self, FiniteAgent old, const Py_ssize_t[::1] targets) noexcept
     cdef void swap_parts(self, FiniteAgent other) noexcept
+
+
+# This returns the rewards as the model takes them. The caller's array is never changed.
+cdef read_rewards(FiniteAgent agent, rewards, Py_ssize_t n)

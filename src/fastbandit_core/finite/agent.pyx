@@ -4,6 +4,7 @@ import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, isfinite
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from fastbandit_core.agent cimport Outcome, check_probabilities, check_probability, to_number
@@ -13,6 +14,7 @@ from fastbandit_core.base.history cimport History, record_removals
 from fastbandit_core.base.interrupts cimport InterruptGuard
 from fastbandit_core.base.row_order cimport is_grouped, refuse_grouped
 from fastbandit_core.base.whole_batches cimport ROW_COST, change_whole
+from fastbandit_core.models.posterior cimport add_totals as add_to_posterior
 from fastbandit_core.numerics.argmax cimport argmax
 from fastbandit_core.numerics.top_k cimport top_k
 from fastbandit_core.rng cimport below, uniform
@@ -243,6 +245,15 @@ cdef class FiniteAgent(Agent):
     cdef void add_batch(self, ArmIndices arms, const double[::1] rewards) noexcept:
         self.stats.add_batch(arms.at, rewards)
 
+    cdef void add_totals(self, Py_ssize_t arm, double count, double total, double m2) noexcept:
+        add_to_posterior(self.posterior, arm, count, total, m2)
+        self.stats.counts[arm] += <int64_t> count
+        self.stats.rounds += <int64_t> count
+
+    cdef void read_totals(self, Py_ssize_t arm, double *out) noexcept:
+        out[0], out[2] = self.stats.counts[arm], self.posterior.m2[arm]
+        out[1] = self.posterior.totals[arm] + self.posterior.compensation[arm]
+
     cdef int reassess(self) except -1:
         cdef Py_ssize_t arm
         cdef bint all_stale = self.posterior.all_stale
@@ -393,7 +404,6 @@ cdef tuple decision(FiniteAgent agent, const Py_ssize_t *arms, Py_ssize_t n, Py_
 
 
 cdef read_rewards(FiniteAgent agent, rewards, Py_ssize_t n):
-    """Return the rewards as the model takes them. The caller's array is never changed."""
     given = rewards = checks.numbers("rewards", rewards, 1)
     if len(rewards) != n:
         raise ValueError(f"there are {n} arms but {len(rewards)} rewards")

@@ -11,7 +11,7 @@ from fastbandit_core.finite.agent cimport FiniteAgent
 from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.base.arm_indices cimport ArmIndices
 from fastbandit_core.base.history cimport record_merge, refuse_repeats, segments_since
-from fastbandit_core.models.posterior cimport Posterior, add_totals
+from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.numerics.moments cimport Moments, subtract_moments
 
 from fastbandit_core.base import checks
@@ -105,7 +105,6 @@ cdef Report report_of(str name, item):
     if not isinstance(item, FiniteAgent):
         raise TypeError(f"{name} must be a finite-arm agent, got {checks.show(item)}")
     cdef FiniteAgent agent = item
-    cdef Posterior held
     cdef Report report
     cdef Py_ssize_t arm
     require_built(agent)
@@ -114,11 +113,9 @@ cdef Report report_of(str name, item):
     agent.permit_totals()
     with agent.lock:
         report = Report.__new__(Report, agent.n_arms)
-        report.names, held = agent.names, agent.posterior
+        report.names = agent.names
         for arm in range(agent.n_arms):
-            report.rows[arm] = Row(
-                agent.stats.counts[arm], held.totals[arm] + held.compensation[arm], held.m2[arm]
-            )
+            agent.read_totals(arm, <double *> &report.rows[arm])
     return report
 
 
@@ -191,7 +188,5 @@ cdef add_report(FiniteAgent agent, ArmIndices arms, Report report):
                 span[0] = row.total / row.count - sqrt(row.m2 / row.count)
                 span[1] = row.total / row.count + sqrt(row.m2 / row.count)
                 posterior.track_range(span, 2)
-            add_totals(posterior, arms.at[i], row.count, row.total, row.m2)
-            agent.stats.counts[arms.at[i]] += <int64_t> row.count
-    agent.stats.rounds += <int64_t> pulls
+            agent.add_totals(arms.at[i], row.count, row.total, row.m2)
     posterior.all_stale = True

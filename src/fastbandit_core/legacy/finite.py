@@ -27,6 +27,20 @@ RENAMED = {
 }
 
 
+def _unaudited(old: Arrays) -> Arrays:
+    """A search had no audit and set nothing aside. Its state becomes the first checkpoint."""
+    n_arms, rows = len(old["pulls"]), int(old["pulls"].any())
+    zeros = "test.pending", "test.n_alarms", "aside.n_rewards", "aside.n_partial", "aside.n_coming"
+    return {
+        **{name: np.array(0) for name in zeros},
+        "test.last_choice": np.array(-1),
+        "test.audit.counts": old["pulls"][None][:rows],
+        "test.audit.means": old["posterior.means"][None][:rows],
+        "test.check.origins": np.zeros(n_arms),
+        "test.check.power_sums": np.zeros((n_arms, 4)),
+    }
+
+
 def upgrade_finite(settings: dict[str, Any], old: Arrays) -> Arrays:
     """Return the data, and add to the settings."""
     if "fit.design.whitened" in old:  # It had a row as long as the variances for each dimension.
@@ -42,6 +56,7 @@ def upgrade_finite(settings: dict[str, Any], old: Arrays) -> Arrays:
             data[name] = old[name][np.arange(slot - held, slot)]
     if "done" in old:
         data["test.verdict"] = old["verdict"] if old["done"].item() else np.array(-1)
+        data.update(_unaudited(old))
     if (planned := old.get("booked", old.get("planned"))) is not None:
         data["rule.pending"] = planned.astype(np.int64) - old["pulls"].astype(np.int64)
     for name, new in [("misfit.arms", "test.check.flagged"), ("halving.alive", "test.live")]:

@@ -8,9 +8,11 @@ from fastbandit_core.best_arm.search cimport Search
 from fastbandit_core.linear_best_arm.glr cimport LinearGLR
 from fastbandit_core.rng cimport Rng
 from fastbandit_core.stopping.assumptions cimport AssumptionCheck
+from fastbandit_core.stopping.audit cimport Audit
 from fastbandit_core.stopping.sequential_test cimport SequentialTest
 
 from fastbandit_core.base import checks
+from fastbandit_core.best_arm import parts
 from fastbandit_core.linear_best_arm.assumptions import Residuals
 from fastbandit_core.base.columns import order_by_arm
 from fastbandit_core.linear_best_arm.geometry import geometry, read_features
@@ -43,7 +45,13 @@ cdef class LinearSearch(Search):
         self.glr = LinearGLR(self.stats, shape, self.sign, settings["epsilon"])
         stopping = make_stopping(settings, self.glr, shape, ridge)
         check = Residuals(self.glr) if name == "mixture" else None
-        return SequentialTest(self.glr, stopping, check, name is not None, shape.n_distinct == 1)
+        cdef SequentialTest test = SequentialTest(
+            self.glr, stopping, check, name is not None, shape.n_distinct == 1
+        )
+        if name == "mixture":
+            likelihood = parts.likelihood(settings["model"], self.posterior)
+            test.set_audit(Audit(self.stats, likelihood, self.sign), None)
+        return test
 
     cdef Component clone(self, dict settings):
         """The arms are fixed, so a clone may share their geometry, which nothing writes to."""
@@ -85,6 +93,9 @@ cdef class LinearSearch(Search):
     @property
     def estimates(self):
         """Each arm's mean as fitted from all the rewards; NaN while they leave it open."""
+        require_built(self)
+        if self.aside is not None and self.aside.n_rewards > 0:
+            return self.with_all_rewards()._fitted()[0]
         return self._fitted()[0]
 
     def _violation(self):

@@ -6,6 +6,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, log, log1p, sqrt
 
+from fastbandit_core.base.state cimport DERIVED
 from fastbandit_core.linear_best_arm.glr cimport LinearGLR
 from fastbandit_core.stopping.mixture cimport LAG, MixtureMartingale
 from fastbandit_core.stopping.rule cimport Chernoff, StoppingRule
@@ -64,19 +65,27 @@ cdef class LinearMixture(StoppingRule):
     cdef MixtureMartingale mixture
     cdef double constant  # The fit's threshold is this plus half of its `log_det`.
     cdef double level     # A pair's log wealth must reach this.
+    cdef double share
+    cdef bint sub_gaussian
 
     def __init__(
         self, LinearGLR fit not None, double delta, MixtureMartingale mixture not None,
         Py_ssize_t n_distinct, bint sub_gaussian,
     ):
         StoppingRule.__init__(self, fit, delta)
-        self.fit, self.mixture = fit, mixture
+        self.fit, self.mixture, self.sub_gaussian = fit, mixture, sub_gaussian
         # The pairs get this share of delta. They nearly always finish first if the features tie no
         # arms together, and seldom in few dimensions, where the fit's threshold is low.
-        share = 0.9 if fit.design.dim == n_distinct else 0.1 if fit.design.dim <= 3 else 0.5
-        self.constant = mixture_constant((1 - share) * delta, fit.design.dim, sub_gaussian)
-        self.level = mixture.level_for(share * delta / max(fit.n_arms - 1, 1))
+        self.share = 0.9 if fit.design.dim == n_distinct else 0.1 if fit.design.dim <= 3 else 0.5
         self.keep_count("direct", &self.direct)
+        self.keep_real("constant", &self.constant, DERIVED)
+        self.keep_real("level", &self.level, DERIVED)
+        self.set_delta(delta)
+
+    cdef set_delta(self, double delta):
+        dim = self.fit.design.dim
+        self.constant = mixture_constant((1 - self.share) * delta, dim, self.sub_gaussian)
+        self.level = self.mixture.level_for(self.share * delta / max(self.fit.n_arms - 1, 1))
 
     cdef double threshold(self) noexcept nogil:
         return self.constant + max(self.fit.log_det, 0.0) / 2

@@ -154,6 +154,8 @@ def run(Agent agent not None, Environment env not None, plan, runs, report):
     cdef Py_ssize_t i, n = len(runs), horizon = plan.times[len(plan.times) - 1]
     env.reserve(agent.form.n_options or horizon)
     agent.accept(&env.offer)
+    if hasattr(agent, "_simulate"):
+        agent._simulate()
     cdef uint64_t first = runs.start
     cdef const uint64_t[::1] key = np.array(plan.key)  # A cluster may deliver it unaligned.
     # Each run reseeds these random streams, so restoring them would be wasted work.

@@ -14,6 +14,7 @@ cdef class AssumptionCheck(Stateful):
     cdef bint sees_rewards  # If true, it needs each reward, and totals are refused.
     cdef bint flags_arms    # If false, `see` and `judge` do nothing, and need not be called.
     cdef Subset flagged     # These arms' rewards do not fit. There is no verdict while any is here.
+    cdef double fewest      # A flagged arm is pulled until it has at least this many rewards.
     cdef bint is_plain      # This is true once it has found a violation too large for chance.
     cdef str reason         # This is what to tell the user of one.
 

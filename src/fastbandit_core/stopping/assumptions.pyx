@@ -1,7 +1,7 @@
 """Checks of the assumptions under which a verdict keeps its promise."""
 
 cimport cython
-from libc.math cimport log
+from libc.math cimport fabs, log, sqrt
 
 
 cdef enum:
@@ -9,6 +9,8 @@ cdef enum:
 
 cdef double COUNT_LEEWAY = 1.2  # The variance of counts may be this many times their mean.
 cdef double PLAIN = 20          # Rewards that fit almost never give this many nats of evidence.
+cdef double SKEW_LEEWAY = 0.5   # A skewness up to this does no harm.
+cdef double SKEW_SUSPECT = 4    # Gaussian rewards give this many nats with probability 0.005.
 NOISE_LEEWAY, SUSPECT, FEWEST = 1.5, 2, 8
 
 
@@ -125,7 +127,6 @@ cdef class Overdispersion(AssumptionCheck):
         self.is_plain |= plain
 
 
-@cython.final
 cdef class Repeats(AssumptionCheck):
     """Arms that may have one value in over half their rewards, by Misra and Gries's summary.
 
@@ -163,9 +164,90 @@ cdef class Repeats(AssumptionCheck):
             self.tallies[arm, slot] -= 1
 
     cdef void judge(self, Py_ssize_t arm) noexcept nogil:
-        cdef int slot
-        cdef double most = 0, count = self.posterior.weights[arm]
-        for slot in range(SLOTS):
-            most = max(most, self.tallies[arm, slot])
-        self.flagged.put(arm, 2 * (most + self.dropped[arm]) > count)
-        self.is_plain |= count >= 10 and self.flagged.has(arm)
+        judge_repeats(self, arm)
+
+
+cdef inline bint repeats(Repeats check, Py_ssize_t arm) noexcept nogil:
+    cdef int slot
+    cdef double most = 0, count = check.posterior.weights[arm]
+    for slot in range(SLOTS):
+        most = max(most, check.tallies[arm, slot])
+    return 2 * (most + check.dropped[arm]) > count
+
+
+cdef inline void judge_repeats(Repeats check, Py_ssize_t arm) noexcept nogil:
+    cdef bint is_flagged = repeats(check, arm)
+    check.flagged.put(arm, is_flagged)
+    check.is_plain |= is_flagged and check.posterior.weights[arm] >= 10
+
+
+@cython.final
+cdef class Skewness(Repeats):
+    """This also flags the arms whose rewards are skewed, or too few to tell. It looks for those
+    only when the stopping rule holds, so that they change nothing until then."""
+
+    cdef double[::1] origins  # Each arm's first reward is taken from the others.
+    cdef double[:, ::1] power_sums  # These are the sums of the powers 0 to 3 of what is left.
+
+    def __init__(self, posterior):
+        Repeats.__init__(self, posterior)
+        self.origins = self.keep("origins", self.posterior.n_arms)
+        self.power_sums = self.keep("power_sums", (self.posterior.n_arms, 4))
+        self.fewest = 20
+        self.reason = (
+            "No verdict is given while an arm repeats one value in about half its rewards or more, "
+            "or its rewards are skewed: such rewards are far from Gaussian. For revenue and the "
+            "like, use model=Bounded(low, high)."
+        )
+
+    cdef void see(self, Py_ssize_t arm, double reward) noexcept nogil:
+        cdef double *sums = &self.power_sums[arm, 0]
+        if sums[0] == 0:
+            self.origins[arm] = reward
+        cdef double x = (reward - self.origins[arm]) * 2.0 ** -32  # No sum of cubes can overflow.
+        sums[0] += 1
+        sums[1] += x
+        sums[2] += x * x
+        sums[3] += x * x * x
+        Repeats.see(self, arm, reward)
+
+    cdef double evidence(self, Py_ssize_t arm) noexcept nogil:
+        """The evidence of skewness in nats, less an allowance for the number of arms."""
+        cdef double *sums = &self.power_sums[arm, 0]
+        cdef double n = sums[0], mean = sums[1] / n, variance = sums[2] / n - mean * mean
+        cdef double cube = variance * sqrt(variance)
+        if not (n >= 8 and cube > 1e-300):
+            return 0
+        cdef double skewness = (sums[3] / n - mean * (3 * variance + mean * mean)) / cube
+        if not fabs(skewness) > SKEW_LEEWAY:
+            return 0
+        cdef double nats = skewness * skewness * (n + 1) * (n + 3) / (12 * (n - 2))
+        return nats - log(self.posterior.n_arms / 2.0)
+
+    cdef bint is_unfit(self, Py_ssize_t arm) noexcept nogil:
+        cdef double nats = self.evidence(arm)
+        self.is_plain |= nats > PLAIN
+        return nats > SKEW_SUSPECT or self.posterior.weights[arm] < self.fewest
+
+    cdef void judge(self, Py_ssize_t arm) noexcept nogil:
+        # An arm's first few rewards look like repeats, which is no reason to wait for twenty.
+        cdef bint was_unfit = self.flagged.has(arm) and self.posterior.weights[arm] > 3
+        judge_repeats(self, arm)
+        if was_unfit and self.is_unfit(arm):
+            self.flagged.put(arm, True)
+
+    cdef bint fails(self) noexcept nogil:
+        cdef Py_ssize_t arm
+        for arm in range(self.posterior.n_arms):
+            if self.is_unfit(arm):
+                self.flagged.put(arm, True)
+        return self.flagged.size > 0
+
+    cdef bint should_report(self) noexcept:
+        cdef Py_ssize_t arm
+        for arm in range(self.posterior.n_arms):
+            if self.evidence(arm) > (SKEW_SUSPECT if self.flagged.has(arm) else PLAIN):
+                return True
+            if repeats(self, arm) and (self.is_plain or self.posterior.weights[arm] > 1):
+                return True
+        return False

@@ -42,7 +42,11 @@ cdef class PairwiseBets(Stateful):
     cdef double[::1] totals           # This is each arm's sum of weighted residuals.
     cdef double[::1] weights          # This is the sum of their weights.
 
-    cdef void add(self, Py_ssize_t arm, Residuals residuals, double weight) noexcept nogil
+    # This bets on one arm's period. The valid centre may be up to `down` below the one that was
+    # taken from the rewards, or `up` above it, provided that it is the same for all arms.
+    cdef void add(
+        self, Py_ssize_t arm, Residuals residuals, double weight, double down, double up
+    ) noexcept nogil
     # The next three describe the mean of `first` less that of `second`.
     cdef double log_wealth(self, Py_ssize_t first, Py_ssize_t second, double x) noexcept nogil
     cdef double bound(self, Py_ssize_t first, Py_ssize_t second, double level) noexcept nogil

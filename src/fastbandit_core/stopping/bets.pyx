@@ -75,6 +75,33 @@ cdef double lower_bound(const double *logs, double exposure, double level) noexc
     return low
 
 
+cdef void bet_on_residuals(double *logs, Residuals own, double stake, double moved) noexcept nogil:
+    """Bet as if the centre were `moved` higher, but leave out the part that cancels in a pair."""
+    cdef double least = stake * ((own.least if stake > 0 else own.greatest) - moved)
+    cdef double variance = stake * stake * own.m2 / own.count
+    cdef int k
+    bet_on_moments(logs, own.count, stake * (own.mean - moved), variance, least)
+    for k in range(N_BETS):
+        logs[k] += BETS[k] * own.count * stake * moved
+
+
+cdef void bet_on_any_centre(
+    double *logs, Residuals own, double stake, double down, double up
+) noexcept nogil:
+    """The log wealth is concave in the centre, and so is least at one end of its range."""
+    cdef double other[N_BETS]
+    cdef int k
+    if down == up == 0:
+        bet_on_residuals(logs, own, stake, 0)
+        return
+    for k in range(N_BETS):
+        other[k] = logs[k]
+    bet_on_residuals(logs, own, stake, -down)
+    bet_on_residuals(other, own, stake, up)
+    for k in range(N_BETS):
+        logs[k] = min(logs[k], other[k])
+
+
 cdef void pair_logs(
     PairwiseBets bets, Py_ssize_t first, Py_ssize_t second, double *logs
 ) noexcept nogil:
@@ -105,15 +132,14 @@ cdef class PairwiseBets(Stateful):
         self.below = self.keep("below", (n_arms, N_BETS))
         self.totals, self.weights = self.keep("totals", n_arms), self.keep("weights", n_arms)
 
-    cdef void add(self, Py_ssize_t arm, Residuals residuals, double weight) noexcept nogil:
-        cdef double n = residuals.count, mean = weight * residuals.mean
-        if not n * weight > 0:
-            return
-        cdef double variance = weight * weight * residuals.m2 / n
-        bet_on_moments(&self.above[arm, 0], n, mean, variance, weight * residuals.least)
-        bet_on_moments(&self.below[arm, 0], n, -mean, variance, -weight * residuals.greatest)
-        self.totals[arm] += n * mean
-        self.weights[arm] += n * weight
+    cdef void add(
+        self, Py_ssize_t arm, Residuals residuals, double weight, double down, double up
+    ) noexcept nogil:
+        if residuals.count * weight > 0:
+            bet_on_any_centre(&self.above[arm, 0], residuals, weight, down, up)
+            bet_on_any_centre(&self.below[arm, 0], residuals, -weight, down, up)
+            self.totals[arm] += residuals.count * weight * residuals.mean
+            self.weights[arm] += residuals.count * weight
 
     cdef double log_wealth(self, Py_ssize_t first, Py_ssize_t second, double x) noexcept nogil:
         cdef double logs[N_BETS]
@@ -170,7 +196,7 @@ cdef class PairwiseBets(Stateful):
             own = Residuals(
                 table[0, arm], table[1, arm], table[2, arm], table[3, arm], table[4, arm]
             )
-            self.add(arm, own, weights[arm])
+            self.add(arm, own, weights[arm], 0, 0)
         return bool(weights.any())
 
     def _pair(self, first, second):

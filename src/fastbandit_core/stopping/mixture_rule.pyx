@@ -8,7 +8,7 @@ for each other arm. docs/stopping.md has the proof.
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from fastbandit_core.base.state cimport CACHE
+from fastbandit_core.base.state cimport CACHE, DERIVED
 from fastbandit_core.stopping.glr cimport ArmGLR
 from fastbandit_core.stopping.mixture cimport MixtureMartingale
 from fastbandit_core.stopping.rule cimport StoppingRule
@@ -31,7 +31,9 @@ cdef class MixtureRule(StoppingRule):
 
     def __init__(self, ArmGLR glr not None, double delta, MixtureMartingale mixture not None):
         StoppingRule.__init__(self, glr, delta)
-        self.mixture, self.level = mixture, mixture.level_for(delta / (glr.n_arms - 1))
+        self.mixture = mixture
+        self.keep_real("level", &self.level, DERIVED)
+        self.set_delta(delta)
         if mixture.likelihood.exact:  # The log wealth then trails the GLR by a steady margin.
             self.least_glr = self.level + min(self.level / 3, 1.5)
             self.patience, self.growth = 0.95, 4
@@ -40,6 +42,9 @@ cdef class MixtureRule(StoppingRule):
         self.due_glr = self.keep_cache("due_glr", glr.n_arms)
         self.due_counts = self.keep_cache("due_counts", glr.n_arms)
         self.keep_count("leader", &self.leader, CACHE)
+
+    cdef set_delta(self, double delta):
+        self.level = self.mixture.level_for(delta / (self.glr.n_arms - 1))
 
     cdef int validate_caches(self) except -1:
         return self.require_range("leader", 0, self.glr.n_arms - 1)

@@ -11,6 +11,7 @@ cdef class StoppingRule(Stateful):
     cdef int64_t blocker  # This rival holds the verdict up though it is not the nearest, or is -1.
     cdef int64_t direct   # If true, `bottleneck` may name a rival though there is no blocker.
 
+    cdef set_delta(self, double delta)  # Only the rules that are audited allow this.
     cdef bint holds(self) noexcept nogil  # This is asked once after each batch of rewards.
     # These give the statistic in nats and the level at which the rule stops. They change no state.
     cdef double statistic(self) noexcept nogil

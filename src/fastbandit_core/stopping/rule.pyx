@@ -15,6 +15,9 @@ cdef class StoppingRule(Stateful):
     cdef int validate_state(self) except -1:
         return self.require_range("blocker", -1, self.glr.n_arms - 1)
 
+    cdef set_delta(self, double delta):
+        raise NotImplementedError
+
     cdef bint holds(self) noexcept nogil:
         return self.statistic() > self.threshold()
 

@@ -3,13 +3,16 @@ from libc.stdint cimport int64_t
 from fastbandit_core.base.state cimport Stateful
 from fastbandit_core.numerics.subset cimport Subset
 from fastbandit_core.stopping.assumptions cimport AssumptionCheck
+from fastbandit_core.stopping.audit cimport Audit
 from fastbandit_core.stopping.glr cimport GLRStatistics
+from fastbandit_core.stopping.race cimport Race
 from fastbandit_core.stopping.rule cimport StoppingRule
 
 
 # The part of a search that decides when to stop and which arm to name, whatever rule chooses the
 # arms. Searches over plain and linear arms share it, and differ in the three parts that it holds.
-# The verdict is the leader, once the stopping rule holds and the assumptions pass their check.
+# The verdict is the leader, once the stopping rule holds and the assumptions pass their check
+# and the audit. While the test is `racing`, the verdict is its race's, and the GLRs are left stale.
 cdef class SequentialTest(Stateful):
     cdef GLRStatistics glr
     cdef StoppingRule stopping  # This may be None if the test cannot stop, or has only one arm.
@@ -23,9 +26,26 @@ cdef class SequentialTest(Stateful):
     cdef int64_t may_steer      # If false, `steer` need not be asked.
     cdef bint warned
 
+    cdef Audit audit            # This is None unless the stopping rule is the default.
+    cdef bint has_moved         # `conclude` sets this if the audit fails, and the search clears it.
+    cdef int64_t n_alarms       # The audit has failed this often, and each time halved delta.
+    cdef Race race              # This is None if the model has no race, or none can be needed.
+    cdef int64_t racing
+    # The search keeps these three up to date.
+    cdef int64_t pending        # This many choices await their rewards.
+    cdef int64_t last_choice
+    cdef double prediction      # This was made of the reward that `add` gets next, or is NaN.
+
+    # Each of these two may follow __init__. The first takes the race, if any, to fall back on.
+    cdef set_audit(self, Audit audit, Race race)
+    cdef set_race(self, Race race)
+    cdef int follow_alarms(self) except -1  # Call this after changing `n_alarms` or `racing`.
+
     # Call `add` once a reward is in the statistics, or `all_changed` after any other change to
-    # them. `conclude` follows, before anything is read. It returns whether to warn the user.
+    # them. `conclude` follows, before anything is read. It returns True if the audit has failed,
+    # or if the user should be warned of the check.
     cdef void add(self, Py_ssize_t arm, double reward) noexcept nogil
+    cdef void add_to_race(self, Py_ssize_t arm, double reward) noexcept nogil  # `add` calls this.
     cdef void all_changed(self) noexcept nogil
     cdef bint conclude(self) noexcept nogil
     cdef Py_ssize_t recommend(self) noexcept nogil
