@@ -102,7 +102,7 @@ class QLearner(Learner):
     def _arrays(self) -> dict[str, Tensor | NDArray[Any]]:
         arrays = super()._arrays() | {"target_weights": self._target_weights}
         if self._settings["standardise"]:
-            arrays["reward_scaler"] = self._reward_units.scaler.state
+            arrays["largest_reward"] = self._reward_units.largest
             arrays["rewards_scaled"] = self._reward_units.scaled
             arrays["positive_rewards"] = self._reward_units.gains
         if self._scales_observations:
@@ -112,7 +112,7 @@ class QLearner(Learner):
 
     def _batch(self, records: Columns) -> list[Tensor]:
         """The buffer is in the user's units, so its records stay right when the scales move."""
-        for name in ("observation", "next_observation"):
+        for name in ("observation", "next_observation") if self._scales_observations else ():
             records[name] = self._observation_units.apply(records[name])
         if (unit := self._reward_units.unit) != 1:
             for name in ("reward", "perturbation"):

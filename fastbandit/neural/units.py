@@ -15,6 +15,7 @@ from fastbandit_core.neural.scaler import Scaler
 LARGE, SMALL = 10.0, 1 / 16
 OFFSET = 2.0  # An entry that stays further than this from zero is centred.
 SETTLING_STEPS = 128  # Any task may look small in fewer steps. This is the default warm-up.
+REVIEW_PERIOD = 16  # After settling, entries are judged only this often, to keep steps quick.
 FEWEST_GAINS = 4  # Fewer positive rewards may all be small by luck.
 SMALLEST_UNIT = 1e-30  # Float32 can still divide by this.
 
@@ -31,6 +32,8 @@ class ObservationUnits:
         """Add step number `step`, counting from 1."""
         self.scaler.add(observation.astype(float), 2 * step - 1)
         self.scaler.add(next_observation.astype(float), 2 * step)
+        if step > SETTLING_STEPS and step % REVIEW_PERIOD:
+            return
         far = np.maximum(self._highs, -self._lows) > LARGE
         if step >= SETTLING_STEPS:
             ranges = self._highs - self._lows
@@ -52,26 +55,24 @@ class RewardUnits:
     """
 
     def __init__(self, sigma: float) -> None:
-        self.scaler, self._sigma = Scaler(1), sigma
+        self._sigma = sigma
+        self.largest = np.zeros(())  # This is the largest size of a reward so far.
+        self.gains = np.zeros((), np.int64)  # This counts positive rewards, up to FEWEST_GAINS.
         self.scaled = np.zeros((), np.int64)  # This is 1 once rewards are scaled.
-        self.gains = np.zeros((), np.int64)  # This counts the positive rewards.
-
-    def _largest_size(self) -> float:
-        low, high = self.scaler.state[2:4, 0].tolist()
-        return float(max(high, -low))
 
     def add(self, reward: float, step: int) -> None:
         """Add step number `step`, counting from 1."""
-        self.scaler.add(np.array([reward]), step)
-        if reward > 0:
-            self.gains += 1
-        size = self._largest_size()
+        size, gains = self.largest.item(), self.gains.item()
+        if abs(reward) > size:
+            self.largest[...] = size = abs(reward)
+        if reward > 0 and gains < FEWEST_GAINS:
+            self.gains[...] = gains = gains + 1
         # Small costs alone give no unit: as in DeepSea, they may lead to a reward not yet found.
-        settled = step >= SETTLING_STEPS and self.gains >= FEWEST_GAINS
+        settled = step >= SETTLING_STEPS and gains >= FEWEST_GAINS
         if size > LARGE or (settled and max(size, self._sigma) < SMALL):
             self.scaled[...] = 1
 
     @property
     def unit(self) -> float:
         """The reward that the network sees as 1."""
-        return max(self._largest_size(), self._sigma, SMALLEST_UNIT) if self.scaled else 1.0
+        return max(self.largest.item(), self._sigma, SMALLEST_UNIT) if self.scaled.item() else 1.0

@@ -51,6 +51,15 @@ def test_sigma_values_and_uncertainty_are_in_the_units_of_the_rewards(cls, unit)
     assert_allclose(trained(abs(unit)), abs(unit) * trained(1))
 
 
+def test_observations_that_grow_late_are_scaled():
+    agent = neural.DQN((1,), 1, **SMALL)
+    for step in range(700):
+        far = step > 200 and step % 2
+        agent.update([1e5 * far], 0, 1.0 * far, [0], True)
+    assert_allclose([agent.values([0])[0], agent.values([1e5])[0]], [0, 1], atol=0.02)
+    assert agent.__getstate__()["data"]["observations_scaled"].all()
+
+
 def test_a_late_large_reward_is_valued_beside_the_earlier_ones():
     agent = neural.DQN(2, 1, **SMALL)
     for step in range(600):
@@ -90,7 +99,7 @@ def test_the_scales_are_saved_and_reset(steps):
 def test_the_names_and_shapes_of_the_scales():
     scaled, plain = (neural.DQN((3,), 2, standardise=x).__getstate__() for x in (True, False))
     assert {name: x.shape for name, x in scaled["data"].items() if name not in plain["data"]} == {
-        "reward_scaler": (5, 1),
+        "largest_reward": (),
         "positive_rewards": (),
         "rewards_scaled": (),
         "observation_scaler": (5, 3),
