@@ -10,6 +10,7 @@ from fastbandit_core.numerics.kernels.table import instruction_set as instructio
 if TYPE_CHECKING:
     from fastbandit.ab import *
     from fastbandit.best_arm import *
+    from fastbandit.contextual import *
     from fastbandit.embedding import *
     from fastbandit.environments import *
     from fastbandit.episodic import *
@@ -33,7 +34,7 @@ else:
     _PARTS = (
         *("models", "regret", "table", "saving", "embedding", "environments", "experiments"),
         *("linear", "best_arm", "offline", "linear_best_arm", "infinite", "tuning"),
-        *("nonlinear", "episodic", "ab"),
+        *("nonlinear", "episodic", "ab", "contextual"),
     )
 
     def _parts() -> Any:

@@ -48,6 +48,10 @@ def taught(case, *batches):
     return case.beliefs(agent)
 
 
+def takes_raw_contexts(case):
+    return isinstance(case.agent(0), fb.ContextualBandit)
+
+
 def named(rows, order=range(3)):
     return {NAMES[j]: [row[j] for row in rows] for j in order}
 
@@ -61,7 +65,10 @@ def by_arm(values):
 def test_every_agent_learns_alike_from_every_library(case):
     batch, rng = history(case), np.random.default_rng(0)
     flat = {name: x for name, x in batch.items() if np.ndim(x) == 1}
-    expected = taught(case, batch, batch)
+    if takes_raw_contexts(case):  # To such an agent, a name is another feature than a position.
+        expected = taught(case, *[batch | {"contexts": named(batch["contexts"])}] * 2)
+    else:
+        expected = taught(case, batch, batch)
     for kind, make in TABLES.items():
         frame = flat if kind == "records" else make(flat)
         first, second = (
@@ -77,6 +84,8 @@ def test_every_agent_learns_alike_from_every_library(case):
 def test_every_agent_refuses_a_missing_entry_from_every_library(case):
     batch, agent = history(case, 4), case.agent(2)
     for name, values in batch.items():
+        if name == "contexts" and takes_raw_contexts(case):  # It accepts missing values there.
+            continue
         flat = np.ndim(values) == 1
         holed = {name: [*values[:3], None]} if flat else named([*values[:3], [0, None, 0]])
         forms = [make(holed)[name] if flat else make(holed) for make in FRAMES.values()]

@@ -14,7 +14,7 @@ from fastbandit_core.agent import Agent
 from fastbandit_core.base import checks, labels
 from fastbandit_core.environment import Environment
 from fastbandit_core.runners import loop
-from fastbandit_core.runners.adapters import AgentAdapter, EnvironmentAdapter
+from fastbandit_core.runners.adapters import AgentAdapter, EnvironmentAdapter, pass_raw_contexts
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -40,7 +40,8 @@ class Plan:
 
 def compiled_agent(agent: Any) -> Agent:
     """A private copy of the agent, in a form that the loop can drive."""
-    if isinstance(agent, Agent) and not agent._overridden:
+    is_raw = getattr(agent, "_takes_raw_contexts", False)
+    if isinstance(agent, Agent) and not agent._overridden and not is_raw:
         twin: Agent = copy.copy(agent)
         return twin
     return AgentAdapter(0, agent=copy.deepcopy(agent))
@@ -64,7 +65,9 @@ def _run_chunk(
     agent: Agent, env: Environment, plan: Plan, runs: range, progress: Progress
 ) -> dict[str, NDArray[Any]]:
     report = partial(progress.report, runs.start)
-    return loop.run(copy.copy(agent), copy.copy(env), plan, runs, report)
+    agent, env = copy.copy(agent), copy.copy(env)
+    pass_raw_contexts(agent, env)
+    return loop.run(agent, env, plan, runs, report)
 
 
 def run_all(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -80,12 +80,13 @@ class SphereBandit(linear.SphereBandit):
 class ClassificationBandit(classification.ClassificationBandit):
     """Each round shows a row of X, as given; the arm for its label in y pays 1, and the rest 0.
 
-    Arm i stands for `classes[i]`. Each pass over the rows is in a fresh random order.
+    Arm i stands for `classes[i]`. Each pass over the rows is in a fresh random order. X may be a
+    table with text, times or missing values, for `ContextualBandit`; `features` is then a dict.
 
     >>> env = ClassificationBandit([[0.0], [1.0]], ["off", "on"])
     >>> env.pull(int(env.features[0]))
     1.0
     """
 
-    def __init__(self, X: ArrayLike, y: ArrayLike, *, seed: Seed = None) -> None:
+    def __init__(self, X: Any, y: ArrayLike, *, seed: Seed = None) -> None:
         super().__init__(seed, X=X, y=y)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastbandit.experiments.runner import compiled_agent
 from fastbandit.linear import PerArm
-from fastbandit.offline import logs
+from fastbandit.offline import logs, raw
 from fastbandit_core.base import checks
 from fastbandit_core.runners.offline import Player
 
@@ -41,7 +41,8 @@ class AgentPolicy:
             if columns.contexts is None:
                 raise ValueError(f"{type(agent).__name__} chooses by features: give contexts")
             if self.is_raw:
-                self.contexts = logs.rows_of("contexts", logs.raw_contexts(columns))
+                self.contexts = raw.read_rows(columns.log, columns.contexts)
+                features = raw.as_numbers(self.contexts)
             elif self.has_arms:
                 ordered = agent._ordered(columns.get("contexts"))
                 self.contexts = features = checks.reals("contexts", ordered, 2)

@@ -1,5 +1,7 @@
 """A labelled data set as a bandit."""
 
+import copy
+
 import numpy as np
 
 from libc.stdint cimport int64_t
@@ -12,6 +14,8 @@ from fastbandit_core.rng cimport below
 from fastbandit_core.base import tables
 from fastbandit_core.base.columns import read_table
 from fastbandit_core.base.labels import note_columns
+from fastbandit_core.contextual.encoding import encode
+from fastbandit_core.contextual.rows import table_rows
 
 
 cdef class ClassificationBandit(Environment):
@@ -22,9 +26,27 @@ cdef class ClassificationBandit(Environment):
     cdef int64_t shown
     cdef double[::1] context
 
+    cdef list rows  # A table that is not all numbers is kept as dicts, and `data` numbers them.
+
+    cdef read_contexts(self):
+        X = self.settings["X"]
+        if not self.settings.get("raw"):
+            try:
+                numbers = read_table("X", X)
+            except (TypeError, ValueError):
+                if not tables.is_table(X):
+                    raise
+            else:
+                note_columns(self.settings, X)
+                return numbers
+            X = copy.deepcopy(table_rows("X", X))
+            for i, row in enumerate(X):
+                encode(f"X[{i}]", row)
+        self.rows, self.settings["raw"] = X, True
+        return np.arange(len(X), dtype=float)[:, None]
+
     cdef build(self):
-        X = read_table("X", self.settings["X"])
-        note_columns(self.settings, self.settings["X"])
+        X = self.read_contexts()
         y = self.settings["y"]
         if isinstance(y, np.ma.MaskedArray) or tables.kind_of(y)[0] == "series":
             y = tables.column("y", y)
@@ -40,7 +62,7 @@ cdef class ClassificationBandit(Environment):
         if X.flags.writeable or X.base is not None:  # Its copies will share read-only data.
             X = X.copy()
             X.flags.writeable = False
-        self.settings.update(X=X, y=y)
+        self.settings.update(X=X if self.rows is None else self.rows, y=y)
         self.lay_out(len(self.label_values))
         self.data, self.context = X, self.keep("context", X.shape[1])
         self.order = self.keep("order", len(X), np.int64)
@@ -50,6 +72,8 @@ cdef class ClassificationBandit(Environment):
 
     cdef int validate_state(self) except -1:
         Environment.validate_state(self)
+        if self.rows is not None:
+            self.require_range("context", 0, len(self.rows) - 1)
         self.require_range("order", 0, self.order.shape[0] - 1)
         return self.require_range("shown", 0, self.order.shape[0])
 
@@ -76,9 +100,20 @@ cdef class ClassificationBandit(Environment):
 
     @property
     def features(self):
-        """This round's context."""
+        """This round's context: an array, or a dict if X is a table that is not all numbers."""
         require_built(self)
-        return np.array(self.context)
+        numbers = np.array(self.context)
+        return numbers if self.rows is None else self._read_context(numbers, False)
+
+    @property
+    def _is_raw(self):
+        return self.rows is not None
+
+    def _read_context(self, numbers, is_last_use):
+        if self.rows is not None:
+            return dict(self.rows[int(numbers[0])])
+        columns = self.settings.get("columns")
+        return dict(zip(columns, numbers.tolist(), strict=True)) if columns else numbers
 
     @property
     def classes(self):

@@ -6,6 +6,7 @@ Each run takes a deep copy of the object as given, and reseeds every generator f
 import copy
 import random
 import sys
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -89,6 +90,15 @@ cdef class AgentAdapter(Agent):
     cdef bint sees_features, shared
     cdef bint takes_probability  # This is true for a subclass of ours whose `update` takes one.
     cdef Py_ssize_t dim
+    cdef object read_context  # If this is set, it turns a context's numbers into the raw context.
+
+    def _read_contexts_with(self, function):
+        """`function(numbers, is_last_use)` returns the context that the numbers stand for."""
+        self.read_context = function
+
+    cdef context(self, const double *features, bint is_last_use):
+        numbers = copy_of(features, self.dim)
+        return numbers if self.read_context is None else self.read_context(numbers, is_last_use)
 
     cdef build(self):
         agent = self.settings["agent"]
@@ -130,6 +140,13 @@ cdef class AgentAdapter(Agent):
                 self.agent = reseeded_copy(self.settings["agent"], &self.rng)
         return self.conclude()
 
+    cdef int start(self, const uint64_t *key, uint64_t run) except -1 nogil:
+        Agent.start(self, key, run)
+        with gil:
+            if isinstance(self.agent, Agent) and not self.agent._overridden:
+                (<Agent> self.agent).start(key, run)  # So it plays as a compiled one would.
+        return 0
+
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
         with gil:
             if offer.sphere:
@@ -140,10 +157,10 @@ cdef class AgentAdapter(Agent):
                 if self.takes_probability:
                     self.probability = (<Agent> self.agent).probability
                 return self.names.position(arm)
-            features = copy_of(offer.features, offer.dim * (1 if offer.shared else offer.n_options))
-            if not offer.shared:
-                features = features.reshape(offer.n_options, offer.dim)
-            return self.names.position(self.agent.select(features))
+            if offer.shared:
+                return self.names.position(self.agent.select(self.context(offer.features, False)))
+            features = copy_of(offer.features, offer.n_options * offer.dim)
+            return self.names.position(self.agent.select(features.reshape(-1, offer.dim)))
 
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
         with gil:
@@ -153,7 +170,7 @@ cdef class AgentAdapter(Agent):
             elif not self.sees_features:
                 self.agent.update(arm, outcome.reward)
             elif self.shared:
-                self.agent.update(arm, copy_of(outcome.features, self.dim), outcome.reward)
+                self.agent.update(arm, self.context(outcome.features, True), outcome.reward)
             else:
                 self.agent.update(copy_of(outcome.features, self.dim), outcome.reward)
         return 0
@@ -176,6 +193,20 @@ cdef class AgentAdapter(Agent):
 cdef class EnvironmentAdapter(Environment):
     cdef object env
     cdef double[:, ::1] rows
+    # If the user's features are a dict, the offer holds only the round's number.
+    cdef object raw_context
+    cdef dict awaiting_rewards  # These are the raw contexts that an agent has chosen in, by round.
+
+    @property
+    def _is_raw(self):
+        return self.raw_context is not None
+
+    def _read_context(self, numbers, is_last_use):
+        if self.raw_context is None:
+            return numbers
+        if is_last_use:
+            return self.awaiting_rewards.pop(numbers[0])
+        return self.awaiting_rewards.setdefault(numbers[0], self.raw_context)
 
     cdef build(self):
         env = self.settings["env"]
@@ -194,7 +225,7 @@ cdef class EnvironmentAdapter(Environment):
 
     cdef int begin(self) except -1 nogil:
         with gil:
-            self.env = reseeded_copy(self.settings["env"], &self.rng)
+            self.env, self.awaiting_rewards = reseeded_copy(self.settings["env"], &self.rng), {}
             if hasattr(self.env, "reset"):
                 self.env.reset(next_bits(&self.rng) >> 32)  # Any generator takes a 32-bit seed.
         return self.advance()
@@ -227,6 +258,11 @@ cdef class EnvironmentAdapter(Environment):
     cdef read_features(self, features):
         if features is None and self.offer.features == NULL:
             return
+        if self.built and isinstance(features, Mapping) != self._is_raw:
+            raise ValueError("the environment's features must be a dict in every round, or in none")
+        if isinstance(features, Mapping):
+            self.raw_context = copy.deepcopy(features)  # The environment may change its own.
+            features = [self.rows[0, 0] + 1 if self.built else 0.0]
         cdef bint shared = np.ndim(features) == 1
         rows = np.atleast_2d(checks.reals("the environment's features", features, 2 - shared))
         if not self.built and rows.size:
@@ -239,3 +275,17 @@ cdef class EnvironmentAdapter(Environment):
                 f"shape every round; got shape {np.shape(features)}"
             )
         np.asarray(self.rows)[:] = rows
+
+
+def pass_raw_contexts(Agent agent not None, Environment env not None):
+    """Let an agent that is driven from Python have the environment's contexts as they are."""
+    cdef bint is_raw = getattr(env, "_is_raw", False)
+    if isinstance(agent, AgentAdapter):
+        wants_raw = getattr(agent.settings["agent"], "_takes_raw_contexts", False)
+        if (is_raw or wants_raw) and hasattr(env, "_read_context"):
+            agent._read_contexts_with(env._read_context)
+    elif is_raw and agent.form.dim > 0:
+        raise ValueError(
+            f"{type(agent).__name__} needs a number for every feature, but the environment's "
+            "contexts hold text, times or missing values: use ContextualBandit"
+        )

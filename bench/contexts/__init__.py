@@ -1,0 +1,1 @@
+"""ContextualBandit beside Vowpal Wabbit and LightGBM."""

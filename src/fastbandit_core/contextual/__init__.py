@@ -1,0 +1,1 @@
+"""A contextual bandit on raw values: encoding, the models and the agent."""
