@@ -1,7 +1,9 @@
 """Compares `evaluate` with Open Bandit Pipeline on its sample of the Open Bandit Dataset.
 
-pip install --no-deps obp==0.4.1   # Its pins would downgrade NumPy. It needs torch to import.
-python -m bench.open_bandit
+    pip install --no-deps obp==0.4.1 seaborn
+    python -m bench.open_bandit
+
+Its pins would downgrade NumPy, hence `--no-deps`. It also imports torch and matplotlib.
 """
 
 from pathlib import Path

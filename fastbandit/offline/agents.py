@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 DRAWS = 16  # The noise of this many choices per context is part of the interval, and adds no bias.
 PILOT = 500  # If two choices agree in this many contexts, one choice per context will do.
 SLATE_DRAWS = 50_000  # Without contexts, all the rows share about this many slates.
+MAX_REMEMBERED = 2**22  # The probabilities of offers that may come again take this many numbers.
 
 
 class AgentPolicy:
@@ -60,7 +61,7 @@ class AgentPolicy:
         self.by_row = self.contexts is not None
         # The draws for slates without contexts are shared, so the rows do not show their noise.
         self.shared_draws = SLATE_DRAWS if self.n_slots and not self.by_row else 0
-        self._shares = lru_cache(1 + 2**22 // log.n_arms // max(self.n_slots, 1))(self._find_shares)
+        self._known: dict[int, Floats] = {}
         agent.reseed(seed)
 
     @cached_property
@@ -120,6 +121,13 @@ class AgentPolicy:
         first, second = self._choices(slice(0, min(PILOT, len(self.contexts))), 2)
         return 1 if len(first) == PILOT and (first == second).all() else DRAWS
 
+    def _shares(self, offer: int) -> Floats:
+        if offer not in self._known:
+            if len(self._known) * self.log.n_arms * max(self.n_slots, 1) > MAX_REMEMBERED:
+                self._known.clear()
+            self._known[offer] = self._find_shares(offer)
+        return self._known[offer]
+
     def _find_shares(self, offer: int) -> Floats:
         """Return slots x arms for one of the distinct offers, when there are no contexts."""
         available = {} if self.log.offers is None else {"available": self._offered[offer]}
@@ -172,4 +180,4 @@ def _frequencies(choices: Integers, n_arms: int) -> Floats:
     """Turn draws x rows of arms into rows x arms of shares."""
     draws, n = choices.shape
     cells = (choices + np.arange(n) * n_arms).ravel()
-    return np.bincount(cells, minlength=n * n_arms).reshape(n, n_arms) / draws
+    return np.asarray(np.bincount(cells, minlength=n * n_arms).reshape(n, n_arms) / draws)

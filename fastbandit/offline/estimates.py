@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastbandit.models import Gaussian
 from fastbandit.offline import intervals, logs, models
 from fastbandit.offline.agents import DRAWS, AgentPolicy
 from fastbandit.offline.intervals import Range
@@ -17,7 +18,7 @@ from fastbandit_core.rng import seed_key
 from fastbandit_core.runners.log_sums import Sums
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
     from numpy.typing import ArrayLike
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 METHODS = ["inverse propensity", "self-normalised", "doubly robust"]
 UNSEEN_SHARE = 0.01  # Above this share on arms never shown, the logged rewards suggest no range.
 MAX_CLIPPED = 20  # `replay` thins the log as if this many of the least probabilities were greater.
+MAX_STAND_INS = 3  # Each of those rows stands for at most this many that the log lacks.
 
 
 def _reward_range(log: logs.Log, given: Any, agent: Any) -> tuple[Range, Sums]:
@@ -41,7 +43,7 @@ def _reward_range(log: logs.Log, given: Any, agent: Any) -> tuple[Range, Sums]:
             raise ValueError(f"reward_range must be (low, high), got {checks.show(given)}")
         checks.reals("rewards", rewards, 1, *ends)
         found = Range(float(ends[0]), float(ends[1]), True)
-    elif spread == 0 and low <= least <= high and math.isfinite(high - low):
+    elif spread == 0 and low <= least <= high and not isinstance(model, Gaussian):
         found = Range(low, high, True)
     elif (least, greatest) == (0, 1) and not np.any((rewards > 0) & (rewards < 1)):
         found = Range(0, 1, True)
@@ -66,8 +68,10 @@ def _terms(
     Last comes the policy's probability of each arm, summed over the rows.
     """
     log, n_arms = policy.log, policy.log.n_arms
-    predict = None if predictions is None else predictions.__getitem__
-    if predict is None and log.features is not None:
+    predict: Callable[[slice], Floats] | None = None
+    if predictions is not None:
+        predict = predictions.__getitem__
+    elif log.features is not None:
         predict = models.Ridge(log).predict
     means = models.arm_means(log)
     is_wide = predict is not None or policy.by_row or log.offers is not None
@@ -302,11 +306,11 @@ def replay(
             estimate + (bounds - estimate) * effects[1] ** 0.5,
             error * effects[1] ** 0.5,
         )
-    support = max(_rows_at_floor(data, rate) - rank, 1)
+    support = _rows_at_floor(data, rate)
     strength, missing = intervals.missing_share(sums, support, level, effects[3])
-    # Rows below the rate are used too seldom. The number of rows used limits what that can cost.
+    # Choices below the rate are used too seldom, by no more than the rows used fall short.
     due = n * rate
-    clipped = np.maximum(rate / data.probabilities[used] - 1, 0).sum() / due
+    clipped = (rate / data.probabilities[used] - 1).clip(0, MAX_STAND_INS).sum() / due
     missing = max(strength * missing, min(clipped, 1 - len(used) / due + due**-0.5, 1))
     if missing > 0 or strength > 0:
         low, high = _widest(limits, strength > 0 and not data.totals[..., 1].sum(axis=0).all())

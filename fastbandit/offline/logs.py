@@ -97,7 +97,7 @@ def _column(log: Any, name: str, value: Any) -> Any:
 
 def rows_of(name: str, values: Any) -> Sequence[Any]:
     """Return a column's entries, or a dict for each row of a table."""
-    if isinstance(values, list | tuple | np.ndarray) and getattr(values, "ndim", 1):
+    if isinstance(values, list | tuple) or (isinstance(values, np.ndarray) and values.ndim):
         return values  # type: ignore[return-value]
     if tables.is_table(values):
         found = tables.columns(name, values)
@@ -130,7 +130,7 @@ def read_options(agent: Any, columns: Columns) -> tuple[Floats, Integers | None]
     if tables.kind_of(contexts)[0] == "frame" or not np.iterable(contexts):
         raise ValueError("contexts must hold a matrix of options x features for each logged row")
     # A table's nested column gives each matrix as an array of arrays.
-    rows = [
+    rows: list[Any] = [
         list(x) if isinstance(x, np.ndarray) and x.dtype == object else x
         for x in rows_of("contexts", contexts)
     ]
@@ -184,7 +184,7 @@ def _slots_and_slates(columns: Columns) -> tuple[Integers | None, Integers | Non
         return None, None
     positions = read_positions(columns)
     if columns.slates is None:  # A slate ends where the position stops rising.
-        slates = np.cumsum(np.diff(positions, prepend=0) <= 0)
+        slates = np.cumsum((np.diff(positions, prepend=0) <= 0).astype(np.intp))
     else:
         ids: dict[Any, int] = {}
         listed = rows_of("slates", columns.get("slates"))

@@ -39,7 +39,7 @@ def _read_offer(entry: Any, size: int | None, every: Arms, n_arms: int) -> Integ
     if entry is None:
         return np.arange(len(labels) if size is None else size)
     if isinstance(entry, np.ndarray) and entry.dtype == bool and entry.shape == (n_arms,):
-        entry = [labels[i] for i in np.flatnonzero(entry)]
+        entry = [labels[i] for i in np.flatnonzero(entry).tolist()]
     arms = every.offered(entry)
     if size is not None and arms[-1] >= size:
         raise ValueError(f"it names option {arms[-1]}, and the row has {size} options")
@@ -60,7 +60,8 @@ def read_offers(
         return None
     n = len(logged)
     seen: dict[Hashable, int] = {}
-    distinct, found = [], []
+    distinct: list[Integers] = []
+    found: list[int] = []
     entries = [None] * n if available is None else available
     for entry, size in zip(entries, [None] * n if sizes is None else sizes.tolist(), strict=True):
         try:

@@ -135,6 +135,7 @@ CASES = {
     ),
     "Uniform slates; uniform": slates,
     "Mild softmax of a context; one arm": partial(with_contexts, sharpness=1, arm=0),
+    "Softmax of a context; uniform": partial(with_contexts, sharpness=2),
     "Softmax of a context, normal rewards; one arm": partial(
         with_contexts, sharpness=2, arm=0, rewards=normal
     ),

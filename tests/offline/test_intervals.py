@@ -33,6 +33,12 @@ def test_100_matching_rows_without_a_click(n_arms):
         assert_allclose(table["high"], 1 - 0.025**0.01, rtol=0.03)
 
 
+@pytest.mark.parametrize(("model", "high"), [(fb.Bounded(0, 200), 7.24), (fb.Gaussian(), np.inf)])
+def test_a_log_of_zeros_takes_its_range_from_the_model(model, high):
+    table = fb.evaluate(fb.Uniform(1, model), arms=[0] * 100, rewards=[0] * 100, probabilities=1)
+    assert_allclose(table["high"], high, rtol=0.01)
+
+
 @pytest.mark.parametrize("level", [0.8, 0.95, 0.99])
 @pytest.mark.parametrize("clicks", [1, 5, 100, 199])
 def test_equal_weights_give_the_clopper_pearson_interval(clicks, level):
@@ -111,7 +117,7 @@ def test_one_small_probability_does_not_waste_a_replay(odd):
     after = fb.replay(agent, **log, seed=0)
     assert after["effective size"] > 4800
     assert abs(after["estimate"] - before["estimate"]) < before["standard error"]
-    assert after["high"] - after["low"] < 0.08
+    assert after["high"] - after["low"] < 1.2 * (before["high"] - before["low"])
 
 
 def half_offered(rng, n=4000):

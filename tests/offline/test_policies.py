@@ -123,6 +123,14 @@ def test_an_agent_fills_a_slate_by_position(estimate, first, contexts):
     assert_near(estimate(agent, **log, probabilities=1 / 3, positions=slots + first), 1.15 / 2)
 
 
+def test_probabilities_by_position(log):
+    by_position = {1: [0.5, 0.2, 0.3], 2: [0.1, 0.1, 0.8]}
+    log |= {"slot": [1, 2] * 300, "id": list(map(str, range(600))), "learned": [None] * 600}
+    shares = [by_position[slot] for slot in log["slot"]]
+    for policy in by_position, shares, lambda position: by_position[position]:
+        assert_weighted(fb.evaluate(policy, log, positions="slot", labels=LABELS), log, shares)
+
+
 def test_an_offer_may_name_retired_arms(log):
     kept = [i for i, offer in enumerate(log["offer"]) if offer != ["b"]]
     log = pd.DataFrame(log).iloc[kept]
