@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastbandit_core.stopping.tuned_bets import tuned_bets
+from fastbandit_core.stopping.bets import tuned_bets
 
 if TYPE_CHECKING:
     from fastbandit._typing import Flags, Floats

@@ -17,7 +17,8 @@ class TabularHyperAgent(tabular.TabularHyperAgent):
     a vector of `index_dim` numbers, whose squared length follows the posterior variance of its
     reward under noise `sigma` and the prior N(prior_mean, prior_std**2). An episode draws a normal
     index for each state, adds its product with these vectors to the estimated rewards, solves the
-    estimated task, and acts greedily.
+    estimated task, and acts greedily. Those three settings are in the rewards' units, and their
+    defaults suit rewards of about 1.
 
     An update is O(index_dim). A plan is O(states actions index_dim), plus sweeps over the
     transitions seen: two if moves only ever lead to higher-numbered states, otherwise as many as

@@ -6,7 +6,7 @@ from scipy import optimize, special, stats
 
 import fastbandit as fb
 from fastbandit.ab import sample_ratio
-from fastbandit_core.stopping.tuned_bets import tuned_bets
+from fastbandit_core.stopping.bets import tuned_bets
 from tests.ab.traffic import assert_rare, daily_test, kinds, visits
 
 THREE = (0.10, 0.11, 0.09)
@@ -114,7 +114,7 @@ def test_a_covariate_narrows_the_interval_as_theory_says_and_a_useless_one_costs
 def test_the_tuned_bounds_are_the_roots_in_the_manual(scale):
     rng, k = np.random.default_rng(0), np.arange(16)
     first, second = rng.uniform(-0.3, 0.5, 400), rng.uniform(-0.4, 0.3, 900)
-    sizes, usual = 0.9 / 2**k, 1 / ((k + 6) * (k + 7))
+    sizes, usual = 0.9 / 2**k, (k + 3) * (2 / 3) ** k
     normal = sizes * stats.norm.pdf(sizes, scale=max(scale, sizes[-1]))
     weights = 0.1 * usual / usual.sum() + 0.9 * normal / normal.sum()
     logs = np.log1p(np.outer(sizes, np.r_[first, -second * 4 / 9])).sum(axis=1)

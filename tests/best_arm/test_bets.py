@@ -8,7 +8,7 @@ from fastbandit_core.stopping.bets import PairwiseBets
 
 K = np.arange(16)
 BETS = 0.9 * 0.5**K
-WEIGHTS = 1 / ((K + 6) * (K + 7)) / np.sum(1 / ((K + 6) * (K + 7)))
+WEIGHTS = (K + 3) * (2 / 3) ** K / np.sum((K + 3) * (2 / 3) ** K)
 
 
 def log_evidence(periods, first, second, x):

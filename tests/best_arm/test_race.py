@@ -117,13 +117,11 @@ def test_a_first_period_of_totals_keeps_delta_and_can_end_the_race():
 def test_a_covariate_halves_the_samples_and_a_bad_one_keeps_delta():
     rng, model = np.random.default_rng(4), fb.Bounded(0, 100, clip=True)
     plain, helped = (
-        np.log(
-            [moving_rates.samples(fb.Race(2, model, seed=k), draw, 200, rng) for k in range(200)]
-        )
+        np.log([moving_rates.samples(fb.Race(2, model, seed=k), draw, 50, rng) for k in range(300)])
         for draw in (moving_rates.with_covariate(0.7, given) for given in (False, True))
     )
-    error = np.sqrt((plain.var() + helped.var()) / 200)
-    assert abs(helped.mean() - plain.mean() - np.log(0.51)) < 3 * error
+    error = np.sqrt(np.pi / 2 * (plain.var() + helped.var()) / 300)  # A median's error is larger.
+    assert abs(np.median(helped) - np.median(plain) - np.log(0.51)) < 3 * error
     wrong = 0
     for seed in range(200):
         race = fb.Race(2, delta=0.1, seed=seed)

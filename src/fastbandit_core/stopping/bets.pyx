@@ -13,11 +13,15 @@ from fastbandit_core.base import checks
 cdef enum:
     BLOCK = 256  # A product of this many factors between 0.1 and 1.9 is still a normal number.
 
+bet_sizes = 0.9 * 0.5 ** np.arange(N_BETS)
+# The best bet on conversions is about half the relative lift. The smallest bets get little weight,
+# since the lifts that they suit take tens of millions of samples.
+bet_weights = (np.arange(N_BETS) + 3) * (2.0 / 3) ** np.arange(N_BETS)
+bet_weights /= bet_weights.sum()
+
 cdef double BETS[N_BETS]
 cdef double WEIGHTS[N_BETS]
-for k in range(N_BETS):
-    BETS[k] = 0.9 * 0.5 ** k
-    WEIGHTS[k] = 1.0 / ((k + 6) * (k + 7)) / (1.0 / 6 - 1.0 / (N_BETS + 6))
+BETS[:], WEIGHTS[:] = bet_sizes, bet_weights
 
 
 cdef void bet_on_values(
@@ -221,3 +225,17 @@ cdef class PairwiseBets(Stateful):
         first, second = self._pair(first, second)
         level = -log(checks.real("probability", probability, 0, 1, "()"))
         return self.bound(first, second, level), -self.bound(second, first, level)
+
+
+def tuned_bets(scale):
+    """Bets on two arms, weighted as by a half-normal distribution of sizes with this scale.
+
+    Any weights that are fixed beforehand keep the guarantee. The usual ones keep a tenth, so a bad
+    scale costs at most ln 10 nats.
+    """
+    cdef PairwiseBets bets = PairwiseBets(2)
+    scaled = bet_sizes / max(checks.real("scale", scale, 0), bet_sizes.min())
+    masses = scaled * np.exp(-scaled * scaled / 2)  # A size stands for a range as wide as itself.
+    # A pair's wealth is one arm's `above` times the other's `below`, so each gets this factor once.
+    np.asarray(bets.above)[:] = np.log(0.1 + 0.9 * masses / masses.sum() / bet_weights)
+    return bets

@@ -1,3 +1,0 @@
-from fastbandit_core.stopping.bets import PairwiseBets
-
-def tuned_bets(scale: float) -> PairwiseBets: ...
