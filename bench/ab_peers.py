@@ -1,4 +1,4 @@
-"""Errors and samples of ABTest, gbstats and tea-tasting on the same simulated traffic.
+"""Errors and samples of ABTest, Race, gbstats and tea-tasting on the same simulated traffic.
 
 Run it as `python -m bench.ab_peers [runs]`. gbstats pins old releases of NumPy and pandas that its
 tests do not need, so install it with `pip install --no-deps gbstats`.
@@ -93,6 +93,20 @@ def ours(traffic, table):
     return report.winner, (table["time"] < ends[table["arm"]]).sum()
 
 
+def race(traffic, table):
+    """A race gets each day's users of its live arms, with the true regression on any covariate."""
+    if "denominator" in traffic.settings:
+        return None
+    agent = fb.Race(traffic.n_arms, traffic.settings.get("model", fb.Bernoulli()), DELTA)
+    for rows in np.arange(DAYS * DAILY).reshape(DAYS, DAILY):
+        rows = rows[np.isin(table["arm"][rows], agent.live)]
+        guesses = 5 + 0.7 * table["x"][rows] if "x" in table else None
+        agent.update_many(table["arm"][rows], table["y"][rows], predictions=guesses)
+        if agent.done:
+            return agent.recommend(), agent.counts.sum()
+    return None, np.inf
+
+
 def running_sums(traffic, table):
     """Days x arms x the sums of (1, y, yy, x, xx, xy) so far."""
     y = table["y"].astype(float)
@@ -160,6 +174,7 @@ def contestants(traffic, table):
     sums = running_sums(traffic, table)
     return {
         "ABTest": ours(traffic, table),
+        "Race": race(traffic, table),
         "gbstats, sequential": peer(gbstats, traffic, sums, range(DAYS)),
         "tea-tasting, daily": peer(tea_tasting, traffic, sums, range(DAYS)),
         "tea-tasting, once": peer(tea_tasting, traffic, sums, [DAYS - 1]),
@@ -167,6 +182,8 @@ def contestants(traffic, table):
 
 
 def cell(traffic, results):
+    if None in results:
+        return "no ratios"
     wrong = np.mean([winner not in (None, traffic.best) for winner, _ in results])
     if traffic.best is None:
         return f"{wrong:.1%}"
@@ -179,7 +196,7 @@ def main(runs=200):
         rng = np.random.default_rng(row)
         results = [contestants(traffic, traffic.table(rng)) for _ in range(runs)]
         if row == 0:
-            print("| Traffic |", " | ".join(results[0]), "|\n" + "|---" * 5 + "|")
+            print("| Traffic |", " | ".join(results[0]), "|\n" + "|---" * 6 + "|")
         cells = [cell(traffic, [result[who] for result in results]) for who in results[0]]
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
