@@ -95,7 +95,7 @@ def check_offspring(make, play, train):
     for name, array in before.items():
         if name in STREAMS:
             assert n_distinct(data[name] for data, _ in found) == len(found), name
-        else:
+        elif name != "waiting":  # A loaded tuner starts to wait for the trials that are out.
             assert_equal([data[name] for data, _ in found], [array] * len(found), name)
     return [result for _, result in found]
 
@@ -118,11 +118,14 @@ def test_every_agent(case):
 
 
 def test_loading_a_new_agent_for_each_request_varies_the_choice(case):
-    """A network's first weights are kept, and they may favour one arm strongly."""
+    """A network keeps its first weights, which may favour one arm. Its later weights vary."""
     agent = case.agent(None)
     saved, env = pickle.dumps(agent), case.env(0)
     if not isinstance(agent, Component):
-        assert len({tuple(case.play(pickle.loads(saved), case.env(0), 60)) for _ in range(8)}) > 1
+        loads = [pickle.loads(saved) for _ in range(4)]
+        for load in loads:
+            case.play(load, case.env(0), 60)
+        assert n_distinct(load.__getstate__()["data"]["weights"] for load in loads) == 4
         return
     first = case.choose(pickle.loads(saved), env)[0]
     assert any(case.choose(pickle.loads(saved), env)[0] != first for _ in range(2000))
@@ -149,7 +152,8 @@ ENVIRONMENTS = {
     fb.LinearBandit: lambda cls, seed: cls.random(2, 3, seed=seed),
     fb.SphereBandit: lambda cls, seed: cls(2, seed=seed),
     fb.QuadraticBandit: lambda cls, seed: cls(2, seed=seed),
-    fb.NetworkBandit: lambda cls, seed: cls(2, seed=seed),
+    # Without noise, a random network may all but fix an option's reward.
+    fb.NetworkBandit: lambda cls, seed: cls(2, sigma=1, seed=seed),
     fb.ReservoirBandit: lambda cls, seed: cls(100, 100, seed=seed),
     fb.DeepSea: lambda cls, seed: cls(2, stochastic=True, seed=seed),
 }

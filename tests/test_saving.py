@@ -107,7 +107,7 @@ def tuned(method, **options):
 
 ENVIRONMENT = "rng seeded noise truth highest lowest "
 POOL = ENVIRONMENT + "pool pool_means order rows "
-TRIALS = "key proposal_key seeded points values errors params.x "
+TRIALS = "key proposal_key seeded points values errors params.x waiting reissued "
 
 
 @pytest.mark.parametrize(

@@ -232,7 +232,7 @@ class Tuner:
             trials = record.export_trials(self._history, self._space, settings.get("max_resource"))
             return make_state(
                 {"space": self._space.given, **settings},
-                trials | self._method.export_data(),
+                trials | self._method.export_data() | self._lost.export_data(),
                 {name: value for name, value in vars(self).items() if name not in OWN},
             )
 
@@ -243,7 +243,7 @@ class Tuner:
         max_resource = self._settings.get("max_resource")
         record.import_trials(self._history, self._space, max_resource, saved["data"])
         self._method.import_data(saved["data"])
-        self._lost = LostTrials(self._history)
+        self._lost.import_data(saved["data"])
         self._renew_stream()
         if clashes := OWN & saved["attributes"].keys():
             raise ValueError(f"the saved state does not fit: it sets {sorted(clashes)}")

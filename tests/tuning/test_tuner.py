@@ -301,6 +301,18 @@ def test_a_trial_lost_with_a_save_is_handed_out_again(method):
         assert [t.resource for t in tuner.trials if t.params == winner.params] == [1, 3, 9]
 
 
+def test_a_lost_trial_comes_back_though_the_tuner_is_loaded_for_each_request(method):
+    tuner = play(new(method), 3)
+    lost = tuner.ask()
+    for _ in range(25):
+        tuner = pickle.loads(pickle.dumps(play(tuner, 1)))
+    assert tuner.trials[lost.number].value == score(lost.params)
+    tuner.tell(lost, 1e6)
+    assert tuner.trials[lost.number].value == score(lost.params)
+    with pytest.raises(ValueError, match="already told"):
+        tuner.tell(lost.number + 1, 0)
+
+
 def test_loading_for_each_request_gives_new_trials(method):
     tuner, numbers = new(method), []
     for _ in range(20):

@@ -26,6 +26,8 @@ def upgrade_tuner(saved: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, A
         "key": np.array(saved["key"], np.uint64),
         "proposal_key": np.array(saved["key"], np.uint64),
         "points": saved["points"],
+        "waiting": np.empty((0, 2), np.int64),
+        "reissued": np.empty(0, np.int64),
         "values": np.array(trials["values"], float),
         "errors": {number: x for number, x in enumerate(trials["errors"]) if x is not None},
         **{f"params.{name}": np.array(x, float) for name, x in trials["exact"].items()},
