@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastbandit import on_dask
 from fastbandit.experiments.progress import Progress
 from fastbandit_core.agent import Agent
 from fastbandit_core.base import checks, labels
@@ -17,6 +18,8 @@ from fastbandit_core.runners import loop
 from fastbandit_core.runners.adapters import AgentAdapter, EnvironmentAdapter, pass_raw_contexts
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from numpy.typing import NDArray
 
     from fastbandit._typing import Integers
@@ -93,15 +96,25 @@ def run_all(
 
     backend, configured = joblib.parallel.get_active_backend(prefer="threads")
     n_jobs = n_jobs or configured or backend.default_n_jobs
-    streams = "generator" if backend.supports_return_generator else "list"
-    parallel = joblib.Parallel(n_jobs, prefer="threads", return_as=streams, batch_size=1)
     chunks = _chunks(runs, int(plan.times[-1]), backend.effective_n_jobs(n_jobs))
-    parts: list[dict[str, NDArray[Any]]] = []
+    parts: dict[int, dict[str, NDArray[Any]]] = {}
     with Progress(runs, show, title) as progress:
-        jobs = (joblib.delayed(_run_chunk)(agent, env, plan, chunk, progress) for chunk in chunks)
-        for part, chunk in zip(parallel(jobs), chunks, strict=True):
-            parts.append(part)
-            progress.report(chunk.start, len(chunk))
+        calls = [partial(_run_chunk, agent, env, plan, chunk, progress) for chunk in chunks]
+        for position, part in _results_of(backend, n_jobs, calls):
+            parts[position] = part
+            progress.report(chunks[position].start, len(chunks[position]))
     if len(parts) == 1:
         return parts[0]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return {name: np.concatenate([parts[i][name] for i in sorted(parts)]) for name in parts[0]}
+
+
+def _results_of(
+    backend: Any, n_jobs: int, calls: list[partial[Any]]
+) -> Iterator[tuple[int, dict[str, NDArray[Any]]]]:
+    import joblib
+
+    if on_dask.is_dask(backend):
+        return on_dask.results_of(backend, calls, "runs")
+    streams = "generator" if backend.supports_return_generator else "list"
+    parallel = joblib.Parallel(n_jobs, prefer="threads", return_as=streams, batch_size=1)
+    return enumerate(parallel(joblib.delayed(call)() for call in calls))

@@ -5,11 +5,11 @@ from __future__ import annotations
 import copy
 import importlib
 import math
-import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from fastbandit import on_dask
 from fastbandit.tuning.history import Trial
 from fastbandit.tuning.tuner import outcome
 
@@ -76,7 +76,7 @@ class Workers:
 
     def run(self, objective: Objective, batch: list[Trial]) -> Iterator[Report]:
         """Yield a report for each trial, as it ends."""
-        if hasattr(self._backend, "client"):
+        if on_dask.is_dask(self._backend):
             return self._isolating_deaths(self._on_dask, objective, batch)
         if self._in_process:  # joblib would run them here too, but takes longer than a proposal.
             return (_call(objective, trial) for trial in batch)
@@ -109,23 +109,10 @@ class Workers:
             raise _WorkerDiedError(error) from None
 
     def _on_dask(self, objective: Objective, batch: list[Trial]) -> Iterator[Report]:
-        """Use the client itself, because joblib waits for ever on a task that Dask gives up on."""
         distributed: Any = importlib.import_module("distributed")
-        client, options = self._backend.client, self._backend.submit_kwargs
-        # A partial hides the arguments from Dask, which would look for tasks and keys in them.
         calls = [partial(_call, objective, trial) for trial in batch]
-        futures = [
-            client.submit(call, key=f"trial-{uuid.uuid4().hex}", **options) for call in calls
-        ]
-        death: Any = None
         try:
-            with self._backend.retrieval_context():
-                for future in distributed.as_completed(futures, loop=client.loop):
-                    try:
-                        yield future.result()
-                    except distributed.KilledWorker as error:
-                        death = error
-        finally:
-            client.cancel(futures)
-        if death:
-            raise _WorkerDiedError(death)
+            for _, report in on_dask.results_of(self._backend, calls, "trial", keep_going=True):
+                yield report
+        except distributed.KilledWorker as error:
+            raise _WorkerDiedError(error) from None

@@ -94,3 +94,17 @@ def test_a_trial_that_kills_its_worker_loses_no_other(client, monkeypatch):
         found = fb.tune(lambda p: os._exit(1) if p["x"] == 1 else p["x"], tuner, 3, n_jobs=3)
     assert_array_equal([trial.value for trial in found.trials], [0, float("nan"), 2])
     assert "died" in found.trials[1].error
+
+
+def test_a_study_that_kills_its_workers_raises(client, monkeypatch):
+    class Fatal:
+        def select(self):
+            os._exit(1)
+
+        def update(self, arm, reward):
+            pass
+
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
+    client.wait_for_workers(1)
+    with joblib.parallel_config(backend="dask"), pytest.raises(distributed.KilledWorker):
+        fb.simulate(Fatal(), ENV, 10, runs=1)
