@@ -185,6 +185,13 @@ def test_a_missing_value_labels_no_arm(arms):
         refused(agent, lambda call=call: call(arms), ValueError, "label.* arm")
 
 
+def test_a_near_match_is_sought_only_where_that_is_quick():
+    for length, hint in (1, "did you mean 'x10'"), (80, "the arms are"):
+        agent = fb.UCB([f"{'x' * length}{i}" for i in (10, 22, 33)])
+        with pytest.raises(ValueError, match=hint):
+            agent.update("x" * length + "100", 1)
+
+
 @every_frame
 @pytest.mark.parametrize("arms", [["b", "a"], [20, 10], [0.5, 1.5]])
 def test_a_column_gives_plain_labels(make, arms):

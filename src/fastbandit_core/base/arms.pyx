@@ -16,7 +16,8 @@ from fastbandit_core.base import checks, tables
 from fastbandit_core.base.labels import in_order, may_name_arms, read_mask
 
 cnp.import_array()
-cdef Py_ssize_t MAX_SUGGESTED = 50  # Seeking a near match among more labels would be slow.
+# Seeking a near match would be slow among more labels, or with more pairs of letters to compare.
+cdef Py_ssize_t MAX_SUGGESTED = 50, MAX_PAIRS = 3000
 cdef tuple FLAGS = (bool, np.bool_), SCALARS = (np.number, np.str_)
 
 
@@ -101,8 +102,10 @@ cdef str hint(Arms names, arm):
         from difflib import get_close_matches
 
         known = {str(label)[:100].lower(): label for label in names.labels}
-        for match in get_close_matches(str(arm)[:100].lower(), known, 1):
-            return f"did you mean {checks.show(known[match])}?"
+        given = str(arm)[:100].lower()
+        if len(given) * sum(map(len, known)) <= MAX_PAIRS:
+            for match in get_close_matches(given, known, 1):
+                return f"did you mean {checks.show(known[match])}?"
     return f"the arms are {checks.show(names.labels)}"
 
 
