@@ -151,6 +151,10 @@ def test_a_batch_teaches_what_a_loop_does(case):
             column.flags.writeable = False
         batched.update_many(*columns)
     np.testing.assert_allclose(case.beliefs(batched), case.beliefs(looped), rtol=1e-7, atol=1e-9)
+    # Counts and means say nothing of the variances or of a rule's own data, but its choices do.
+    # GradientBandit takes a batch's steps together, which tests/regret checks.
+    if isinstance(looped, fb.finite.FiniteAgent) and not isinstance(looped, fb.GradientBandit):
+        np.testing.assert_allclose(batched.probabilities(), looped.probabilities(), atol=1e-6)
 
 
 def test_the_simulator_does_what_hands_do(case):

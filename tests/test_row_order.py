@@ -163,6 +163,40 @@ def test_a_long_batch_that_is_grouped_by_arm_is_refused(make):
     assert_array_equal(taught(agent, [arms, rewards], rng.permutation(4000)).counts, [2000, 2000])
 
 
+PASTS = {
+    "none": ([], []),
+    "one reward": ([0], [0]),
+    "even": ([0, 1] * 200, [0, 0, 1, 1] * 100),
+    "sure of the first": ([0, 1] * 200, [1, 0] * 200),
+    "only the first": ([0] * 500, [0, 1] * 250),
+}
+
+
+@pytest.mark.parametrize("make", RECEIVERS, ids=name)
+@pytest.mark.parametrize("past", PASTS)
+def test_a_grouped_batch_is_refused_whatever_came_before_and_however_it_is_sorted(make, past):
+    rng, arms = np.random.default_rng(0), np.repeat([0, 1], 2000)
+    agent = make(2)
+    agent.update_many(*PASTS[past])
+    if past not in ("none", "one reward") and not isinstance(agent, fb.ThompsonSampling):
+        agent = make(2)  # A rule with no randomness could have played this as two batches.
+        agent.update_many(*PASTS["one reward"])
+    for rates in (0.02, 0.1), (0.1, 0.02):
+        first, second = (1.0 * (rng.random(2000) < rate) for rate in rates)
+        for run in first, np.sort(first), np.sort(first)[::-1]:
+            call = partial(agent.update_many, arms, np.r_[run, second])
+            refused(agent, call, ValueError, "grouped by arm")
+
+
+def test_a_few_clicks_close_together_do_not_pass_for_a_fall():
+    rng, arms = np.random.default_rng(0), np.repeat([0, 1], 2000)
+    agent = fb.ThompsonSampling(2, discount=0.995)
+    for place in [0, *range(990, 1010)]:
+        rewards = 1.0 * (rng.random(4000) < np.repeat([0.02, 0.1], 2000))
+        rewards[place] = 1
+        refused(agent, partial(agent.update_many, arms, rewards), ValueError, "grouped by arm")
+
+
 @pytest.mark.parametrize("make", [partial(fb.ThompsonSampling, window=200), RECEIVERS[-1]])
 def test_many_short_groups_are_refused_by_a_trained_agent(make):
     rng, agent = np.random.default_rng(0), make(50)
@@ -186,12 +220,12 @@ def drifting_logs(make, batch):
 
 
 @pytest.mark.parametrize("make", FORGETTING, ids=name)
-@pytest.mark.parametrize("batch", [1, 50, 500])
+@pytest.mark.parametrize("batch", [1, 50, 100, 500])
 def test_a_live_log_is_taken_whole_or_in_pieces(make, batch):
     for arms, rewards in drifting_logs(make, batch):
         for other in RECEIVERS:
             assert taught(other(3), [arms, rewards], slice(None)).counts.sum() == 4500
-        for size in (500, 1000, 1500):
+        for size in (250, 500, 700, 1500):
             agent = make(3)
             for start in range(0, 4500, size):
                 taught(agent, [arms, rewards], slice(start, start + size))

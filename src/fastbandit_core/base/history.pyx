@@ -15,7 +15,7 @@ cdef Py_ssize_t N_FIRST = 16, CAPACITY = 256
 cdef int64_t digest(arrays) except? -1:
     hashed = blake2b(digest_size=8)
     for array in arrays:
-        hashed.update(np.asarray(array).tobytes())
+        hashed.update(array if type(array) is bytearray else np.asarray(array).tobytes())
     return int.from_bytes(hashed.digest(), "little", signed=True)
 
 

@@ -11,11 +11,17 @@ cdef Py_ssize_t[::1] mixed_order(
 )
 cdef Py_ssize_t[::1] mixed_sparse_order(SparseRows rows, const double *rewards)
 
+cdef enum:
+    LONG_RUN = 8  # Neither a warm-up nor luck is likely to explain this many pulls in a row.
+
 # This is true if the batch is longer than `memory`, and has each arm's rows in one long run. It
 # returns as soon as an arm comes back, which in most batches is within a few rows.
 cdef bint is_grouped(ArmIndices arms, Py_ssize_t n_arms, double memory) except -1
 # This raises for such a batch, unless a live agent could well have played it. `weights` are those
 # of the arms' remembered rewards, and `probability` is that of choosing the first row's arm now.
+# `probability_at(row)` is that of choosing the row's arm, again and again, after learning the rows
+# before it. It is called with rising rows.
 cdef refuse_grouped(
-    Arms names, ArmIndices arms, rewards, double memory, weights, double probability
+    Arms names, ArmIndices arms, rewards, double memory, weights, double probability,
+    probability_at=*,
 )

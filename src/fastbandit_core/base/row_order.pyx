@@ -18,9 +18,11 @@ from fastbandit_core.base import checks
 
 cdef double GOLDEN = (5**0.5 - 1) / 2  # The multiples of this ratio fill a circle most evenly.
 # A log that starts with a warm-up has short runs, and may then stay with one arm for ever. So the
-# runs before the last must have this many rows in all, and this many each on average.
+# runs before the last must have this many rows in all, and this many each on average. A piece of a
+# log may end in a short visit to another arm, so the runs after the first need as many in all.
 cdef Py_ssize_t MIN_ROWS = 20, MIN_MEAN_RUN = 3
-cdef double MIN_FALL = 4  # Rewards have fallen if their mean is down by this many standard errors.
+cdef double MIN_FALL = 10  # Rewards have fallen if the log-likelihood ratio of that is this high.
+cdef double MIN_PROBABILITY = 1e-3  # An agent would not play a run that is less likely than this.
 
 
 cdef struct Row:
@@ -120,40 +122,62 @@ cdef bint is_grouped(ArmIndices arms, Py_ssize_t n_arms, double memory) except -
     if arms.n <= max(memory, <double> MIN_ROWS):
         return False
     cdef bytearray ended = bytearray(n_arms)
-    cdef Py_ssize_t row, n_ended = 0, last_start = 0
+    cdef Py_ssize_t row, n_ended = 0, second_start = 0, last_start = 0
     for row in range(1, arms.n):
         if arms.at[row] != arms.at[row - 1]:
             if ended[arms.at[row]]:
                 return False
             ended[arms.at[row - 1]], n_ended, last_start = True, n_ended + 1, row
+            second_start = second_start or row
+    if arms.n - second_start < min(<double> MIN_ROWS, memory / 10):
+        return False
     return last_start >= max(MIN_ROWS, MIN_MEAN_RUN * n_ended)
 
 
-cdef bint ends_in_fall(run) except -1:
-    """Return whether the last rewards of a run are plainly lower than those before them."""
-    cdef Py_ssize_t n = len(run)
-    before = np.arange(1.0, n)
-    excess = (run - run.mean()).cumsum()[:n - 1]
-    return (excess > MIN_FALL * run.std() * np.sqrt(before * (n - before) / n) + 1e-300).any()
+cdef bint ends_in_fall(run, double memory) except -1:
+    """Return whether the last rewards of a run are plainly lower than those before them.
+
+    An agent that forgets leaves soon after a fall, so an early one does not explain a switch.
+    """
+    cdef Py_ssize_t n = <Py_ssize_t> min(<double> len(run), max(len(run) / 2.0, 4 * memory + 100))
+    run = run[len(run) - n:]
+    # Rewards count only as high or low. A normal test would take one early click for a fall.
+    highs, before = (run > run.mean()).cumsum(), np.arange(1, n)
+    total, highs = highs[n - 1], highs[:n - 1]
+    split = log_likelihood(highs, before) + log_likelihood(total - highs, n - before)
+    return ((split - log_likelihood(total, n) > MIN_FALL) & (highs / before > total / n)).any()
+
+
+cdef log_likelihood(successes, n):
+    """Return that of n Bernoulli trials at their own rate."""
+    return sum([k * np.log(np.maximum(k, 1) / n) for k in (successes, n - successes)])
 
 
 cdef refuse_grouped(
-    Arms names, ArmIndices arms, rewards, double memory, weights, double probability
+    Arms names, ArmIndices arms, rewards, double memory, weights, double probability,
+    probability_at=None,
 ):
     positions = arms.array()
-    runs = np.split(np.asarray(rewards), np.flatnonzero(np.diff(positions)) + 1)
-    total = weights.sum()
+    starts = np.flatnonzero(np.diff(positions)) + 1
+    runs = np.split(np.asarray(rewards), starts)
+    total, own = weights.sum(), weights[positions[0]]
     # A piece of a live log goes on from the piece before. Either the agent would itself play the
-    # first run, or that run began earlier and is all that the agent remembers.
-    if total > 0 and (
-        probability ** len(runs[0]) > 1e-3 or weights[positions[0]] > total - min(0.5, total / 100)
+    # first run, or that run began earlier, as it did if it is all that the agent remembers.
+    if total >= min(<double> MIN_ROWS, memory / 2) and (
+        probability ** len(runs[0]) > MIN_PROBABILITY or own > total - min(0.5, total / 100)
     ):
-        return
+        # It would also play the later runs, wherever the rest of the batch fills its memory.
+        for start, run in zip(starts, runs[1:]) if probability_at is not None else ():
+            if len(run) >= LONG_RUN and arms.n - start > memory:
+                if probability_at(start) ** len(run) <= MIN_PROBABILITY:
+                    break
+        else:
+            return
     # An agent also leaves an arm for good when its rewards fall. A table that is sorted by falling
     # reward looks like that too, but falls in its last run as well.
     last = runs.pop()
     is_sorted = last[0] > last[len(last) - 1] and (np.diff(last) <= 0).all()
-    if not is_sorted and all([run.min() < run.max() and ends_in_fall(run) for run in runs]):
+    if not is_sorted and all([ends_in_fall(run, memory) for run in runs]):
         return
     first, second = names.labels_at(positions[[0, len(runs[0])]]).tolist()
     raise ValueError(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, isfinite
+from libc.math cimport INFINITY, NAN, isfinite
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -12,7 +12,7 @@ from fastbandit_core.base.arrays cimport address
 from fastbandit_core.base.component cimport require_built
 from fastbandit_core.base.history cimport History, record_removals
 from fastbandit_core.base.interrupts cimport InterruptGuard
-from fastbandit_core.base.row_order cimport is_grouped, refuse_grouped
+from fastbandit_core.base.row_order cimport LONG_RUN, is_grouped, refuse_grouped
 from fastbandit_core.base.whole_batches cimport ROW_COST, change_whole
 from fastbandit_core.models.posterior cimport add_totals as add_to_posterior
 from fastbandit_core.numerics.argmax cimport argmax
@@ -343,9 +343,25 @@ cdef class FiniteAgent(Agent):
 
     def _learned(self):
         """Return the arrays that a History reads."""
-        counts = self.counts
-        taught = counts.nonzero()[0]
-        return ([counts[taught], self.means[taught]], []) if len(taught) else None
+        require_built(self)
+        # Every fork asks this of every live agent, and NumPy would take most of the time.
+        cdef ArmStatistics stats = self.stats
+        cdef Py_ssize_t arm, n = 0
+        for arm in range(stats.n_arms):
+            n += stats.counts[arm] > 0
+        if n == 0:
+            return None
+        cdef bytearray learned = bytearray(n * 2 * sizeof(double))
+        cdef char *counts = learned
+        cdef char *means = counts + n * sizeof(double)
+        cdef double mean
+        for arm in range(stats.n_arms):
+            if stats.counts[arm] > 0 and n > 0:  # Another thread may have given an arm its first.
+                mean = stats.posterior.means[arm] if stats.posterior.weights[arm] else NAN
+                memcpy(counts, &stats.counts[arm], sizeof(double))
+                memcpy(means, &mean, sizeof(double))
+                counts, means, n = counts + sizeof(double), means + sizeof(double), n - 1
+        return [learned], []
 
     @property
     def _names(self):
@@ -417,11 +433,45 @@ cdef read_rewards(FiniteAgent agent, rewards, Py_ssize_t n):
     return rewards
 
 
+cdef class Replay:
+    """A copy of an agent that learns a batch a piece at a time, to show what it would choose."""
+
+    cdef FiniteAgent agent
+    cdef ArmIndices arms
+    cdef const double[::1] rewards
+    cdef Py_ssize_t row
+
+    def __cinit__(self, FiniteAgent agent not None, ArmIndices arms not None, rewards):
+        self.agent, self.arms, self.rewards = agent.duplicate(), arms, rewards
+
+    def probability_at(self, Py_ssize_t row):
+        cdef FiniteAgent agent = self.agent
+        cdef Py_ssize_t arm = self.arms.array()[row]
+        cdef Outcome outcome = Outcome(0, 0, 0, NULL)
+        while self.row < row:
+            outcome.arm, outcome.reward = self.arms.at[self.row], self.rewards[self.row]
+            agent.learn(&outcome)
+            self.row += 1
+            PyErr_CheckSignals()
+        agent.conclude()
+        if agent.stats.warming.has(arm):  # A warm-up takes only a few pulls.
+            return 0
+        return agent.offer_probabilities(agent.names.on_offer(None))[arm]
+
+
 cdef check_time_order(FiniteAgent agent, ArmIndices arms, rewards):
     memory = agent.settings.get("window") or 1 / (1 - agent.settings["discount"])
+    cdef Py_ssize_t row
+    cdef Py_ssize_t *open_run = <Py_ssize_t *> address(agent.stats.drift.array("open_run"))
     if is_grouped(arms, agent.n_arms, memory):
         first = agent.offer_probabilities(agent.names.on_offer(None))[arms.at[0]]
-        refuse_grouped(agent.names, arms, rewards, memory, agent.posterior.array("weights"), first)
+        first = 1 if arms.at[0] == open_run[0] else first
+        weights, replay = agent.posterior.array("weights"), Replay(agent, arms, rewards)
+        refuse_grouped(agent.names, arms, rewards, memory, weights, first, replay.probability_at)
+    open_run[0] = arms.at[arms.n - 1] if arms.n >= LONG_RUN else -1
+    for row in range(max(arms.n - LONG_RUN, 0), arms.n):
+        if arms.at[row] != open_run[0]:
+            open_run[0] = -1
 
 
 cdef current_probabilities(FiniteAgent agent, ArmIndices arms):
@@ -445,7 +495,7 @@ cdef learn_rows(
     FiniteAgent agent, ArmIndices arms, const double[::1] rewards, const double[::1] probabilities,
     InterruptGuard guard,
 ):
-    if agent.stats.drift is not None:
+    if agent.stats.drift is not None and arms.n > 0:
         check_time_order(agent, arms, rewards)
     if agent.rule.wants_probability and probabilities is None:
         probabilities = current_probabilities(agent, arms)

@@ -36,6 +36,8 @@ cdef void copy_arms(Posterior new, Posterior old, const Py_ssize_t[::1] targets)
 cdef class Drift(Stateful):
     def __cinit__(self, Posterior posterior not None, *settings):
         self.posterior, self.inflation = posterior, 1
+        # If the last batch ended in a long run, which the next may continue, this is its arm.
+        self.keep_cache("open_run", (), np.intp, -1)
 
     cdef require_room(self, Py_ssize_t n_rewards):
         pass
