@@ -172,3 +172,17 @@ def test_memory_is_bounded_and_common_features_outlast_rare_ones():
     assert len(data["regression.weights.names"]) <= 1024 + 16
     assert data["smoother.history.values"].shape == (4096, 1024)
     assert agent.predict([{"kind": "a"}, {"kind": "b"}]).argmax(axis=1).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_rare_orders_teach_the_context_as_clicks_do(spread):
+    """Ignoring the context would be wrong for half of the visitors."""
+    rng, agent, n = np.random.default_rng(0), fb.ContextualBandit(3, seed=0), 30_000
+    groups, flips, orders = rng.integers(2, size=n), rng.random(n), rng.lognormal(3, spread, n)
+    wrong = []
+    for group, flip, order in zip(groups.tolist(), flips, orders, strict=True):
+        context = {"group": "uv"[group]}
+        arm = agent.select(context)
+        agent.update(arm, context, order * (flip < (0.06 if arm == group else 0.02)))
+        wrong.append(arm != group)
+    assert np.mean(wrong[-10_000:]) < 0.1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport log, log1p
+from libc.math cimport log
 
 from fastbandit_core.base.saved_data cimport SavedData
 from fastbandit_core.contextual.regression cimport Prediction
@@ -19,13 +19,17 @@ cdef double MARGIN = 0.1  # A correction leaves this share of a probability's di
 
 
 cdef double loss(RewardModel model, double prediction, double reward) noexcept:
-    """Return minus the log likelihood: Bernoulli, or else Student's, which resists outliers."""
+    """Return minus the log likelihood: Bernoulli, or else normal.
+
+    A loss that resists outliers would ignore rare orders. The variance already counts this reward,
+    so one wild value cannot decide between two predictions.
+    """
     if model.regression.is_probit:
         return -log(max(prediction if reward else 1 - prediction, 1e-6))
     cdef double variance = min(model.error_variance, model.plain_error_variance)
     if not variance > 0:
         return 0
-    return 5.5 * log1p(min((reward - prediction) ** 2 / (10 * variance), 1e6))
+    return min((reward - prediction) ** 2 / (2 * variance), 1e6)
 
 
 cdef inline double corrected(RewardModel model, double mean, double correction) noexcept:

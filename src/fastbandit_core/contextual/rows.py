@@ -84,7 +84,7 @@ def one_row(name: str, context: Any, limit: int) -> Row:
     if kind == "frame" or _is_sparse(context):
         if len(context.shape) == 2:
             checks.count(f"the number of rows in {name}", context.shape[0], 1, 1)
-        return many_rows(name, context)[0]
+        return dict(many_rows(name, context)[0])
     if kind != "series" and not isinstance(context, list | tuple | np.ndarray):
         raise TypeError(f"{name} must be a dict or a table's row, got {checks.show(context)}")
     if getattr(context, "ndim", 1) != 1:
