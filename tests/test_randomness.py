@@ -27,7 +27,7 @@ from tests.families import AGENTS, cases_of
 from tests.saved import FOLDER
 from tests.support import restless_threads
 
-STREAMS = {"rng", "noise", "sampler", "arms.rng", "proposal_key"}
+STREAMS = {"rng", "noise", "sampler", "proposal_key"}
 SPACE = {"x": stats.uniform(0, 1), "y": stats.uniform(0, 1)}
 
 

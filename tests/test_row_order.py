@@ -78,7 +78,7 @@ def test_particles_have_the_same_distribution_in_any_order(options):
     y = rng.normal(size=80)
     ratios = [
         [
-            taught(fb.EnsemblePlusPlus(2, **options, seed=seed), [X, y], order).tracking().mean()
+            taught(fb.EnsemblePlusPlus(2, **options, seed=seed), [X, y], order).tracking()[0]
             for seed in seeds
         ]
         for order, seeds in [(slice(None), range(200)), (slice(None, None, -1), range(200, 400))]

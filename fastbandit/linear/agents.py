@@ -84,8 +84,7 @@ class LinUCB(LinearAgent):
         )
 
     def _make_parts(self, settings: dict[str, Any]) -> Parts:
-        # A draw goes far now and then, but a bound must reach the rewards' level every time.
-        return RidgePosterior(settings, prior_fraction=1), UCBScorer(settings)
+        return RidgePosterior(settings), UCBScorer(settings)
 
 
 class LinearGreedy(LinearAgent):

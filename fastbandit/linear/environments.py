@@ -82,6 +82,7 @@ class ClassificationBandit(classification.ClassificationBandit):
 
     Arm i stands for `classes[i]`. Each pass over the rows is in a fresh random order. X may be a
     table with text, times or missing values, for `ContextualBandit`; `features` is then a dict.
+    A scipy.sparse X is kept sparse.
 
     >>> env = ClassificationBandit([[0.0], [1.0]], ["off", "on"])
     >>> env.pull(int(env.features[0]))

@@ -17,12 +17,13 @@ if TYPE_CHECKING:
 
 
 class PerArm(per_arm.PerArm):
-    """Give each arm its own copy of a linear agent, and choose among the arms by its rule.
+    """Give each arm a posterior like a linear agent's, and choose among the arms by its rule.
 
-    The copies have their own particles and draw independently. Where the noise and the prior are
-    learned, an arm with few rewards borrows their scale from the others. Without a `seed`, the
-    randomness comes from the agent's. Every arm on offer is chosen with probability at least
-    `min_share`. A choice costs one draw per arm; an update, one update.
+    The arms have their own particles and draw independently. Where the noise and the prior are
+    learned, they are pooled: an arm starts as the average one, and departs from it as its own
+    rewards give evidence. Without a `seed`, the randomness comes from the agent's. Every arm on
+    offer is chosen with probability at least `min_share`. A choice costs at most one draw per arm;
+    an update, one update. Contexts may be scipy.sparse.
 
     >>> import fastbandit as fb
     >>> agent = PerArm(fb.LinearTS(2, seed=0), ["tea", "juice"])
@@ -49,7 +50,7 @@ class PerArm(per_arm.PerArm):
         return Table(columns)
 
     def add_arm(self, label: Hashable) -> None:
-        """Add an arm, last in the order. It starts as the others did."""
+        """Add an arm, last in the order. It starts from the prior, as that is now."""
         self.add_arms([label])
 
     def remove_arm(self, label: Hashable) -> None:

@@ -83,6 +83,8 @@ def _encode(value: Any, arrays: Arrays) -> Any:
         return _encode(value.item(), arrays)
     if name := _our_name(kind):
         return {"object": [name, _encode(value.__getstate__(), arrays)]}
+    if kind.__module__.startswith("scipy.sparse") and getattr(value, "format", "") == "csr":
+        return {"csr": _encode([value.data, value.indices, value.indptr, value.shape], arrays)}
     if is_named(value):
         return {"scipy": _encode([value.dist.name, value.args, value.kwds], arrays)}
     raise TypeError(
@@ -113,6 +115,12 @@ def decode(value: Any, arrays: Arrays) -> Any:
             return (items if inner[0] == "O" else items.astype(inner[0])).reshape(inner[1])
         case "bytes":
             return arrays[inner].tobytes()
+        case "csr":
+            from scipy.sparse import csr_array
+
+            matrix = csr_array(tuple(inner[:3]), inner[3])
+            matrix.check_format(full_check=True)
+            return matrix
         case "scipy" if family := scipy_family(inner[0]):
             return family(*inner[1], **inner[2])
         case "object" if cls := _our_class(inner[0]):

@@ -41,6 +41,6 @@ def loop_then_refit(agent, X, y):
     """The agent after a loop of `update`, with a refit made to fall on the last row."""
     for x, reward in zip(X[:-1], y[:-1], strict=True):
         agent.update(x, reward)
-    agent = edited(agent, "posterior.refit.next_count", 0, 0)
+    agent = edited(agent, "posterior.pool.next_count", 0, 0)
     agent.update(X[-1], y[-1])
     return agent

@@ -104,9 +104,9 @@ def test_an_interrupted_batch_leaves_nothing(options, per_arm, counted):
 
 
 @needs_timer
-@pytest.mark.parametrize(("dim", "arms"), [(1010, None), (400, 16)])
+@pytest.mark.parametrize(("dim", "arms"), [(1600, None), (1600, 2)])
 def test_an_interrupted_refit_leaves_nothing(dim, arms):
-    """A huge reward brings a refit, on every arm."""
+    """A huge reward brings a refit."""
     rows, y = regression(300 * (arms or 1), dim)
     agent = fb.PerArm(fb.LinearTS(dim), arms) if arms else fb.LinearTS(dim)
     agent.update_many(*[np.arange(len(y)) % arms] if arms else [], rows, y)
@@ -118,8 +118,8 @@ def test_an_interrupted_refit_leaves_nothing(dim, arms):
 
 @needs_timer
 def test_the_simulator_hears_ctrl_c_inside_a_refit():
-    rows, y = regression(900, 1010)
-    agent, heard_in = fb.LinearTS(1010), []
+    rows, y = regression(900, 1600)
+    agent, heard_in = fb.LinearTS(1600), []
     agent.update_many(rows, y)
 
     class World:

@@ -69,7 +69,7 @@ def test_a_batch_is_a_loop_and_then_a_refit(surprise, dim, at, cut):
     looped = loop_then_refit(looped, X, y)
     batched.update_many(X[:cut], y[:cut])
     batched.update_many(X[cut:], y[cut:])
-    states = [agent._arrays for agent in (batched, looped)]
+    states = [agent.__getstate__()["data"] for agent in (batched, looped)]
     for name in states[0]:
         if name.startswith(("posterior.scales", "posterior.refit", "posterior.rewards")):
             assert_allclose(states[0][name], states[1][name], rtol=1e-7, atol=1e-12, err_msg=name)

@@ -9,22 +9,35 @@ from tests.linear.oracle import regression
 from tests.support import restored
 
 X, Y = regression(200, 3)
-REWARDS = {"rewards.weight": (), "rewards.mean": (), "rewards.m2": ()}
-COMMON = {"count": (), "mean": (3,), **REWARDS}
-SCALES = {f"scales.{name}": (3,) for name in ("inverse", "sum_squares", "n_nonzero")}
-SCALES |= {"scales.n_rows": (), "scales.n_entries": ()}
-REFIT = ["noise_variance", "prior_variance", "next_count", "decay", "chi_square", *REWARDS]
-EXACT = COMMON | {"u": (3,), "d": (3,)} | {f"refit.{name}": () for name in REFIT}
-LEARNED = EXACT | SCALES | {"qr.r": (10,), "qr.pending_rows": (0, 4)}
+
+
+def named(prefix, names, shape=()):
+    return {f"{prefix}.{name}": shape for name in names.split()}
+
+
+TALLY = {"count": ()} | named("rewards", "weight mean m2 least greatest")
+COMMON = {"mean": (3,), **TALLY}
+SCALES = named("scales", "inverse sum_squares n_nonzero", (3,)) | named(
+    "scales", "n_rows n_entries"
+)
+SCHEDULE = "rewards.weight rewards.mean rewards.m2 next_count decay"
+PRIOR = "noise_variance slope_variance rare_variance level level_variance"
+POOL = "noise_variance level spread signal rows_per_event next_arm n_waiting"
+EXACT = COMMON | {"u": (3,), "d": (3,)} | named("pool", f"{POOL} {SCHEDULE}")
+EXACT |= named("refit", f"{PRIOR} {SCHEDULE} width chi_square is_stale")
+LEARNED = EXACT | {"scales.inverse": (3,), "qr.r": (10,), "qr.pending_rows": (0, 4)}
+LEARNED |= named("features", "origins counts sums squares inverse centres inverse_spread", (3,))
+LEARNED |= {"features.limits": (3,)} | named("features", "weight n_slopes constant")
+PARTICLES = {"particles.factor": (3, 5), "particles.n_copies": ()}
 AGENTS = [
     (fb.LinearTS(3), LEARNED),
     (fb.LinUCB(3, sigma=1, prior_variance=1), EXACT),
     (fb.LinearGreedy(3), LEARNED),
     (fb.LogisticTS(3), LEARNED),
-    (fb.EnsemblePlusPlus(3, 5), LEARNED | {"particles.factor": (3, 5)}),
+    (fb.EnsemblePlusPlus(3, 5), LEARNED | PARTICLES),
     (
         fb.EnsemblePlusPlus(3, 5, "particles"),
-        COMMON | SCALES | {"particles.factor": (3, 5), "noise_estimate": ()},
+        COMMON | SCALES | PARTICLES | {"noise_estimate": (), "precision": ()},
     ),
 ]
 
@@ -39,11 +52,14 @@ def test_the_names_and_shapes(agent, posterior):
     common |= {"history.length": (), "history.fingerprint": (), "history.segments": (0,)}
     own = {f"posterior.{name}": shape for name, shape in posterior.items()}
     assert shapes(agent) == common | {"sampler": (4, 8)} | own
-    stacked = {f"arms.{name}": (7, *shape) for name, shape in posterior.items()}
+    stacked = {
+        f"arms.{name}": shape if name.startswith(("pool.", "features.")) else (7, *shape)
+        for name, shape in posterior.items()
+    }
     if "qr.r" in posterior:
         stacked |= {"arms.qr.pending_rows": (0, 4), "arms.qr.pending_counts": (7,)}
-    pooled = REWARDS | {f"rescaled_at.{name}": () for name in ("weight", "mean", "m2")}
-    assert shapes(fb.PerArm(agent, 7)) == common | pooled | {"arms.rng": (7, 4, 8)} | stacked
+    pooled = {f"arms.pooled.{name}": () for name in TALLY}
+    assert shapes(fb.PerArm(agent, 7)) == common | pooled | stacked
 
 
 def test_the_triangles_and_pending_rows_mean_what_they_say():

@@ -9,7 +9,9 @@ from fastbandit_core.base.features cimport SparseRows
 cdef Py_ssize_t[::1] mixed_order(
     const Py_ssize_t *arms, const double *X, Py_ssize_t n, Py_ssize_t dim, const double *rewards
 )
-cdef Py_ssize_t[::1] mixed_sparse_order(SparseRows rows, const double *rewards)
+cdef Py_ssize_t[::1] mixed_sparse_order(
+    const Py_ssize_t *arms, SparseRows rows, const double *rewards
+)
 
 cdef enum:
     LONG_RUN = 8  # Neither a warm-up nor luck is likely to explain this many pulls in a row.

@@ -97,15 +97,17 @@ cdef Py_ssize_t[::1] mixed_order(
     return sort_and_spread(rows, n, dim)
 
 
-cdef Py_ssize_t[::1] mixed_sparse_order(SparseRows sparse, const double *rewards):
+cdef Py_ssize_t[::1] mixed_sparse_order(
+    const Py_ssize_t *arms, SparseRows sparse, const double *rewards
+):
     memory = np.empty(sparse.n * sizeof(Row), np.uint8)
     cdef Row *rows = <Row *> address(memory)
     cdef const double *values = &sparse.values[0] if sparse.n_entries else NULL
     cdef const Py_ssize_t *columns = &sparse.columns[0] if sparse.n_entries else NULL
-    cdef Py_ssize_t i, start
+    cdef Py_ssize_t i, start, arm
     for i in range(sparse.n):
-        start = sparse.starts[i]
-        rows[i] = Row(0, rewards[i], values + start, columns + start, sparse.ends[i] - start)
+        start, arm = sparse.starts[i], 0 if arms == NULL else arms[i]
+        rows[i] = Row(arm, rewards[i], values + start, columns + start, sparse.ends[i] - start)
     return sort_and_spread(rows, sparse.n, sparse.n_entries / (sparse.n + 1.0))
 
 

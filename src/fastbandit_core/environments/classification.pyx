@@ -8,7 +8,9 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from fastbandit_core.base.component cimport require_built
+from fastbandit_core.base.features cimport ANY, FeatureReader, SparseRows, is_sparse
 from fastbandit_core.environment cimport Environment
+from fastbandit_core.linear.posterior cimport row_of, scatter
 from fastbandit_core.rng cimport below
 
 from fastbandit_core.base import tables
@@ -20,6 +22,7 @@ from fastbandit_core.contextual.rows import table_rows
 
 cdef class ClassificationBandit(Environment):
     cdef const double[:, ::1] data
+    cdef SparseRows sparse  # This stands in for `data` if X is sparse.
     cdef const Py_ssize_t[::1] labels
     cdef object label_values
     cdef int64_t[::1] order  # Its first `shown` entries are the rows shown so far in this pass.
@@ -30,6 +33,10 @@ cdef class ClassificationBandit(Environment):
 
     cdef read_contexts(self):
         X = self.settings["X"]
+        if is_sparse(X) and X.ndim == 2:
+            X = X.tocsr(copy=True)
+            self.sparse = SparseRows(FeatureReader(X.shape[1]), "X", X, ANY)
+            return X
         if not self.settings.get("raw"):
             try:
                 numbers = read_table("X", X)
@@ -51,7 +58,7 @@ cdef class ClassificationBandit(Environment):
         if isinstance(y, np.ma.MaskedArray) or tables.kind_of(y)[0] == "series":
             y = tables.column("y", y)
         y = np.array(y)
-        if X.size == 0 or y.shape != (len(X),):
+        if 0 in X.shape or y.shape != X.shape[:1]:
             raise ValueError(f"X needs rows, and y a label for each; got {X.shape} and {y.shape}")
         try:
             self.label_values, self.labels = np.unique(y, return_inverse=True)
@@ -59,13 +66,15 @@ cdef class ClassificationBandit(Environment):
             raise TypeError("the labels in y must be of one kind, with none missing") from None
         if (self.label_values != self.label_values).any():
             raise ValueError("y has a missing label")
-        if X.flags.writeable or X.base is not None:  # Its copies will share read-only data.
-            X = X.copy()
-            X.flags.writeable = False
+        if self.sparse is None:
+            if X.flags.writeable or X.base is not None:  # Its copies will share read-only data.
+                X = X.copy()
+                X.flags.writeable = False
+            self.data = X
         self.settings.update(X=X if self.rows is None else self.rows, y=y)
         self.lay_out(len(self.label_values))
-        self.data, self.context = X, self.keep("context", X.shape[1])
-        self.order = self.keep("order", len(X), np.int64)
+        self.context = self.keep("context", X.shape[1])
+        self.order = self.keep("order", len(y), np.int64)
         self.keep_count("shown", &self.shown)
         self.offer.features, self.offer.dim = &self.context[0], X.shape[1]
         self.offer.shared = self.changes = True
@@ -82,14 +91,19 @@ cdef class ClassificationBandit(Environment):
         for i in range(self.order.shape[0]):
             self.order[i] = i
         self.shown = 0
+        self.context[:] = 0
         return self.advance()
 
     cdef int advance(self) except -1 nogil:
         """Take one step of a Fisher-Yates shuffle."""
         cdef Py_ssize_t arm, n = self.order.shape[0], here = self.shown if self.shown < n else 0
         cdef Py_ssize_t there = here + below(&self.rng, n - here), row = self.order[there]
+        if self.sparse is None:
+            memcpy(&self.context[0], &self.data[row, 0], self.offer.dim * sizeof(double))
+        else:  # Only the entries of the last row and of this one are written.
+            scatter(row_of(self.sparse, self.order[max(self.shown - 1, 0)]), 0, &self.context[0])
+            scatter(row_of(self.sparse, row), 1, &self.context[0])
         self.order[there], self.order[here], self.shown = self.order[here], row, here + 1
-        memcpy(&self.context[0], &self.data[row, 0], self.offer.dim * sizeof(double))
         for arm in range(self.offer.n_options):
             self.truth[arm] = arm == self.labels[row]
         self.rank()

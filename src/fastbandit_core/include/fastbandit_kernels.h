@@ -9,8 +9,7 @@
 enum {
     STREAMS = 8,          /* This many random number generators run side by side. */
     BLOCK = 64,           /* This many variates are made at once. */
-    FOLDED_ROWS = 40,     /* This many rows enter a QR factor at once. It is a multiple of 8. */
-    OUTLIER_SCALES = 1000 /* A feature this many times its scale is an outlier. */
+    FOLDED_ROWS = 40 /* This many rows enter a QR factor at once. It is a multiple of 8. */
 };
 
 typedef struct {
@@ -59,9 +58,9 @@ typedef struct {
         const double *columns, const double *diagonal, ptrdiff_t n, ptrdiff_t stride,
         const double *rows, ptrdiff_t k, const double *inverse_scales, double *work, double *out);
     void (*fold_rows)(double *triangle, ptrdiff_t n, ptrdiff_t stride, double *block);
-    ptrdiff_t (*count_features)(
-        const double *x, ptrdiff_t n, const double *inverse_scales, double *squares,
-        double *counts, int *has_outlier);
+    int (*count_features)(
+        const double *x, ptrdiff_t n, const double *origins, const double *limits, double *counts,
+        double *sums, double *squares);
     void (*add_cross)(
         const double *left, ptrdiff_t left_stride, const double *right, ptrdiff_t right_stride,
         ptrdiff_t k, ptrdiff_t n, double sign, double *out, ptrdiff_t stride);

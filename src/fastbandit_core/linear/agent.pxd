@@ -9,7 +9,6 @@ from fastbandit_core.rng cimport Rng
 cdef class LinearAgent(FeatureAgent):
     cdef double min_share
     cdef Rng sampler          # `sample` uses this stream, so that looking changes no decision.
-    cdef bint keeps_sparse    # True if the posterior takes sparse rows as they are.
     cdef double[::1] weights  # This is padded scratch space.
     cdef double *scores       # This is scratch space, which grows to fit the largest offer.
     cdef Py_ssize_t capacity
@@ -23,4 +22,3 @@ cdef class LinearAgent(FeatureAgent):
     cdef void choose_direction(self, double *out) noexcept nogil
     cdef require_direction(self)
     cdef offer_rows(self, ActionDistribution distribution, Py_ssize_t n_rows, available, k)
-    cdef learn_sparse(self, str name, X, const double *rewards, Py_ssize_t n)

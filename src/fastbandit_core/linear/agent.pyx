@@ -12,8 +12,7 @@ from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.base.arrays cimport address, aligned
 from fastbandit_core.base.component cimport require_built
 from fastbandit_core.base.features cimport ANY, SOME, SparseRows, is_sparse
-from fastbandit_core.base.interrupts cimport InterruptGuard, guard_change, guard_reading
-from fastbandit_core.base.row_order cimport mixed_sparse_order
+from fastbandit_core.base.interrupts cimport InterruptGuard, guard_reading
 from fastbandit_core.linear.action_distribution cimport (
     Exploration, apply_min_share, choose_by_score, explore_or, refuse_overflow
 )
@@ -34,7 +33,7 @@ from fastbandit_core.base.columns import order_priors
 
 cdef inline bint takes_any_layout(LinearAgent agent) noexcept:
     """Return whether weights can be found without the rows, from which new features are scaled."""
-    return agent.scorer.is_linear and agent.posterior.scales.n_unseen == 0
+    return agent.scorer.is_linear and agent.posterior.own.n_unseen == 0
 
 
 cdef int grow_scores(LinearAgent agent, Py_ssize_t n) except -1 nogil:
@@ -59,14 +58,13 @@ cdef class LinearAgent(FeatureAgent):
         posterior, scorer = self._make_parts(self.settings)
         self.set_parts(self.keep_part("posterior", posterior), scorer)
         self.reader.expect(columns)
-        self.pooled, self.min_share = self.posterior.pooled, self.settings["min_share"]
-        self.keeps_sparse = isinstance(posterior, ParticlePosterior)
+        self.min_share = self.settings["min_share"]
         self.weights = aligned(padded(self.dim))
         self.keep_rng("sampler", &self.sampler)
 
     cdef int begin(self) except -1 nogil:
         branch(&self.rng, 0, &self.sampler)
-        if self.posterior.count == 0:
+        if self.posterior.own.tally.count == 0:
             self.posterior.begin(&self.rng)
         return 0
 
@@ -150,7 +148,7 @@ cdef class LinearAgent(FeatureAgent):
 
     cdef ActionDistribution distribution(self, features, available, k):
         cdef SparseRowDistribution sparse
-        if self.keeps_sparse and is_sparse(features):
+        if self.posterior.keeps_sparse and is_sparse(features):
             sparse = SparseRowDistribution()
             sparse.posterior = <ParticlePosterior> self.posterior
             sparse.rows = SparseRows(self.reader, "features", features, SOME)
@@ -183,29 +181,13 @@ cdef class LinearAgent(FeatureAgent):
         distribution.random_scores = self.scorer.random_scores
         apply_min_share(&distribution.exploration, self.min_share, distribution.n)
 
-    cdef learn_sparse(self, str name, X, const double *rewards, Py_ssize_t n):
-        cdef ParticlePosterior posterior = <ParticlePosterior> self.posterior
-        cdef SparseRows rows = SparseRows(self.reader, name, X, n)
-        cdef double[:, ::1] work = np.empty((rows.longest + 1, posterior.particles.width + 4))
-        cdef double cost = 10.0 * posterior.particles.width
-        cdef Py_ssize_t[::1] order = mixed_sparse_order(rows, rewards) if n > 1 else None
-        cdef Py_ssize_t i, k
-        cdef InterruptGuard guard
-        with self.lock:
-            guard = guard_change(self, cost * (rows.n_entries + rows.n), &self.pooled.guard)
-            with guard:
-                for k in range(rows.n):
-                    i = k if order is None else order[k]
-                    posterior.add_sparse(rows, i, rewards[i], &self.rng, &work[0, 0])
-                    guard.poll(cost * (rows.ends[i] - rows.starts[i] + 1))
-
     def select(self, features, available=None):
         """Choose among options, given one row of features for each. Return the row's position.
 
         `available` lists the positions that may be chosen.
         """
         require_built(self)
-        if available is not None or (self.keeps_sparse and is_sparse(features)):
+        if available is not None or (self.posterior.keeps_sparse and is_sparse(features)):
             return self.distribution(features, available, None).select(&self.rng)
         cdef Rows rows
         _owner = self.reader.peek_rows("features", features, SOME, &rows, takes_any_layout(self))
@@ -251,16 +233,13 @@ cdef class LinearAgent(FeatureAgent):
         require_built(self)
         cdef Outcome outcome = self.read_reward(reward, probability)
         cdef Rows rows
-        if self.keeps_sparse and is_sparse(x):
-            self.learn_sparse("x", x, &outcome.reward, 1)
-            return
-        _owner = self.reader.read_rows("x", x, 1, &rows)
+        batch = self.read_batch("x", x, 1, &rows)
         outcome.features = rows.data
-        if self.is_quick(&outcome):
+        if rows.data != NULL and self.is_quick(&outcome):
             self.posterior.add(rows.data, outcome.reward, &self.rng)
             return
         with self.lock:
-            self.learn_batch(NULL, rows, &outcome.reward)
+            self.learn_batch(NULL, batch, rows, &outcome.reward)
 
     def update_many(self, X, rewards, probabilities=None):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
@@ -268,17 +247,17 @@ cdef class LinearAgent(FeatureAgent):
         cdef const double[::1] values = self.read_rewards(rewards, probabilities)
         cdef Py_ssize_t n = values.shape[0]
         cdef Rows rows
-        if self.keeps_sparse and is_sparse(X):
-            self.learn_sparse("X", X, &values[0] if n > 0 else NULL, n)
-            return
-        _owner = self.reader.read_rows("X", X, n, &rows)
+        batch = self.read_batch("X", X, n, &rows)
         if n > 0:
             with self.lock:
-                self.learn_batch(NULL, rows, &values[0])
+                self.learn_batch(NULL, batch, rows, &values[0])
 
     def predict(self, features):
         """Each row's mean reward, at the posterior mean of the weights."""
         require_built(self)
+        if is_sparse(features):
+            sparse = SparseRows(self.reader, "features", features, ANY)
+            return self.posterior.inverse_link(self.posterior.predict_sparse(sparse).ravel())
         cdef Rows rows
         _owner = self.reader.peek_rows("features", features, ANY, &rows, True)
         products = np.empty(rows.n)
@@ -322,7 +301,7 @@ cdef class LinearAgent(FeatureAgent):
     def _learned(self):
         """Return the arrays that a History reads."""
         require_built(self)
-        cdef Moments rewards = self.posterior.own.rewards
+        cdef Moments rewards = self.posterior.own.tally.rewards
         return ([self.count], [self.mean, rewards.mean, rewards.m2]) if self.count else None
 
     @property
@@ -348,4 +327,4 @@ cdef class LinearAgent(FeatureAgent):
     def count(self):
         """How many rewards it has had."""
         require_built(self)
-        return self.posterior.count
+        return self.posterior.own.tally.count

@@ -1,18 +1,21 @@
 """What every agent with features does alike: check rewards, take batches and decide."""
 
-import numpy as np
-
 from libc.math cimport isfinite
 
 from fastbandit_core.base.component cimport require_built
 from fastbandit_core.agent cimport Offer, check_probabilities, check_probability, to_number
 from fastbandit_core.base.interrupts cimport guard_change, guard_reading
-from fastbandit_core.base.features cimport ANY
+from fastbandit_core.base.features cimport ANY, SparseRows, is_sparse
 from fastbandit_core.base.history cimport History
-from fastbandit_core.base.row_order cimport mixed_order
+from fastbandit_core.base.row_order cimport mixed_order, mixed_sparse_order
+from fastbandit_core.linear.posterior cimport row_of
 from fastbandit_core.rng cimport seed_stream
 
 from fastbandit_core.base import checks
+
+# Ctrl-C can undo a refit that costs more than this, about 0.1 s. That needs a copy of the state,
+# which is too slow for every update, so such refits are forecast.
+cdef double SLOW = 4e9
 
 
 cdef void branch(const Rng *rng, Py_ssize_t stream, Rng *side) noexcept nogil:
@@ -27,18 +30,15 @@ cdef int refuse_reward(LinearPosterior posterior, double reward, Py_ssize_t row)
     raise ValueError(f"{place} must be in [{posterior.low:g}, {posterior.high:g}], got {reward}")
 
 
-cdef inline bint will_refit_slowly(
-    FeatureAgent agent, Py_ssize_t arm, const double *x, double y, Py_ssize_t n
-) noexcept:
-    """Return whether this row, as one of n for its arm, is likely to bring a slow refit."""
-    return agent.posterior.refit_cost > SLOW and (
-        (<LinearPosterior> agent.posterior_of(arm)).will_refit(x, y, n)
-    )
+cdef inline void learn_unchecked(FeatureAgent agent, const Outcome *outcome) noexcept nogil:
+    if not agent.posterior.is_lone:
+        agent.posterior.seek(outcome.arm)
+    agent.posterior.add(outcome.features, outcome.reward, &agent.rng)
 
 
 cdef class FeatureAgent(Agent):
     cdef set_parts(self, LinearPosterior posterior, Scorer scorer):
-        self.posterior, self.scorer, self.n_posteriors = posterior, scorer, 1
+        self.posterior, self.scorer = posterior, scorer
         self.dim = self.form.dim = posterior.dim
         self.reader = self.keep_part("columns", FeatureReader(self.dim))
         self.keep_part("history", History())
@@ -47,7 +47,7 @@ cdef class FeatureAgent(Agent):
     cdef accept(self, const Offer *offer):
         if offer.dim != self.dim:
             raise ValueError(f"the agent has dim {self.dim}, but the environment has {offer.dim}")
-        if self.n_posteriors * self.posterior.refit_cost > SLOW:
+        if self.posterior.refit_cost > SLOW:
             self.run_guard = guard_reading(SLOW)
 
     cdef bint takes(self, double reward) noexcept nogil:
@@ -56,11 +56,11 @@ cdef class FeatureAgent(Agent):
     cdef int learn(self, const Outcome *outcome) except -1 nogil:
         FeatureAgent.check_reward(self, outcome.reward, -1)
         if self.run_guard is None:
-            self.learn_unchecked(outcome)
+            learn_unchecked(self, outcome)
             return 0
-        self.pooled.guard = <void *> self.run_guard
-        self.learn_unchecked(outcome)
-        self.pooled.guard = NULL
+        self.posterior.guard = <void *> self.run_guard
+        learn_unchecked(self, outcome)
+        self.posterior.guard = NULL
         return self.run_guard.poll(0)
 
     cdef int check_reward(self, double reward, Py_ssize_t row) except -1 nogil:
@@ -83,61 +83,61 @@ cdef class FeatureAgent(Agent):
         return array
 
     cdef bint is_quick(self, const Outcome *outcome) noexcept:
-        if self.n_posteriors * self.posterior.refit_cost > SLOW and (
-            self.all_will_refit(1, &outcome.reward)
-            or will_refit_slowly(self, outcome.arm, outcome.features, outcome.reward, 1)
-        ):
-            return False
-        return self.pooled.guard == NULL
+        if self.posterior.refit_cost > SLOW:
+            self.posterior.seek(outcome.arm)
+            if self.posterior.will_refit(outcome.features, outcome.reward, 1):
+                return False
+        return self.posterior.guard == NULL
 
-    cdef learn_batch(self, const Py_ssize_t *arms, Rows rows, const double *rewards):
-        cdef Py_ssize_t i, row, arm, n = self.n_posteriors
-        cdef Py_ssize_t[::1] sizes = np.zeros(n, np.intp)
-        cdef double cost = self.posterior.cost, refit_cost = n * self.posterior.refit_cost
+    cdef read_batch(self, str name, X, Py_ssize_t n, Rows *rows):
+        if not is_sparse(X):
+            return self.reader.read_rows(name, X, n, rows)
+        cdef SparseRows sparse = SparseRows(self.reader, name, X, n)
+        rows[0] = Rows(NULL, sparse.n, False, False)
+        return sparse
+
+    cdef learn_batch(self, const Py_ssize_t *arms, batch, Rows rows, const double *rewards):
+        cdef LinearPosterior posterior = self.posterior
+        cdef SparseRows sparse = batch if isinstance(batch, SparseRows) else None
+        cdef Py_ssize_t i, row
+        cdef double cost = posterior.cost, refit_cost = posterior.n_members * posterior.refit_cost
+        cdef const double *x = NULL
+        prepared = posterior.prepare_batch(rows.n)
         # The order of the rows must not matter. A refit after the last one sees to that, where it
         # can and where it costs little beside the batch. Otherwise they are put in a fixed order.
-        cdef bint by_order = rows.n > 1 and self.posterior.depends_on_order
-        cdef bint ends_in_refit = (
-            by_order and self.posterior.not_additive is None and rows.n >= n * (16 + self.dim // 2)
-        )
         cdef Py_ssize_t[::1] order = None
-        if by_order and not ends_in_refit:
-            order = mixed_order(arms, rows.data, rows.n, self.dim, rewards)
-        cdef bint is_slow = ends_in_refit or (
-            refit_cost > SLOW and self.all_will_refit(rows.n, rewards)
-        )
+        if rows.n > 1 and posterior.depends_on_order and prepared is None:
+            if sparse is None:
+                order = mixed_order(arms, rows.data, rows.n, self.dim, rewards)
+            else:
+                order = mixed_sparse_order(arms, sparse, rewards)
+        if sparse is not None and posterior.keeps_sparse:
+            cost *= (sparse.n_entries / <double> rows.n + 10) / (self.dim + 10)
         # Under a discount, every row brings each arm nearer to a refit.
-        cost += refit_cost * min(4 * (1 - self.posterior.discount), 1.0)
-        sizes[0] = rows.n if arms == NULL else 0
-        for i in range(rows.n if arms != NULL else 0):
-            sizes[arms[i]] += 1
-        for i in range(rows.n if self.posterior.refit_cost > SLOW else 0):
-            arm = 0 if arms == NULL else arms[i]
-            is_slow = is_slow or will_refit_slowly(
-                self, arm, rows.data + i * self.dim, rewards[i], sizes[arm]
-            )
-        prepared = [
-            (<LinearPosterior> self.posterior_of(i)).prepare_batch(sizes[i]) for i in range(n)
-        ]
-        cdef Outcome outcome = Outcome(0, 0, 0, NULL)
+        cost += refit_cost * min(4 * (1 - posterior.discount), 1.0)
+        cdef bint is_slow = prepared is not None
+        cdef bint may_be_slow = (refit_cost if rows.n > 1 else posterior.refit_cost) > SLOW
+        for i in range(rows.n if may_be_slow else 0):
+            posterior.seek(0 if arms == NULL else arms[i])
+            x = rows.data + i * self.dim if sparse is None else NULL
+            is_slow = is_slow or posterior.will_refit(x, rewards[i], rows.n)
         cdef InterruptGuard guard = guard_change(
-            self, rows.n * cost + is_slow * refit_cost, &self.pooled.guard
+            self, rows.n * cost + is_slow * refit_cost, &posterior.guard
         )
         with guard:
-            for i in range(n):
-                (<LinearPosterior> self.posterior_of(i)).begin_batch(prepared[i])
+            posterior.begin_batch(prepared)
             try:
                 for i in range(rows.n):
                     row = i if order is None else order[i]
-                    outcome.arm, outcome.reward = 0 if arms == NULL else arms[row], rewards[row]
-                    outcome.features = rows.data + row * self.dim
-                    self.learn_unchecked(&outcome)
+                    if arms != NULL:
+                        posterior.seek(arms[row])
+                    if sparse is None:
+                        posterior.add(rows.data + row * self.dim, rewards[row], &self.rng)
+                    else:
+                        posterior.add_sparse(row_of(sparse, row), rewards[row], &self.rng)
                     guard.poll(cost)
-                if ends_in_refit:
-                    self.refit_all()
             finally:
-                for i in range(n):
-                    (<LinearPosterior> self.posterior_of(i)).end_batch(&self.rng)
+                posterior.end_batch(&self.rng)
 
     cdef tuple decision(self, features, available, draws):
         require_built(self)
@@ -161,18 +161,6 @@ cdef class FeatureAgent(Agent):
 
     cdef ActionDistribution distribution(self, features, available, k):
         raise NotImplementedError
-
-    cdef PyObject *posterior_of(self, Py_ssize_t arm) noexcept nogil:
-        return <PyObject *> self.posterior
-
-    cdef void learn_unchecked(self, const Outcome *outcome) noexcept nogil:
-        self.posterior.add(outcome.features, outcome.reward, &self.rng)
-
-    cdef bint all_will_refit(self, Py_ssize_t n, const double *rewards) noexcept:
-        return False
-
-    cdef void refit_all(self) noexcept:
-        self.posterior.rescale(&self.rng)
 
     def _ordered(self, features):
         """Return the features as a clean array, with named columns in this agent's order."""

@@ -6,7 +6,6 @@ from fastbandit_core.base.component cimport require_built
 from fastbandit_core.base.arms cimport Arms
 from fastbandit_core.base.arm_indices cimport ArmIndices
 from fastbandit_core.linear.agent cimport LinearAgent
-from fastbandit_core.linear.arm_posteriors cimport Arm
 from fastbandit_core.linear.base cimport FeatureAgent
 from fastbandit_core.base.interrupts cimport InterruptGuard, guard_change
 from fastbandit_core.base.features cimport FeatureReader
@@ -14,11 +13,10 @@ from fastbandit_core.base.history cimport (
     record_merge, record_removals, refuse_repeats, segments_since
 )
 from fastbandit_core.linear.sufficient_stats cimport (
-    SufficientStats, check_additive, check_compatible, stats_of
+    FeatureStats, SufficientStats, check_additive, check_compatible, features_of, stats_of
 )
 from fastbandit_core.linear.per_arm cimport PerArm
 from fastbandit_core.linear.ridge cimport RidgePosterior
-from fastbandit_core.numerics.moments cimport add_moments
 
 from fastbandit_core.base import checks
 
@@ -66,50 +64,58 @@ def merge(LinearAgent agent not None, other, since):
     if since is None and not (<RidgePosterior> source.posterior).refits:
         start = source.clone({})  # Its prior is among its rows, and must not count twice.
     cdef SufficientStats stats
+    cdef FeatureStats features
     with source.lock:
-        stats, names = stats_of(source.posterior), names_in(source)
+        stats, names = stats_of(source.posterior, 0), names_in(source)
+        features = features_of(source.posterior)
     if start is not None:
         with start.lock:
-            earlier = stats_of(start.posterior)
+            earlier, earlier_features = stats_of(start.posterior, 0), features_of(start.posterior)
         stats.subtract(earlier)
+        features.subtract(earlier_features)
     cdef InterruptGuard guard
     with agent.lock:
-        stats.reorder(agent.reader.order_in(names))
+        order = agent.reader.order_in(names)
+        stats.reorder(order)
+        features.reorder(order)
         refuse_repeats(agent, segments)
-        guard = guard_change(agent, stats.cost, &agent.pooled.guard)
+        guard = guard_change(agent, stats.cost, &agent.posterior.guard)
         with guard:
             agent.reader.adopt_names(names)
-            stats.merge_into(agent.posterior, &agent.rng, guard)
+            if stats.tally.count > 0:
+                stats.merge_into(agent.posterior, 0, &agent.rng, guard)
+                features.merge_into(agent.posterior, &agent.rng)
             record_merge(agent, segments)
 
 
 cdef dict stats_by_arm(PerArm agent):
     """The caller holds its lock."""
-    cdef Arm arm
-    arms = zip(agent.names.listed(), agent.posteriors.arms)
-    return {label: stats_of(arm.posterior) for label, arm in arms}
+    return {label: stats_of(agent.posterior, i) for i, label in enumerate(agent.names.listed())}
 
 
 def merge_arms(PerArm agent not None, other, since):
     require_built(agent)
     check_additive(agent.posterior)
     cdef PerArm source = checked("other", other, PerArm), start
-    cdef Arm arm
+    cdef FeatureStats features, earlier_features
     cdef SufficientStats stats, first
     cdef InterruptGuard guard
     cdef Py_ssize_t i
     cdef double cost = 0
     if since is not None:
         start = checked("since", since, PerArm)
-        check_earlier(start.posteriors.template, source.posteriors.template)
+        check_earlier(start.template, source.template)
     check_compatible(agent.posterior, source.posterior)
     segments = segments_since(agent, other, since)
     with source.lock:
         arms, found, names = source.names, stats_by_arm(source), names_in(source)
-    before, first, all_stats = {}, stats_of(source.posterior), list(found.values())
+        features = features_of(source.posterior)
+    before, first, all_stats = {}, stats_of(source.template.posterior, 0), list(found.values())
+    earlier_features = features_of(source.template.posterior)
     if since is not None:
         with start.lock:
-            before = stats_by_arm(start)
+            before, earlier_features = stats_by_arm(start), features_of(start.posterior)
+    features.subtract(earlier_features)
     for label, stats in found.items():
         stats.subtract(before.get(label, first))
     cdef ArmIndices positions
@@ -117,16 +123,15 @@ def merge_arms(PerArm agent not None, other, since):
         positions = agent.names.match("the other's arms", arms)
         order = agent.reader.order_in(names)
         refuse_repeats(agent, segments)
+        features.reorder(order)
         for stats in all_stats:
             stats.reorder(order)
             cost += stats.cost
-        guard = guard_change(agent, cost, &agent.pooled.guard)
+        guard = guard_change(agent, cost, &agent.posterior.guard)
         with guard:
             agent.reader.adopt_names(names)
-            for stats in all_stats:
-                add_moments(&agent.pooled.rewards, stats.rewards)
             for i, stats in enumerate(all_stats):
-                arm = agent.posteriors.arms[positions.at[i]]
-                stats.merge_into(arm.posterior, &arm.rng, guard)
-            agent.posteriors.rescale_if_needed(&agent.rng)
+                stats.merge_into(agent.posterior, positions.at[i], &agent.rng, guard)
+            if any([stats.tally.count for stats in all_stats]):
+                features.merge_into(agent.posterior, &agent.rng)
             record_merge(agent, segments)

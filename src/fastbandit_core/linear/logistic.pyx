@@ -4,13 +4,13 @@ import numpy as np
 
 from libc.math cimport exp, sqrt
 
-from fastbandit_core.linear.ridge cimport RidgePosterior
-from fastbandit_core.linear.scales cimport extra_dof, mean_squared_norm
+from fastbandit_core.linear.hierarchy cimport Prior, extra_dof
+from fastbandit_core.linear.ridge cimport Due, RidgePosterior
 from fastbandit_core.rng cimport Rng
 
 cdef double LOGIT_VARIANCE = 16  # The learned prior gives a typical row's log-odds this variance.
 # A click says little, so draws from the whole posterior of many weights would explore for too long.
-cdef double FEW_ROWS = 32      # With under this many rows to a feature, choices use narrower draws.
+cdef double FEW_ROWS = 40      # With under this many rows to a feature, choices use narrower draws.
 cdef double PSEUDO_ROWS = 500  # Adding these to the count spares models of few features.
 
 # This is five-point Gauss-Hermite quadrature, with the normal density divided out.
@@ -63,11 +63,11 @@ cdef class LogisticPosterior(RidgePosterior):
         cdef double mean, variance, logit, p, log_prior_drop, mass
         cdef double total = 0, shift = 0, curvature = 0
         cdef int i
-        if self.count_row(x, y):
-            self.refit(rng)
+        cdef Due due = self.count_row(x, y)
+        self.refit_due(due, rng)
         self.predict(x, 1, &mean)
         self.variances(x, 1, &variance)
-        variance = min(max(variance / self.fit.decay, 1e-12), 1e12)
+        variance = min(max(variance / self.fit.schedule.decay, 1e-12), 1e12)
         cdef double mode = mode_of(mean, variance, y), likelier = sigmoid(abs(mode))
         cdef double width = sqrt(variance / (1 + variance * likelier * (1 - likelier)))
         for i in range(5):
@@ -84,10 +84,10 @@ cdef class LogisticPosterior(RidgePosterior):
         self.add_weighted(x, y, curvature, rng)
 
     cdef double exploration_scale(self) noexcept nogil:
-        if not self.scales.learned:
+        if not self.learns_prior:
             return self.draw_scale()
-        cdef double rows = self.own.rewards.weight
-        cdef double extra = extra_dof(rows, FEW_ROWS * (self.dim - self.scales.n_unseen))
+        cdef double rows = self.own.tally.rewards.weight
+        cdef double extra = extra_dof(rows, FEW_ROWS * (self.dim - self.own.n_unseen))
         return self.draw_scale() * sqrt((rows + PSEUDO_ROWS) / (rows + PSEUDO_ROWS + extra))
 
     cdef prepare_batch(self, Py_ssize_t n_rows):
@@ -96,8 +96,6 @@ cdef class LogisticPosterior(RidgePosterior):
     cdef inverse_link(self, predictors):
         return 1 / (1 + np.exp(np.minimum(-predictors, 700)))
 
-    cdef void rescale(self, Rng *rng) noexcept nogil:
-        pass
-
-    cdef double default_prior_variance(self) noexcept nogil:
-        return LOGIT_VARIANCE / mean_squared_norm(self.scales)
+    cdef Prior choose_prior(self) noexcept nogil:
+        cdef double n_slopes = max(self.scales.totals.n_slopes, 1.0) if self.learns_prior else 1
+        return Prior(1, LOGIT_VARIANCE / n_slopes, 0, 0, LOGIT_VARIANCE)

@@ -2,19 +2,50 @@
 
 import numpy as np
 
-from libc.math cimport sqrt
+from libc.math cimport copysign, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.numerics.kernels.table cimport kernels
 from fastbandit_core.numerics.ud_covariance cimport padded
-from fastbandit_core.linear.scales cimport is_nonzero, default_noise_variance, inverse_rms
-from fastbandit_core.numerics.moments cimport add_value
+from fastbandit_core.linear.hierarchy cimport (
+    default_noise_variance, narrowing, reward_scale, rows_for_pool
+)
+from fastbandit_core.linear.posterior cimport compress
+from fastbandit_core.linear.scales cimport is_nonzero
+from fastbandit_core.numerics.moments cimport Moments
 
 # The gain trusts the particles' covariance and its diagonal equally where a row has this many
 # nonzeros for each particle. With more trust, the particles of some runs collapse.
 cdef double BLEND = 0.25
+# The particles are widened once the noise is this many times what the earlier rows were taken at.
+cdef double OVERCONFIDENT = 4
+# Most of a PerArm's rewards may be zeros, so its prior's variance is this times their mean square.
+cdef double ARM_SIGNAL = 4
+cdef Py_ssize_t MAX_GATHERED = 4096  # A sparse row with more entries is made dense.
+
+cdef tuple RUNNING = ("noise_estimate", "precision", "scales.n_rows#", "scales.n_entries#")
+
+
+cdef inline double mean_entries(const Running *running) noexcept nogil:
+    return <double> running.n_entries / running.n_rows if running.n_rows > 0 else 1
+
+
+cdef inline double unit_variance(ParticlePosterior posterior) noexcept nogil:
+    """Before its own data, a row's mean reward may be about as large as any reward has been."""
+    if not posterior.learns_prior:
+        return 1
+    cdef double scale = reward_scale(&posterior.pooled.rewards, posterior.sigma)
+    if not posterior.is_lone:
+        scale = ARM_SIGNAL * max(scale, posterior.top_square)
+    return scale / mean_entries(posterior.running)
+
+
+cdef inline double overconfidence(ParticlePosterior posterior) noexcept nogil:
+    """Return the ratio of today's noise to that at which the rows were taken, on average."""
+    cdef double noise = posterior.noise_variance() / unit_variance(posterior)
+    return noise * posterior.running.precision / max(posterior.own.tally.count, 1)
 
 
 cdef class ParticlePosterior(LinearPosterior):
@@ -23,40 +54,66 @@ cdef class ParticlePosterior(LinearPosterior):
             raise ValueError('a discount needs gain="exact"')
         if np.ndim(self.prior_variance) == 2:
             raise ValueError('a matrix as prior_variance needs gain="exact"; give its diagonal')
-        self.particles = self.keep_part("particles", Particles(settings, 32))
-        self.mean = self.keep_padded("mean", self.dim, padded(self.dim))
+        self.particles = self.keep_part("particles", Particles(settings, 32, self.stack_shape))
+        self.mean = self.keep_each("mean", (self.dim,), (padded(self.dim),))
+        self.running = <Running *> self.keep_structs("running", RUNNING, sizeof(Running))
+        if self.learns_prior:
+            self.sum_squares = self.keep_each("scales.sum_squares", (self.dim,), (self.dim,))
+            self.n_nonzero = self.keep_each("scales.n_nonzero", (self.dim,), (self.dim,))
         if self.prior_mean is not None:
-            self.array("mean")[:self.dim] = self.prior_mean
+            self.array("mean")[..., :self.dim] = self.prior_mean
         if self.prior_variance is not None:
             self.given_variances = np.full(self.dim, self.prior_variance)
-        self.depends_on_order = True
+        self.depends_on_order = self.keeps_sparse = True
         self.not_additive = 'gain="particles" keeps no record of its rows; use update_many'
-        self.keep_real("noise_estimate", &self.noise_estimate)
-        self.work = aligned(2 * self.dim)
+        room = min(self.dim, MAX_GATHERED)
+        self.work = aligned(max(2 * self.dim, room * (self.particles.width + 4)))
+        self.values, self.columns = aligned(room), aligned(room, np.intp)
         self.cost = 4 * (self.dim + 10) * self.particles.width
         self.n_normals = self.particles.n_normals
 
+    cdef int validate_state(self) except -1:
+        LinearPosterior.validate_state(self)
+        return self.require_each("scales.n_nonzero", 0, 1e18) if self.learns_prior else 0
+
+    cdef void seek(self, Py_ssize_t arm) noexcept nogil:
+        cdef Py_ssize_t shift = arm - self.member
+        LinearPosterior.seek(self, arm)
+        self.particles.seek(arm)
+        self.running += shift
+        if self.learns_prior:
+            self.sum_squares._data += shift * self.dim * sizeof(double)
+            self.n_nonzero._data += shift * self.dim * sizeof(double)
+
     cdef void begin(self, Rng *rng) noexcept nogil:
         cdef double variance
-        cdef Py_ssize_t j
+        cdef Py_ssize_t j, size = self.particles.size
         for j in range(self.dim):
-            variance = 1 if self.scales.learned else self.given_variances[j]
-            self.particles.draw_start(variance, rng, &self.particles.rows[j, 0])
+            variance = 1 if self.learns_prior else self.given_variances[j]
+            self.particles.draw_start(variance, size, rng, &self.particles.rows[j, 0])
 
     cdef void add(self, const double *x, double y, Rng *rng) noexcept nogil:
-        if self.scales.learned:
+        cdef Py_ssize_t room = min(self.dim // 8, self.values.shape[0])
+        cdef Py_ssize_t n = compress(x, self.dim, room, &self.columns[0], &self.values[0])
+        if n >= 0:
+            self.add_sparse(SparseRow(&self.columns[0], &self.values[0], n), y, rng)
+            return
+        if self.learns_prior:
             self.scale_row(NULL, x, self.dim, &self.row[0])
             x = &self.row[0]
         self.observe(&self.particles.rows[0, 0], &self.mean[0], x, self.dim, y, rng, &self.work[0])
+        self.reopen(rng)
 
-    cdef void add_sparse(
-        self, SparseRows rows, Py_ssize_t i, double y, Rng *rng, double *work
-    ) noexcept nogil:
-        cdef Py_ssize_t e, n = rows.ends[i] - rows.starts[i], width = self.particles.width
-        cdef const Py_ssize_t *columns = &rows.columns[rows.starts[i]] if n > 0 else NULL
-        cdef const double *x = &rows.values[rows.starts[i]] if n > 0 else NULL
+    cdef void add_sparse(self, SparseRow row, double y, Rng *rng) noexcept nogil:
+        if row.n > self.values.shape[0]:
+            LinearPosterior.add_sparse(self, row, y, rng)
+            return
+        cdef Py_ssize_t e, n = row.n, width = self.particles.width
+        cdef const Py_ssize_t *columns = row.columns
+        cdef const double *x = row.values
+        cdef double *work = &self.work[0]
         cdef double *mean = work + n * width
-        if self.scales.learned:
+        if self.learns_prior:
             self.scale_row(columns, x, n, mean + n)
             x = mean + n
         for e in range(n):
@@ -66,14 +123,38 @@ cdef class ParticlePosterior(LinearPosterior):
         for e in range(n):
             memcpy(&self.particles.rows[columns[e], 0], work + e * width, width * sizeof(double))
             self.mean[columns[e]] = mean[e]
+        self.reopen(rng)
+
+    cdef void reopen(self, Rng *rng) noexcept nogil:
+        """Undo the confidence that came of too low a noise, which would otherwise never go.
+
+        A row of the particles that would then be wider than the prior is drawn from the prior.
+        """
+        cdef double factor = overconfidence(self), variance, prior
+        cdef Py_ssize_t j, m
+        cdef double *row
+        if not factor > OVERCONFIDENT:
+            return
+        self.running.precision /= factor
+        factor *= OVERCONFIDENT  # The earliest rows still count for more than their share.
+        for j in range(self.dim):
+            if self.inverse[j] != 0:
+                row = &self.particles.rows[j, 0]
+                prior = 1 if self.learns_prior else self.given_variances[j]
+                kernels.row_squares(row, 1, self.particles.width, &variance)
+                if variance * factor > prior:
+                    self.particles.draw_start(prior, self.particles.size, rng, row)
+                    continue
+                for m in range(self.particles.size):
+                    row[m] *= sqrt(factor)
 
     cdef void scale_row(
         self, const Py_ssize_t *columns, const double *values, Py_ssize_t n, double *out
     ) noexcept nogil:
         """Count a row and scale it. A scale is refreshed as its count doubles, or on an outlier."""
-        cdef double *inverse = &self.scales.inverse[0]
-        cdef double *squares = &self.scales.sum_squares[0]
-        cdef double *counts = &self.scales.n_nonzero[0]
+        cdef double *inverse = &self.inverse[0]
+        cdef double *squares = &self.sum_squares[0]
+        cdef double *counts = &self.n_nonzero[0]
         cdef Py_ssize_t e, j
         cdef int64_t count, entries = 0
         for e in range(n):
@@ -86,19 +167,19 @@ cdef class ParticlePosterior(LinearPosterior):
                 if count & (count - 1) == 0 or abs(values[e]) * inverse[j] > 5.3:
                     self.refresh_scale(j)
             out[e] = values[e] * inverse[j]
-        self.scales.n_entries += entries
-        self.scales.n_rows += entries > 0
+        self.running.n_entries += entries
+        self.running.n_rows += entries > 0
 
     cdef void refresh_scale(self, Py_ssize_t j) noexcept nogil:
         """Keep the posterior of weight j, but no wider than the prior at the new scale."""
         cdef double *row = &self.particles.rows[j, 0]
-        cdef double variance, excess, ratio, old = self.scales.inverse[j]
+        cdef double variance, excess, ratio, old = self.inverse[j]
         cdef Py_ssize_t m
-        self.scales.inverse[j] = inverse_rms(self.scales, j)
+        self.inverse[j] = sqrt(self.n_nonzero[j] / self.sum_squares[j])
         if old == 0:
-            self.scales.n_unseen -= 1
+            self.own.n_unseen -= 1
             return
-        ratio = old / self.scales.inverse[j]
+        ratio = old / self.inverse[j]
         kernels.row_squares(row, 1, self.particles.width, &variance)
         excess = max(1.0, ratio * min(sqrt(variance), 1.0))
         self.mean[j] *= ratio / excess / excess
@@ -114,19 +195,22 @@ cdef class ParticlePosterior(LinearPosterior):
         cdef double *gain = work
         cdef double *joint = work + n
         cdef double error, variance, alone, noise, blend, share
-        self.count += 1
-        add_value(&self.own.rewards, y, 1)
+        self.count_reward(y)
+        self.prepare_choice()
         kernels.row_dots(x, 1, n, mean, &error)
         error = y - error
         memset(move, 0, width * sizeof(double))
         kernels.add_rows(rows, n, width, x, move)
         kernels.row_squares(move, 1, width, &variance)
 
-        cdef double unit = self.draw_scale() ** 2
+        cdef double unit = unit_variance(self)
         noise = self.noise_variance() / unit
         share = noise / (noise + variance)
-        self.noise_estimate += (share * error * error - self.noise_estimate) * 3 / (self.count + 2)
+        cdef Running *running = self.running
+        share *= error * error
+        running.noise_estimate += (share - running.noise_estimate) * 3 / (self.own.tally.count + 2)
         noise = self.noise_variance() / unit
+        running.precision += 1 / noise
 
         # The gain's length along x is the Kalman gain's, with the particles' variance along x.
         # Its direction blends their covariance with x, which alone would collapse the particles,
@@ -148,16 +232,28 @@ cdef class ParticlePosterior(LinearPosterior):
         self.particles.perturb(noise, rng)
         kernels.add_outer(rows, n, width, gain, move)
 
+    cdef double project_row(self, SparseRow row) noexcept nogil:
+        cdef double *move = &self.particles.move[0]
+        cdef double mean = 0, x
+        cdef Py_ssize_t j, e
+        memset(move, 0, self.particles.width * sizeof(double))
+        for e in range(row.n):
+            j, x = row.columns[e], row.values[e]
+            x = x * self.inverse[j] if self.inverse[j] else copysign(is_nonzero(x), x)
+            mean += x * self.mean[j]
+            kernels.add_rows(&self.particles.rows[j, 0], 1, self.particles.width, &x, move)
+        return mean
+
     cdef double project_sparse(self, SparseRows rows, Py_ssize_t i, double *out) noexcept nogil:
         cdef double *peaks = &self.row[0]  # These are scales for the features that have none.
-        cdef double scale = self.draw_scale(), mean = 0, x, inverse
+        cdef double scale = self.exploration_scale(), mean = 0, x, inverse
         cdef Py_ssize_t j, e
-        if i == 0 and self.scales.n_unseen > 0:
+        if i == 0 and self.own.n_unseen > 0:
             rows.find_peaks(peaks)
         memset(out, 0, self.particles.width * sizeof(double))
         for e in range(rows.starts[i], rows.ends[i]):
             j = rows.columns[e]
-            inverse = self.scales.inverse[j]
+            inverse = self.inverse[j]
             if inverse == 0 and is_nonzero(peaks[j]):
                 inverse = 1 / peaks[j]
             x = rows.values[e] * inverse
@@ -173,14 +269,38 @@ cdef class ParticlePosterior(LinearPosterior):
         return self.particles.score_sd(self.scaled(x))
 
     cdef double draw_scale(self) noexcept nogil:
-        return sqrt(self.default_prior_variance()) if self.scales.learned else 1
+        return sqrt(unit_variance(self))
+
+    cdef void prepare_choice(self) noexcept nogil:
+        """An arm's mean counts only as far as its rows outweigh the pool's."""
+        if self.is_lone:
+            return
+        cdef const Moments *rewards
+        cdef double mean, pool_rows = rows_for_pool(self.pooled)
+        cdef Py_ssize_t shift
+        self.top_square = 0
+        for shift in range(-self.member, self.n_members - self.member):
+            rewards = &self.own[shift].tally.rewards
+            mean = rewards.mean * rewards.weight / (rewards.weight + pool_rows)
+            self.top_square = max(self.top_square, mean * mean)
+
+    cdef double exploration_scale(self) noexcept nogil:
+        cdef double variance = unit_variance(self), seen = self.dim - self.own.n_unseen
+        if self.learns_prior and self.sigma == 0:
+            variance *= narrowing(self.own.tally.count, 0, seen / 2)
+        if not self.is_lone and (self.learns_prior or self.sigma == 0):
+            # Only its own rows reopen an arm, and it may get none while it is too sure.
+            variance *= max(overconfidence(self), 1.0)
+        return sqrt(variance)
 
     cdef double noise_variance(self) noexcept nogil:
         if self.sigma > 0:
             return self.sigma * self.sigma
         # Under a large offset the first errors are huge, and would pass for noise for a long time.
         cdef double guess = default_noise_variance(&self.pooled.rewards)
-        return (guess + self.count * min(self.noise_estimate, guess)) / (self.count + 1)
+        cdef double rows = self.own.tally.count, own = min(self.running.noise_estimate, guess)
+        cdef double pool_rows = 1 if self.is_lone else rows_for_pool(self.pooled)
+        return (pool_rows * guess + rows * own) / (pool_rows + rows)
 
     cdef void covariance_root(self, double *out, Py_ssize_t stride) noexcept:
         self.particles.copy_to(out, stride)

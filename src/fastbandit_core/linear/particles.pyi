@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastbandit_core.base.state import Stateful
+from fastbandit_core.numerics.stack import Stack
 
-class Particles(Stateful):
+class Particles(Stack):
     def last_draws(self) -> NDArray[np.float64]: ...

@@ -44,8 +44,9 @@ cdef void draw(
         out[i] = scale if bits & 1 or kind == MEMBER else -scale
 
 
-cdef class Particles(Stateful):
-    def __cinit__(self, dict settings not None, Py_ssize_t default):
+cdef class Particles(Stack):
+    def __cinit__(self, dict settings not None, Py_ssize_t default, tuple stack_shape):
+        self.set_stack(stack_shape)
         if settings["particles"] is not None:
             settings["particles"] = checks.count("particles", settings["particles"], 1, 10**6)
         self.dim, self.size = settings["dim"], settings["particles"] or default
@@ -60,14 +61,23 @@ cdef class Particles(Stateful):
         start = checks.option("start", settings["start"], ("rows", "gaussian"))
         self.start_kind = GAUSSIAN if start == "gaussian" else self.perturbation_kind
         self.n_normals = self.size if self.index_kind == GAUSSIAN else 0
-        self.rows = self.keep_padded("factor", (self.dim, self.size), (self.dim, self.width))
+        self.rows = self.keep_each("factor", (self.dim, self.size), (self.dim, self.width))
+        self.n_copies = <int64_t *> self.keep_structs("copies", ("n_copies#",), sizeof(int64_t))
         self.index, self.perturbation, self.move = aligned((3, self.width))
+
+    cdef int validate_state(self) except -1:
+        return self.require_each("n_copies", 0, self.size)
+
+    cdef void seek(self, Py_ssize_t member) noexcept nogil:
+        self.rows._data += (member - self.member) * self.dim * self.rows.strides[0]
+        self.n_copies += member - self.member
+        self.member = member
 
     cdef void draw_index(self, Rng *rng) noexcept nogil:
         draw(self.index_kind, self.size, self.size, rng, &self.index[0])
 
-    cdef void draw_start(self, double variance, Rng *rng, double *out) noexcept nogil:
-        draw(self.start_kind, self.size, variance, rng, out)
+    cdef void draw_start(self, double variance, Py_ssize_t n, Rng *rng, double *out) noexcept nogil:
+        draw(self.start_kind, n, variance * (<double> n / self.size), rng, out)
 
     cdef void draw_centred(self, Rng *rng, double *out) noexcept nogil:
         self.draw_index(rng)
@@ -87,12 +97,19 @@ cdef class Particles(Stateful):
             move[m] = sigma * z[m] - move[m]
 
     cdef double score_sd(self, const double *x) noexcept nogil:
-        cdef double variance
-        if self.n_normals == 0:
-            return -1
         self.project(x)
+        return self.move_sd()
+
+    cdef double move_sd(self) noexcept nogil:
+        cdef double variance
         kernels.row_squares(&self.move[0], 1, self.width, &variance)
-        return sqrt(variance)
+        return sqrt(variance) if self.n_normals > 0 else -1
+
+    cdef double draw_along_move(self, Rng *rng) noexcept nogil:
+        cdef double product
+        self.draw_index(rng)
+        kernels.row_dots(&self.move[0], 1, self.width, &self.index[0], &product)
+        return product
 
     cdef void copy_to(self, double *out, Py_ssize_t stride) noexcept:
         cdef Py_ssize_t j

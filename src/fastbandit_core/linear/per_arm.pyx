@@ -2,23 +2,18 @@
 
 import numpy as np
 
-from cpython.object cimport PyObject
-from libc.math cimport NAN
-
 from fastbandit_core.agent cimport Offer, Outcome
 from fastbandit_core.base.arm_indices cimport ArmIndices
 from fastbandit_core.base.component cimport require_built
-from fastbandit_core.base.features cimport ANY, Rows
+from fastbandit_core.base.features cimport ANY, Rows, SparseRows, is_sparse
 from fastbandit_core.base.history cimport end_segment
 from fastbandit_core.base.row_order cimport is_grouped, refuse_grouped
-from fastbandit_core.base.state cimport copy_state
+from fastbandit_core.base.state cimport all_arrays
 from fastbandit_core.linear.action_distribution cimport ActionDistribution, apply_min_share
-from fastbandit_core.linear.agent cimport LinearAgent
-from fastbandit_core.linear.arm_posteriors cimport Arm, posterior_at
 from fastbandit_core.linear.arm_scores cimport ArmDistribution
 from fastbandit_core.linear.base cimport branch
 from fastbandit_core.linear.posterior cimport LinearPosterior
-from fastbandit_core.linear.scales cimport keep_moments
+from fastbandit_core.numerics.stack cimport copy_members, pair_arrays
 
 from fastbandit_core.base import checks
 
@@ -26,8 +21,8 @@ from fastbandit_core.base import checks
 cdef check_time_order(PerArm agent, ArmIndices arms, rewards):
     cdef double memory = 1 / (1 - agent.posterior.discount)
     if is_grouped(arms, agent.names.n, memory):
-        weights = [(<Arm> arm).posterior.own.rewards.weight for arm in agent.posteriors.arms]
-        refuse_grouped(agent.names, arms, rewards, memory, np.array(weights), 0)
+        weights = agent.posterior.data_arrays["rewards.weight"].copy()
+        refuse_grouped(agent.names, arms, rewards, memory, weights, 0)
 
 
 cdef class PerArm(FeatureAgent):
@@ -41,31 +36,42 @@ cdef class PerArm(FeatureAgent):
             end_segment(agent)  # `agent(arm)` hands out copies of its rows.
         cdef LinearAgent template = agent._exact_copy()
         template.seeded = True  # It never draws, so no fork or load has reason to change it.
-        self.settings["agent"] = template
+        self.settings["agent"] = self.template = template
         self.set_parts(template.posterior, template.scorer)
         self.reader.adopt_names(template.reader)
-        self.posteriors = self.keep_part("arms", ArmPosteriors(template))
-        self.pooled = &self.posteriors.pooled
-        keep_moments(self, "rewards", &self.pooled.rewards)
-        keep_moments(self, "rescaled_at", &self.posteriors.rescaled_at)
         names = Arms(self.settings["arms"])
         self.set_arms(names, np.full(names.n, -1, np.intp))
 
     cdef set_arms(self, Arms names, const Py_ssize_t[::1] sources):
-        cdef ArmScores scores = ArmScores(self.posteriors, names.n)
-        min_share = max(self.settings["min_share"], self.posteriors.template.min_share)
+        size = sum([array.size for array in all_arrays(self.template.posterior)])
+        checks.cells("the arms' posteriors", names.n * size)
+        cdef LinearPosterior stack = self.template._make_parts(
+            {**self.template.settings, "n_arms": names.n}
+        )[0]
+        cdef ArmScores scores = ArmScores(stack, self.scorer)
+        min_share = max(self.settings["min_share"], self.template.min_share)
         apply_min_share(&scores.exploration, min_share, names.n)
-        plan = self.posteriors.plan_arms(sources)
+        if self.template.posterior.pooled.count > 0:
+            copy_members(pair_arrays(stack, self.template.posterior), np.zeros(names.n, np.intp))
+            stack.pool_rewards()
+        pairs = pair_arrays(stack, self.posterior) if self.built else None
         settings = {**self.settings, "arms": names.labels or names.n}
-        _outgoing = self.names, self.settings, self.scores, self.posteriors.parts
+        _outgoing = self.names, self.settings, self.scores, self.posterior
 
         # No Python code runs from here on, so another thread's step comes before or after it all.
-        self.names, self.settings, self.scores, self.n_posteriors = names, settings, scores, names.n
+        self.names, self.settings, self.scores = names, settings, scores
+        self.posterior = self.keep_part("arms", stack)
         self.form = Offer(names.n, NULL, NULL, self.dim, True, False)
-        self.posteriors.set_arms(plan, sources, &self.rng if self.built else NULL)
+        if self.built:
+            copy_members(pairs, sources)
+            stack.settle_arms(sources, &self.rng)
 
     cdef int begin(self) except -1 nogil:
-        self.posteriors.begin(&self.rng)
+        cdef Py_ssize_t arm
+        for arm in range(self.posterior.n_members):
+            self.posterior.seek(arm)
+            if self.posterior.own.tally.count == 0:
+                self.posterior.begin(&self.rng)
         return 0
 
     cdef accept(self, const Offer *offer):
@@ -78,37 +84,25 @@ cdef class PerArm(FeatureAgent):
         FeatureAgent.accept(self, offer)
 
     cdef Py_ssize_t choose(self, const Offer *offer) except -1 nogil:
+        self.scores.set_context(offer.features)
         return self.scores.choose(offer, &self.rng)
-
-    cdef PyObject *posterior_of(self, Py_ssize_t arm) noexcept nogil:
-        return posterior_at(self.posteriors, arm)
-
-    cdef void learn_unchecked(self, const Outcome *outcome) noexcept nogil:
-        self.posteriors.add(outcome.arm, outcome.features, outcome.reward, &self.rng)
-
-    cdef bint all_will_refit(self, Py_ssize_t n, const double *rewards) noexcept:
-        return self.posteriors.all_will_refit(n, rewards)
-
-    cdef void refit_all(self) noexcept:
-        self.posteriors.rescale(&self.rng)
 
     cdef ActionDistribution distribution(self, context, available, k):
         cdef ArmDistribution found = ArmDistribution()
         cdef Rows rows
         found.offer(self.names, available, k)
-        found.owner = self.reader.read_rows("context", context, 1, &rows)
+        found.owner = self.read_batch("context", context, 1, &rows)
         found.context_offer = Offer(found.n, found.positions, rows.data, self.dim, True, False)
         found.source, found.exploration = self.scores, self.scores.exploration
         found.random_scores = self.scorer.random_scores
         found.cost = <double> found.n * self.posterior.cost
-        self.posteriors.pool_noise()
         return found
 
     def select(self, context, available=None):
         """Choose one arm for this context, from `available` if that is given."""
         require_built(self)
         cdef Rows rows
-        if available is not None:
+        if available is not None or is_sparse(context):
             with self.lock:
                 return self.distribution(context, available, None).select(&self.rng)
         _owner = self.reader.read_rows("context", context, 1, &rows)
@@ -133,9 +127,9 @@ cdef class PerArm(FeatureAgent):
         """Choose an arm for each row, with no feedback between them. Return them as an array."""
         require_built(self)
         cdef Rows rows
-        _owner = self.reader.read_rows("contexts", contexts, ANY, &rows)
+        batch = self.read_batch("contexts", contexts, ANY, &rows)
         with self.lock:
-            return self.names.labels_at(self.scores.choose_many(rows, &self.rng))
+            return self.names.labels_at(self.scores.choose_many(batch, rows, &self.rng))
 
     def probabilities(self, context, available=None, draws=20_000):
         """The probability that `select(context, available)` returns each arm now.
@@ -155,15 +149,16 @@ cdef class PerArm(FeatureAgent):
         cdef Arms names = self.names
         cdef Rows rows
         outcome.arm = names.position(arm)
-        _owner = self.reader.read_rows("context", context, 1, &rows)
+        batch = self.read_batch("context", context, 1, &rows)
         outcome.features = rows.data
         # The arms may have changed while the arguments were being read.
-        if names is self.names and self.is_quick(&outcome):
-            self.learn_unchecked(&outcome)
+        if names is self.names and rows.data != NULL and self.is_quick(&outcome):
+            self.posterior.seek(outcome.arm)
+            self.posterior.add(rows.data, outcome.reward, &self.rng)
             return
         with self.lock:
             outcome.arm = self.names.position(arm)
-            self.learn_batch(&outcome.arm, rows, &outcome.reward)
+            self.learn_batch(&outcome.arm, batch, rows, &outcome.reward)
 
     def update_many(self, arms, contexts, rewards, probabilities=None):
         """Learn from a batch: all of it, or none if any row is bad. Rows match by position."""
@@ -181,27 +176,30 @@ cdef class PerArm(FeatureAgent):
                 raise ValueError(f"there are {positions.n} arms but {len(values)} rewards")
             if self.posterior.discount < 1:
                 check_time_order(self, positions, values)
-            _owner = self.reader.read_rows("contexts", contexts, len(values), &rows)
+            batch = self.read_batch("contexts", contexts, len(values), &rows)
             if rows.n > 0:
-                self.learn_batch(positions.at, rows, &values[0])
+                self.learn_batch(positions.at, batch, rows, &values[0])
 
     def predict(self, contexts):
         """The mean reward that each arm expects: one row per context, one column per arm."""
         require_built(self)
         cdef Rows rows
-        _owner = self.reader.read_rows("contexts", contexts, ANY, &rows)
+        batch = self.read_batch("contexts", contexts, ANY, &rows)
         with self.lock:
+            if isinstance(batch, SparseRows):
+                return self.posterior.inverse_link(self.posterior.predict_sparse(batch))
             return self.posterior.inverse_link(self.scores.linear_predictors(rows))
 
     def agent(self, arm):
         """A copy of one arm's agent."""
         require_built(self)
-        cdef LinearAgent clone = self.posteriors.template._exact_copy()
-        cdef Arm source
+        cdef LinearAgent clone = self.template._exact_copy()
+        cdef Py_ssize_t[::1] position
         with self.lock:
-            source = self.posteriors.arms[self.names.position(arm)]
-            copy_state(clone.posterior, source.posterior)
-        clone.rng, clone.seeded = source.rng, self.seeded
+            position = np.array([self.names.position(arm)], np.intp)
+            copy_members(pair_arrays(clone.posterior, self.posterior), position)
+        branch(&self.rng, 3 + position[0], &clone.rng)
+        clone.seeded = self.seeded
         branch(&clone.rng, 0, &clone.sampler)
         clone.renew_streams()
         clone.reader.adopt_names(self.reader)
@@ -210,7 +208,7 @@ cdef class PerArm(FeatureAgent):
     def _learned(self):
         """Return the arrays that a History reads. The template's rows are never merged."""
         counts = self.counts
-        taught = (counts > self.posterior.count).nonzero()[0]
+        taught = (counts > self.template.count).nonzero()[0]
         return ([counts[taught], self.means[taught]], [self.mean]) if len(taught) else None
 
     @property
@@ -223,17 +221,14 @@ cdef class PerArm(FeatureAgent):
     def counts(self):
         """How many rewards each arm has had."""
         require_built(self)
-        return np.array([(<Arm> arm).posterior.count for arm in self.posteriors.arms], np.int64)
+        return self.posterior.data_arrays["count"].copy()
 
     @property
     def means(self):
         """Each arm's mean reward, over those that it has not forgotten; NaN if there are none."""
         require_built(self)
-        cdef Arm arm
-        return np.array([
-            arm.posterior.own.rewards.mean if arm.posterior.own.rewards.weight else NAN
-            for arm in self.posteriors.arms
-        ])
+        arrays = self.posterior.data_arrays
+        return np.where(arrays["rewards.weight"] > 0, arrays["rewards.mean"], np.nan)
 
     @property
     def mean(self):
@@ -244,5 +239,6 @@ cdef class PerArm(FeatureAgent):
         with self.lock:
             means = np.empty((self.names.n, self.dim))
             for arm in range(self.names.n):
-                (<LinearPosterior> self.posterior_of(arm)).mean_weights(&means[arm, 0])
+                self.posterior.seek(arm)
+                self.posterior.mean_weights(&means[arm, 0])
         return means.base

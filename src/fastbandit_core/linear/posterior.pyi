@@ -1,6 +1,6 @@
 from typing import Any
 
-from fastbandit_core.base.state import Stateful
+from fastbandit_core.numerics.stack import Stack
 
-class LinearPosterior(Stateful):
+class LinearPosterior(Stack):
     def __init__(self, settings: dict[str, Any]) -> None: ...

@@ -18,6 +18,9 @@ cdef class Scorer:
     cdef void score_each(
         self, LinearPosterior posterior, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil
+    # Unless scores are linear in a draw that is not normal, one is its mean plus this times
+    # `score_sd`.
+    cdef double deviations(self, LinearPosterior posterior, Rng *rng) noexcept nogil
     # This scores the n options of one choice, which share any draw. It overwrites `weights`.
     cdef void score(
         self, LinearPosterior posterior, const double *rows, Py_ssize_t n, Rng *rng,

@@ -4,6 +4,7 @@ from libc.math cimport log, sqrt
 
 from fastbandit_core.linear.ridge cimport RidgePosterior
 from fastbandit_core.numerics.kernels.table cimport kernels
+from fastbandit_core.rng cimport normal
 
 from fastbandit_core.base import checks
 
@@ -21,6 +22,9 @@ cdef class Scorer:
         self, LinearPosterior posterior, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil:
         posterior.predict(rows, n, out)
+
+    cdef double deviations(self, LinearPosterior posterior, Rng *rng) noexcept nogil:
+        return 0
 
     cdef void score(
         self, LinearPosterior posterior, const double *rows, Py_ssize_t n, Rng *rng,
@@ -54,6 +58,9 @@ cdef class ThompsonScorer(Scorer):
     ) noexcept nogil:
         posterior.draw_each(posterior.exploration_scale(), rows, n, rng, out)
 
+    cdef double deviations(self, LinearPosterior posterior, Rng *rng) noexcept nogil:
+        return normal(rng) * posterior.exploration_scale()
+
 
 cdef class UCBScorer(Scorer):
     """The posterior must be a RidgePosterior."""
@@ -69,9 +76,7 @@ cdef class UCBScorer(Scorer):
         self, LinearPosterior posterior, const double *rows, Py_ssize_t n, Rng *rng, double *out
     ) noexcept nogil:
         cdef double variances[64]
-        cdef double rounds = posterior.pooled.rewards.weight
-        cdef double alpha = self.alpha if self.alpha >= 0 else sqrt(1 + log(1 + rounds) / 4)
-        cdef double width = alpha * posterior.draw_scale()
+        cdef double width = self.deviations(posterior, rng)
         cdef Py_ssize_t i, first, size
         posterior.predict(rows, n, out)
         for first in range(0, n, 64):
@@ -79,3 +84,8 @@ cdef class UCBScorer(Scorer):
             (<RidgePosterior> posterior).variances(rows + first * posterior.dim, size, variances)
             for i in range(size):
                 out[first + i] += width * sqrt(variances[i])
+
+    cdef double deviations(self, LinearPosterior posterior, Rng *rng) noexcept nogil:
+        cdef double rounds = posterior.pooled.rewards.weight
+        cdef double alpha = self.alpha if self.alpha >= 0 else sqrt(1 + log(1 + rounds) / 4)
+        return alpha * posterior.draw_scale()

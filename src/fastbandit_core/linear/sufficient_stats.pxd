@@ -1,28 +1,38 @@
 cimport cython
-from libc.stdint cimport int64_t
 
 from fastbandit_core.base.interrupts cimport InterruptGuard
+from fastbandit_core.linear.hierarchy cimport Tally
 from fastbandit_core.linear.posterior cimport LinearPosterior
-from fastbandit_core.numerics.moments cimport Moments
 from fastbandit_core.rng cimport Rng
 
 
-# What one posterior has learned, in a form that another can add.
+# What one arm's posterior has learned, in a form that another can add.
 @cython.final
 cdef class SufficientStats:
-    cdef int64_t count, n_rows, n_entries  # The last two are those of FeatureScales.
-    cdef Moments rewards
-    # Its first two rows are the features' sums of squares and counts. The rest have the same
-    # least-squares fit as the data, with y as their last column.
-    cdef object table
+    cdef Tally tally
+    cdef object table       # Its rows have the data's least-squares fit, with y as the last column.
     cdef object tolerances  # After a subtraction, these bound the rounding error in each column.
     cdef double cost
 
     cdef subtract(self, SufficientStats earlier)
     cdef reorder(self, list order)  # This reorders the features, unless `order` is None.
-    cdef merge_into(self, LinearPosterior target, Rng *rng, InterruptGuard guard)
+    cdef merge_into(self, LinearPosterior target, Py_ssize_t arm, Rng *rng, InterruptGuard guard)
+
+
+# The moments of the features over all arms, which are zeros if the prior is given.
+@cython.final
+cdef class FeatureStats:
+    cdef double weight
+    cdef double[:, ::1] table  # Each row is a Moments.
+
+    cdef subtract(self, FeatureStats earlier)
+    cdef reorder(self, list order)
+    # Call this after the arms' `merge_into`. It ends the merge with a refit, if there are any.
+    cdef merge_into(self, LinearPosterior target, Rng *rng)
 
 
 cdef check_additive(LinearPosterior posterior)
 cdef check_compatible(LinearPosterior target, LinearPosterior source)
-cdef SufficientStats stats_of(LinearPosterior source)  # The caller holds its agent's lock.
+# The caller of these holds its agent's lock.
+cdef SufficientStats stats_of(LinearPosterior source, Py_ssize_t arm)
+cdef FeatureStats features_of(LinearPosterior source)

@@ -1,7 +1,7 @@
 cimport cython
 
 from fastbandit_core.base.saved_data cimport SavedData
-from fastbandit_core.base.state cimport Stateful
+from fastbandit_core.numerics.stack cimport Stack
 from fastbandit_core.rng cimport Rng
 
 
@@ -9,13 +9,14 @@ from fastbandit_core.rng cimport Rng
 # triangular and D diagonal, so it stays positive definite whatever the rounding. Vectors that go
 # in or out are padded: see `padded`.
 @cython.final
-cdef class UDCovariance(Stateful):
+cdef class UDCovariance(Stack):
     cdef Py_ssize_t dim, stride
     cdef double[:, ::1] columns  # Row j is column j of U.
     cdef double[::1] diagonal, mean
     cdef double[::1] gain        # This is the Kalman gain of the last observation.
     cdef double[::1] work
 
+    cdef void seek(self, Py_ssize_t member) noexcept nogil
     # This starts again at mean zero and covariance `variance` times the identity.
     cdef void restart(self, double variance) noexcept nogil
     # This conditions on y = x . weights + noise of the given variance, in O(dim^2). It returns the
@@ -35,7 +36,8 @@ cdef class UDCovariance(Stateful):
     ) noexcept nogil
 
 
-# These save and load the entries (i, j) of a matrix with i + offset <= j < n, row by row.
+# These save and load the entries (i, j) with i + offset <= j < n, row by row, of a matrix or of
+# each in a stack.
 cdef export_triangle(SavedData saved, str name, matrix, Py_ssize_t n, Py_ssize_t offset)
 cdef import_triangle(SavedData saved, str name, matrix, Py_ssize_t n, Py_ssize_t offset)
 

@@ -17,33 +17,41 @@ cdef upper_mask(Py_ssize_t n, Py_ssize_t offset):
 
 
 cdef export_triangle(SavedData saved, str name, matrix, Py_ssize_t n, Py_ssize_t offset):
-    saved.put(name, matrix[:n, :n][upper_mask(n, offset)])
+    saved.put(name, matrix[..., :n, :n][..., upper_mask(n, offset)])
 
 
 cdef import_triangle(SavedData saved, str name, matrix, Py_ssize_t n, Py_ssize_t offset):
-    entries = saved.get(name, ((n - offset) * (n - offset + 1) // 2,))
-    matrix[:n, :n][upper_mask(n, offset)] = entries
+    shape = (*matrix.shape[:matrix.ndim - 2], (n - offset) * (n - offset + 1) // 2)
+    matrix[..., :n, :n][..., upper_mask(n, offset)] = saved.get(name, shape)
 
 
-cdef class UDCovariance(Stateful):
-    def __cinit__(self, Py_ssize_t dim):
+cdef class UDCovariance(Stack):
+    def __cinit__(self, Py_ssize_t dim, tuple stack_shape=()):
+        self.set_stack(stack_shape)
         self.dim, self.stride = dim, row_stride(dim)
-        self.columns = self.keep_derived("columns", (padded(dim), self.stride))
-        self.diagonal = self.keep_padded("d", dim, padded(dim))
-        self.mean = self.keep_padded("mean", dim, padded(dim))
+        self.columns = self.keep_each("columns", None, (padded(dim), self.stride))
+        self.diagonal = self.keep_each("d", (dim,), (padded(dim),))
+        self.mean = self.keep_each("mean", (dim,), (padded(dim),))
         cdef double[::1] scratch = aligned(17 * padded(dim))
         self.gain, self.work = scratch[:padded(dim)], scratch[padded(dim):]
 
     cdef export_data(self, SavedData saved):
-        Stateful.export_data(self, saved)
-        export_triangle(saved, "u", self.array("columns").T, self.dim, 1)
+        Stack.export_data(self, saved)
+        export_triangle(saved, "u", self.array("columns").swapaxes(-1, -2), self.dim, 1)
 
     cdef import_data(self, SavedData saved):
-        cdef Py_ssize_t j
-        Stateful.import_data(self, saved)
-        import_triangle(saved, "u", self.array("columns").T, self.dim, 1)
-        for j in range(self.dim):
-            self.columns[j, j] = 1
+        Stack.import_data(self, saved)
+        columns, positions = self.array("columns"), np.arange(self.dim)
+        import_triangle(saved, "u", columns.swapaxes(-1, -2), self.dim, 1)
+        columns[..., positions, positions] = 1
+
+    cdef void seek(self, Py_ssize_t member) noexcept nogil:
+        # A view is moved in place, because slicing a new one costs two atomic operations.
+        cdef Py_ssize_t shift = (member - self.member) * self.mean.shape[0] * sizeof(double)
+        self.member = member
+        self.columns._data += shift * self.stride
+        self.diagonal._data += shift
+        self.mean._data += shift
 
     cdef void restart(self, double variance) noexcept nogil:
         cdef Py_ssize_t j

@@ -281,19 +281,17 @@ static void ud_variances(const double *columns, const double *diagonal, ptrdiff_
     }
 }
 
-static ptrdiff_t count_features(const double *x, ptrdiff_t n, const double *inverse_scales,
-                           double *restrict squares, double *restrict counts, int *has_outlier) {
-    int64_t entries = 0, outlier = 0;
+static int count_features(const double *x, ptrdiff_t n, const double *origins, const double *limits,
+                          double *restrict counts, double *restrict sums, double *restrict squares) {
+    int64_t beyond = 0;
     EACH(i, n) {
-        double square = x[i] * x[i];
-        int64_t nonzero = square > 1e-200;
-        squares[i] += square;
-        counts[i] += nonzero ? 1.0 : 0.0;
-        entries += nonzero;
-        outlier |= fabs(x[i]) * inverse_scales[i] > OUTLIER_SCALES;
+        double gap = x[i] - origins[i], nonzero = x[i] * x[i] > 1e-200 ? 1.0 : 0.0;
+        beyond |= fabs(gap) > limits[i];
+        counts[i] += nonzero;
+        sums[i] += nonzero * gap;
+        squares[i] += nonzero * gap * gap;
     }
-    *has_outlier = outlier;
-    return entries;
+    return beyond;
 }
 
 static void lane_argmax(const double *rows, ptrdiff_t k, ptrdiff_t stride, const double *shifts,

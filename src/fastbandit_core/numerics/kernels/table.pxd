@@ -6,7 +6,6 @@ cdef extern from "fastbandit_kernels.h" nogil:
         STREAMS
         BLOCK
         FOLDED_ROWS
-        OUTLIER_SCALES
 
     ctypedef struct Generators:
         uint64_t words[4][STREAMS]
@@ -92,11 +91,11 @@ cdef extern from "fastbandit_kernels.h" nogil:
         void (*fold_rows)(
             double *triangle, Py_ssize_t n, Py_ssize_t stride, double *block
         ) noexcept nogil
-        # This adds an unpadded row to each feature's sum of squares and count of nonzero values.
-        # It returns how many entries are not zero.
-        Py_ssize_t (*count_features)(
-            const double *x, Py_ssize_t n, const double *inverse_scales, double *squares,
-            double *counts, int *has_outlier
+        # This counts the nonzero entries of an unpadded row, and sums their gaps from the origins
+        # and the squares of those. It returns whether any entry's gap is beyond its limit in size.
+        int (*count_features)(
+            const double *x, Py_ssize_t n, const double *origins, const double *limits,
+            double *counts, double *sums, double *squares
         ) noexcept nogil
         # This adds sign left^T right to out. Both have k rows, of 8 in left and of n in right.
         void (*add_cross)(

@@ -1,0 +1,1 @@
+# For compiled callers only: see eigenvalues.pxd.

@@ -1,0 +1,3 @@
+from fastbandit_core.base.state import Stateful
+
+class Stack(Stateful): ...
