@@ -57,7 +57,10 @@ cdef Pool pool_of(const Tally *tally, Evidence total, double sigma, bint centred
     cdef double share = few / (few + total.dof)
     cdef double unproven = (SIGNAL * share + SIGNIFICANT * (1 - share)) * scale / (total.dof + 1)
     cdef double level = tally.rewards.mean if centred else 0
-    return Pool(noise, level, 0, proven_signal(total) + unproven, rows_per_event(tally))
+    cdef double signal = proven_signal(total) + unproven
+    if not centred:  # The slopes must also make up a level, which may take large weights.
+        signal = max(signal, SIGNAL * noise)
+    return Pool(noise, level, 0, signal, rows_per_event(tally))
 
 
 cdef double squared_departure(const Pool *pool, const Moments *rewards) noexcept nogil:

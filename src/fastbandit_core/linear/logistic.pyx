@@ -10,7 +10,7 @@ from fastbandit_core.rng cimport Rng
 
 cdef double LOGIT_VARIANCE = 16  # The learned prior gives a typical row's log-odds this variance.
 # A click says little, so draws from the whole posterior of many weights would explore for too long.
-cdef double FEW_ROWS = 40      # With under this many rows to a feature, choices use narrower draws.
+cdef double FEW_ROWS = 24      # With under this many rows to a feature, choices use narrower draws.
 cdef double PSEUDO_ROWS = 500  # Adding these to the count spares models of few features.
 
 # This is five-point Gauss-Hermite quadrature, with the normal density divided out.
