@@ -24,6 +24,7 @@ SEARCH = FINITE | {"test.salt": (), "test.verdict": ()}
 SEARCH |= {"test.pending": (), "test.last_choice": ()}
 ASIDE = {f"aside.{name}": () for name in ("n_rewards", "n_partial", "n_coming")}
 AUDIT = {"test.n_alarms": (), "test.audit.counts": (0, 5), "test.audit.means": (0, 5)}
+AUDIT |= {"test.first_arm": ()}
 STOPPING = SEARCH | ASIDE | AUDIT | {"test.stopping.blocker": ()}
 RACE = {
     **dict.fromkeys(["winner", "centre", "n_closed", "n_open", "total", "due", "source"], ()),

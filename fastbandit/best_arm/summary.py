@@ -118,7 +118,7 @@ def _describe_race(
             f"The lifts' intervals hold together with {as_confidence(settings['delta'])} "
             "confidence, however often you look, and even if all the means move together."
         )
-    return [*notes, "The columns low, high and probability_best assume that the means held still."]
+    return [*notes, "The columns mean, low and high assume that the means held still."]
 
 
 def _equivalence_notes(names: Names, leader: int, epsilon: float, bounds: Floats) -> list[str]:

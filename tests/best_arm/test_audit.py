@@ -249,3 +249,22 @@ def test_a_linear_model_is_trusted_where_an_arm_is_seldom_pulled():
         while not agent.done:
             agent.update(arm := agent.select(), rng.normal((2, 0, 2.2)[arm]))
         assert (agent.recommend() == 2) == is_right
+
+
+@pytest.mark.filterwarnings("ignore:The means have moved")
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1)])
+@pytest.mark.parametrize("by_row", [False, True])
+def test_an_alarm_between_two_arms_reports_does_not_pair_different_days(order, by_row):
+    """The level keeps rising, so a day's lag would make the best arm, 0, look the worst."""
+    rng, rates, n = np.random.default_rng(0), np.array([0.11, 0.1, 0.1]), 5000
+    for _ in range(5):
+        agent = fb.T3C(3, delta=0.001, seed=rng)
+        for day in range(9):
+            for arm in order:
+                rewards = rng.random(n) < rates[arm] * (1 if day < 2 else day - 0.5)
+                if by_row:
+                    for reward in rewards.tolist():
+                        agent.update(arm, reward)
+                else:
+                    agent.update_totals([arm], [n], [rewards.sum()])
+        assert agent.done and agent.recommend() == 0

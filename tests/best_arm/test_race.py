@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
-from scipy.special import logsumexp
+from scipy.special import logsumexp, ndtr
 
 import fastbandit as fb
 from fastbandit.reproduce import moving_rates
@@ -181,3 +181,12 @@ def test_predictions_mean_the_same_by_row_and_survive_saving():
     assert 2 not in race.live
     for twin in twins:
         assert_equal(twin.__getstate__()["data"], race.__getstate__()["data"])
+
+
+def test_the_probability_of_being_best_compares_like_with_like():
+    race = fb.Race(["A", "B"])
+    race.update_totals(["A", "B"], [9000, 1000], [450, 40])
+    race.update_totals(["A", "B"], [5000, 5000], [600, 550])
+    # B is 0.01 worse in both periods, in 6,000 pairs, though its pooled mean is far higher.
+    error = np.sqrt(np.sum(race.means * (1 - race.means)) / 6000)
+    assert race.probability_best() == pytest.approx(ndtr([0.01, -0.01] / error), rel=0.01)

@@ -8,6 +8,7 @@ from fastbandit_core.base.component cimport require_built
 from fastbandit_core.best_arm.search cimport Search
 from fastbandit_core.best_arm.tails cimport log_rival_probabilities
 from fastbandit_core.finite.quadrature cimport probabilities_best
+from fastbandit_core.models.normal cimport NormalPosterior
 from fastbandit_core.models.posterior cimport Posterior
 from fastbandit_core.stopping.audit cimport Audit
 from fastbandit_core.stopping.glr cimport ArmGLR
@@ -28,6 +29,21 @@ cdef Posterior refreshed(Posterior posterior):
     if posterior.statistics_only:
         posterior.refresh_all()
     return posterior
+
+
+cdef probabilities_in_race(Search search):
+    """Pooled means mislead when the level moves, so this is a normal approximation to the lifts."""
+    cdef Race race = search.test.race
+    cdef NormalPosterior normals = NormalPosterior(race.n_arms, 1, 0.0, 1.0)
+    cdef double[::1] out = np.full(race.n_arms, 1.0 / race.n_arms)
+    weights, counts = race.bets.array("weights"), search.posterior.array("weights")
+    if weights.all():
+        # One reward at an end of the range keeps equal rewards from looking certain.
+        variances = (search.posterior.array("m2") / race.unit**2 + 0.25) / (counts + 1)
+        np.asarray(normals.centres)[:] = race.lifts(race.leader())[0] / race.unit
+        np.asarray(normals.deviations)[:] = np.sqrt(variances / weights)
+        probabilities_best(normals, &search.stats.all_arms[0], race.n_arms, 1, &out[0])
+    return out.base
 
 
 cdef class ArmSearch(Search):
@@ -68,6 +84,8 @@ cdef class ArmSearch(Search):
         cdef const Py_ssize_t[::1] known
         cdef double[::1] found
         with self.lock:
+            if self.test.racing:
+                return probabilities_in_race(self)
             known = np.flatnonzero(self.stats.array("counts") >= self.posterior.warmup)
             n, found = known.shape[0], np.empty(known.shape[0])
             if n > 0:

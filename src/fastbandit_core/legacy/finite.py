@@ -34,6 +34,7 @@ def _unaudited(old: Arrays) -> Arrays:
     return {
         **{name: np.array(0) for name in zeros},
         "test.last_choice": np.array(-1),
+        "test.first_arm": np.array(-1),
         "test.audit.counts": old["pulls"][None][:rows],
         "test.audit.means": old["posterior.means"][None][:rows],
         "test.check.origins": np.zeros(n_arms),

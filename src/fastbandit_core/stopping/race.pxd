@@ -48,6 +48,8 @@ cdef class Race(Stateful):
         self, Py_ssize_t arm, double count, double total, double m2
     ) noexcept nogil
     cdef void conclude(self) noexcept nogil
+    # This discards unplanned rewards until the first period has one of this arm.
+    cdef void wait_for(self, Py_ssize_t arm) noexcept nogil
     cdef Py_ssize_t leader(self) noexcept nogil
     # This writes the probability of each listed arm: the same for all that are live.
     cdef void probabilities(self, const Py_ssize_t *arms, Py_ssize_t n, double *out) noexcept nogil

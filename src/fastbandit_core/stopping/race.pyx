@@ -100,6 +100,13 @@ cdef void eliminate(Race race) noexcept nogil:
         race.winner = leader
 
 
+cdef void clear_period(Race race) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(race.live.size):
+        race.residuals[race.live.order[i]] = Residuals(0, 0, 0, 0, 0)
+    race.n_open, race.total, race.source, race.has_predictions = 0, 0, IMMEDIATE, False
+
+
 cdef void try_to_close(Race race, bint after_batch) noexcept nogil:
     """Whether and how a period closes depends on its arms alone, never on its rewards."""
     cdef double fewest = INFINITY, past = INFINITY
@@ -121,11 +128,9 @@ cdef void try_to_close(Race race, bint after_batch) noexcept nogil:
     cdef double memory = min(race.n_closed, max(race.n_closed / 8, 1000.0))
     race.centre = min((memory * race.centre + race.total) / (memory + race.n_open), 1.0)
     race.n_closed += race.n_open
-    for i in range(race.live.size):
-        race.residuals[race.live.order[i]] = Residuals(0, 0, 0, 0, 0)
+    clear_period(race)
     if race.winner < 0:
         eliminate(race)
-    race.n_open, race.total, race.source, race.has_predictions = 0, 0, IMMEDIATE, False
     race.due = max(SPACING * race.n_closed, race.live.size)
 
 
@@ -196,6 +201,10 @@ cdef class Race(Stateful):
         if (self.n_new > 1 or self.source == IMMEDIATE) and self.n_open >= max(self.due, 1.0):
             try_to_close(self, True)
         self.n_new = 0
+
+    cdef void wait_for(self, Py_ssize_t arm) noexcept nogil:
+        if self.n_closed == 0 and self.source == UNPLANNED and self.residuals[arm].count == 0:
+            clear_period(self)
 
     cdef Py_ssize_t leader(self) noexcept nogil:
         """Until there is evidence, the sample means decide."""

@@ -31,6 +31,9 @@ cdef class SequentialTest(Stateful):
     cdef int64_t n_alarms       # The audit has failed this often, and each time halved delta.
     cdef Race race              # This is None if the model has no race, or none can be needed.
     cdef int64_t racing
+    # This arm had the first reward, or is -1. Where rewards come one arm's day at a time, each day
+    # starts with it. So must the race, or it would compare one arm's Monday with another's Tuesday.
+    cdef int64_t first_arm
     # The search keeps these three up to date.
     cdef int64_t pending        # This many choices await their rewards.
     cdef int64_t last_choice

@@ -22,6 +22,14 @@ cdef inline void prepare_steering(SequentialTest test) noexcept nogil:
         test.may_steer |= test.check is not None and test.check.flagged.size > 0
 
 
+cdef Py_ssize_t first_with_rewards(GLRStatistics glr) noexcept nogil:
+    cdef Py_ssize_t arm
+    for arm in range(glr.n_arms):
+        if glr.stats.counts[arm] > 0:
+            return arm
+    return -1
+
+
 cdef bint passes_audit(SequentialTest test) noexcept nogil:
     """The audit cannot compare arms whose rewards came at different times. So once the means have
     been seen to move, such rewards give no verdict."""
@@ -46,13 +54,14 @@ cdef class SequentialTest(Stateful):
             self.keep_part("stopping", stopping)
         if check is not None:
             self.keep_part("check", check)
-        self.last_choice, self.prediction = -1, NAN
+        self.last_choice, self.first_arm, self.prediction = -1, -1, NAN
         self.keep_count("pending", &self.pending)
         self.keep_count("last_choice", &self.last_choice)
 
     cdef set_audit(self, Audit audit, Race race):
         self.audit, self.race = self.keep_part("audit", audit), race
         self.keep_count("n_alarms", &self.n_alarms)
+        self.keep_count("first_arm", &self.first_arm)
         self.keep_count("racing", &self.racing, DERIVED)
         if race is not None:
             self.keep_part("race", race)
@@ -88,6 +97,7 @@ cdef class SequentialTest(Stateful):
 
     cdef int validate_state(self) except -1:
         self.require_range("pending", 0, 1e18)
+        self.require("first_arm", -1 <= self.first_arm < self.glr.n_arms)
         self.require("n_alarms", 0 <= self.n_alarms <= 1e18)
         return self.require_range("verdict", -1, self.glr.n_arms - 1)
 
@@ -119,6 +129,8 @@ cdef class SequentialTest(Stateful):
 
     cdef bint conclude(self) noexcept nogil:
         if self.racing:
+            if self.first_arm >= 0 and self.pending == 0:
+                self.race.wait_for(self.first_arm)
             self.race.conclude()
             self.verdict = self.race.winner if self.verdict < 0 else self.verdict
             return False
@@ -130,6 +142,8 @@ cdef class SequentialTest(Stateful):
             fails = self.check is not None and self.check.fails()
             if not fails and (self.audit is None or passes_audit(self)):
                 self.verdict = self.glr.leader
+        if self.first_arm < 0 and self.audit is not None:
+            self.first_arm = first_with_rewards(self.glr)
         if self.audit is not None and self.glr.stats.rounds >= self.audit.due:
             self.has_moved = self.has_moved or (self.verdict < 0 and self.audit.look(False))
         if fails:
