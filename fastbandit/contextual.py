@@ -21,7 +21,7 @@ class ContextualBandit(agent.ContextualBandit):
 
     `arms` is a count, a list of labels, or a dict from each label to that arm's features, which
     are raw values too. `explore` scales the exploration, and 0 plays greedily. Every arm on offer
-    is chosen with probability at least `min_share`. At most `max_weights` weights are kept, at 76
+    is chosen with probability at least `min_share`. At most `max_weights` weights are kept, at 80
     bytes each; beyond that, new ones replace those that were seldom updated.
 
     It draws each arm's reward from a Bayesian regression on hashed features, corrected by the

@@ -9,7 +9,6 @@ from libc.math cimport M_PI, M_SQRT1_2, erfc, exp, sqrt
 from libc.string cimport memset
 
 from fastbandit_core.contextual.features cimport CONSTANT, EVERY_ARM
-from fastbandit_core.contextual.weight_table cimport WINDOW
 
 # These are the prior variances of the weights. They were chosen on bench/contexts.
 cdef double[4] CONTEXT_VARIANCES = [0.05, 0.6, 4, 25], CONSTANT_VARIANCES = [0.05, 0.08, 0.1, 0.1]
@@ -46,14 +45,14 @@ cdef Weight sum_over_context(Regression regression, uint64_t arm_feature, double
     cdef double unseen = 0
     memset(&total, 0, sizeof(Weight))
     if slot >= 0:
-        total = table.weights[slot]
+        total = table.at(slot)[0]
     else:
         for i in range(N_PRIORS):
             total.variance[i] = CONSTANT_VARIANCES[i]
     for i in range(context.n):
         slot = table.find(context.at[i].name ^ arm_feature)
         if slot >= 0:
-            add_term(&total, &table.weights[slot], context.at[i].value)
+            add_term(&total, table.at(slot), context.at[i].value)
         else:
             unseen += context.at[i].value ** 2
     for i in range(N_PRIORS):
@@ -186,7 +185,7 @@ cdef class Regression(Stateful):
             self.table.claim(~<uint64_t> key, CONSTANT_VARIANCES)
 
     cdef void make_linear(self, double reward) noexcept:
-        cdef Py_ssize_t slot, prior
+        cdef Py_ssize_t place, prior
         cdef double slopes[N_PRIORS]
         cdef const ScoreMoments *moments
         for prior in range(N_PRIORS):
@@ -200,8 +199,8 @@ cdef class Regression(Stateful):
                 )
             else:
                 self.intercept.mean[prior], self.intercept.variance[prior] = reward, WIDE
-        for slot in range(self.table.n_slots + WINDOW):
-            for prior in range(N_PRIORS if self.table.names[slot] else 0):
-                self.table.weights[slot].mean[prior] *= slopes[prior]
+        for place in range(self.table.n_used):
+            for prior in range(N_PRIORS):
+                self.table.weights[place].mean[prior] *= slopes[prior]
         self.is_probit = False
         self.read()

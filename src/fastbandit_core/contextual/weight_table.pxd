@@ -22,13 +22,17 @@ cdef class WeightTable(Stateful):
     cdef int shift           # A name shifted by this many bits is its first slot.
     cdef uint64_t *names     # Names are odd, and an empty slot has 0.
     cdef uint32_t *updates
-    cdef Weight *weights
+    cdef uint32_t *places    # Each slot's weight is at this place in `weights`.
+    cdef Weight *weights     # These lie together, so that doubling the table touches little memory.
     cdef tuple arrays        # These own the memory.
 
     cdef allocate(self, Py_ssize_t n_slots)
     cdef int reserve(self, Py_ssize_t n) except -1  # Call this before claiming n weights.
     # This returns the weight and counts an update. A new one has mean zero and these variances.
     cdef Weight *claim(self, uint64_t name, const double *variances) noexcept
+
+    cdef inline Weight *at(self, Py_ssize_t slot) noexcept:
+        return &self.weights[self.places[slot]]
 
     cdef inline Py_ssize_t find(self, uint64_t name) noexcept:
         """Return the weight's slot, or -1."""
