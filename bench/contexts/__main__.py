@@ -100,7 +100,10 @@ def speed(options):
     for name, load in (tables.TUNED | text_sets(options)).items():
         table, labels, n_arms = tables.shuffled(*load(), 0)
         rows, times = table.to_dict("records"), []
-        for agent, n in (fb.ContextualBandit(n_arms, seed=0), len(rows) // 2), (Vowpal(n_arms), 500):
+        for agent, n in (
+            (fb.ContextualBandit(n_arms, seed=0), len(rows) // 2),
+            (Vowpal(n_arms), 500),
+        ):
             accuracy(agent, rows[:n], labels[:n])
             start = time.process_time()
             accuracy(agent, rows[n : 2 * n], labels[n : 2 * n])
@@ -110,7 +113,7 @@ def speed(options):
 
 def pauses(_):
     """The slowest call at 1,000 numbers, until the history and the weights have stopped growing."""
-    rng, agent, times = np.random.default_rng(0), fb.ContextualBandit(100, seed=0), []
+    rng, agent, times = np.random.default_rng(0), fb.ContextualBandit(40, seed=0), []
     for _ in range(4500):
         context = dict(enumerate(rng.normal(size=1000).tolist()))
         start = time.process_time()

@@ -35,11 +35,14 @@ cdef Widths find_widths(RewardModel model) noexcept:
         return Widths(1, 0, 0, 0)
     cdef double n_arms = model.arm_means.n_arms, rounds = model.arm_means.count / n_arms
     cdef double noisy = model.unexplained() ** 8 * rounds / (rounds + PATIENCE)
-    # Arms with features learn from each other, so each needs less trying.
-    cdef double share = 1 / sqrt(1 + n_arms / 10) if model.arms.values.shape[0] else 1
+    # Arms with features learn from each other, so each needs less trying. Many arms without them
+    # need more, as each is seldom right, and early failures say little.
+    cdef bint have_features = model.arms.values.shape[0] > 0
+    cdef double share = 1 / sqrt(1 + n_arms / 10) if have_features else 1
+    cdef double optimism = share if have_features else min(max(sqrt(n_arms / 10), 1), 2.5)
     return Widths(
         share * (ARM_DRAW + noisy * (NOISY_ARM_DRAW - ARM_DRAW)),
-        share * (1 - noisy) * ARM_BONUS * sqrt(1 + log1p(rounds)),
+        optimism * (1 - noisy) * ARM_BONUS * sqrt(1 + log1p(rounds)),
         max(WEIGHT_DRAWS[model.prior], noisy * NOISY_WEIGHT_DRAW),
         WEIGHT_BONUS,
     )
