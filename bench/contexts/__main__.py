@@ -138,7 +138,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")
     parser.add_argument("--csv", action="append", default=[], help="more text, with its labels")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--runs", type=int, default=100, help="at the highest click rate")
+    parser.add_argument("--runs", type=int, default=50, help="at the highest click rate")
     parser.add_argument("--no-peers", dest="peers", action="store_false")
     arguments = parser.parse_args()
     for part in arguments.parts or PARTS:
