@@ -1,5 +1,6 @@
 """The default prior on rare clicks, new arms, offsets and wild values."""
 
+import pickle
 from functools import partial
 
 import numpy as np
@@ -130,6 +131,23 @@ def test_a_feature_far_from_zero_works_as_if_centred(cls, offset, unit, order):
         agent.update_many(arms, rows, clicks[np.arange(3000), arms])
         fits.append(agent.predict(rows))
     assert_allclose(*fits, atol=0.03 if cls is fb.LogisticTS else 1e-3)
+
+
+@pytest.mark.parametrize(("offset", "unit"), OFFSETS)
+@pytest.mark.parametrize("n_unused", [0, 60])  # With these, the rows take the sparse path.
+def test_the_particle_gain_centres_a_feature_far_from_zero(offset, unit, n_unused):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, 3000)
+    rates = 0.3 + 0.2 * np.c_[x, -x]
+    contexts = np.c_[offset + unit * x, np.zeros((3000, n_unused)), np.ones(3000)]
+    agent = fb.PerArm(PARTICLES(2 + n_unused, seed=0), 2)
+    arms = play(agent, contexts, rng.random(rates.shape) < rates)
+    assert (rates.max(axis=1) - rates[np.arange(3000), arms]).sum() < 50  # Ignoring x loses 300.
+    # A later row may lack the feature, and a loaded agent must take it as the original does.
+    contexts[0, 0], loaded = 0, pickle.loads(pickle.dumps(agent))
+    for each in (agent, loaded):
+        each.update(0, contexts[0], 1)
+    assert_allclose(loaded.predict(contexts), agent.predict(contexts), equal_nan=False)
 
 
 @pytest.mark.parametrize(("offset", "unit"), OFFSETS[:3])

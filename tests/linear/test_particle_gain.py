@@ -80,7 +80,7 @@ def test_it_learns_among_a_million_hashed_features():
 
 
 def test_its_state_is_the_particles_and_a_few_vectors():
-    assert len(pickle.dumps(cloud(20_000, 16))) < 20_000 * 8 * (16 + 6)
+    assert len(pickle.dumps(cloud(20_000, 16))) < 20_000 * 8 * (16 + 7)
 
 
 @pytest.mark.parametrize("dim", [10, 50])

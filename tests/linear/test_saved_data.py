@@ -17,9 +17,8 @@ def named(prefix, names, shape=()):
 
 TALLY = {"count": ()} | named("rewards", "weight mean m2 least greatest")
 COMMON = {"mean": (3,), **TALLY}
-SCALES = named("scales", "inverse sum_squares n_nonzero", (3,)) | named(
-    "scales", "n_rows n_entries"
-)
+SCALES = named("scales", "inverse sum_squares n_nonzero sums", (3,)) | {"scales.centred": (3, 2)}
+SCALES |= named("scales", "n_rows n_entries n_centred intercept")
 SCHEDULE = "rewards.weight rewards.mean rewards.m2 next_count decay"
 PRIOR = "noise_variance slope_variance rare_variance level level_variance"
 POOL = "noise_variance level spread signal rows_per_event next_arm n_waiting"

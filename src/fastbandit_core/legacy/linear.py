@@ -65,6 +65,8 @@ def _arm(settings: Mapping[str, Any], old: Arrays) -> Arrays:
     if "fit" not in old:
         data |= {new: old[name] for name, new in PARTICLE_GAIN.items() if name in old}
         data["precision"] = np.zeros(())
+        data |= {"scales.n_centred": np.array(0), "scales.intercept": np.array(0)}
+        data |= {"scales.sums": np.zeros(dim), "scales.centred": np.zeros((min(dim, 64), 2))}
     data |= {new: old[name][:dim] for name, new in PADDED.items() if name in old}
     for name in data.keys() & {"count", "noise_estimate", "scales.n_rows", "scales.n_entries"}:
         data[name] = data[name].reshape(())

@@ -11,6 +11,8 @@ cdef struct Running:
     double noise_estimate      # This is a running estimate of the noise variance.
     double precision           # This sums 1 / noise variance over the rows, in the particles' unit.
     int64_t n_rows, n_entries  # These count the nonzero rows, and their nonzero entries.
+    int64_t n_centred          # This many features are centred.
+    int64_t intercept          # If any are, this feature was 1 in every row until then.
 
 
 # A mean and particles, and nothing of size dim x dim. As in an ensemble Kalman filter, the gain is
@@ -22,6 +24,10 @@ cdef class ParticlePosterior(LinearPosterior):
     cdef Running *running
     # If the prior is learned, these give the root mean square of each feature's nonzero values.
     cdef double[::1] sum_squares, n_nonzero
+    cdef double[::1] sums  # These are kept only for features that have never been zero.
+    # Each centred feature has a row here, with its column and its centre. An update sees it less
+    # the centre times the intercept's feature. Between updates, the weights are for the raw values.
+    cdef double[:, ::1] centred
     cdef double top_square  # This is the largest squared mean reward of an arm.
     # These are scratch space. The last two hold a sparse row, which may be as long as they are.
     cdef double[::1] work, values

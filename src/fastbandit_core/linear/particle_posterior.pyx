@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport copysign, sqrt
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 from fastbandit_core.base.arrays cimport aligned
 from fastbandit_core.numerics.kernels.table cimport kernels
@@ -24,8 +24,13 @@ cdef double OVERCONFIDENT = 4
 # Most of a PerArm's rewards may be zeros, so its prior's variance is this times their mean square.
 cdef double ARM_SIGNAL = 4
 cdef Py_ssize_t MAX_GATHERED = 4096  # A sparse row with more entries is made dense.
+cdef Py_ssize_t MAX_CENTRED = 64     # Each centred feature costs as much as an entry of every row.
+cdef double OFFSET = 3  # A feature is centred if its mean is this many standard deviations from 0.
 
-cdef tuple RUNNING = ("noise_estimate", "precision", "scales.n_rows#", "scales.n_entries#")
+cdef tuple RUNNING = (
+    "noise_estimate", "precision", "scales.n_rows#", "scales.n_entries#", "scales.n_centred#",
+    "scales.intercept#",
+)
 
 
 cdef inline double mean_entries(const Running *running) noexcept nogil:
@@ -48,6 +53,92 @@ cdef inline double overconfidence(ParticlePosterior posterior) noexcept nogil:
     return noise * posterior.running.precision / max(posterior.own.tally.count, 1)
 
 
+cdef void add_to_intercept(ParticlePosterior posterior, Py_ssize_t j, double value) noexcept nogil:
+    """Add to the intercept's weight what feature j contributes when it has this value."""
+    cdef Py_ssize_t m, intercept = posterior.running.intercept
+    cdef double factor = value * posterior.inverse[j] / posterior.inverse[intercept]
+    posterior.mean[intercept] += factor * posterior.mean[j]
+    for m in range(posterior.particles.size):
+        posterior.particles.rows[intercept, m] += factor * posterior.particles.rows[j, m]
+
+
+cdef void shift_weights(ParticlePosterior posterior, double sign) noexcept nogil:
+    """A sign of 1 makes the weights those of the centred features, and -1 undoes that."""
+    cdef Py_ssize_t i
+    for i in range(posterior.running.n_centred):
+        add_to_intercept(
+            posterior, <Py_ssize_t> posterior.centred[i, 0], sign * posterior.centred[i, 1]
+        )
+
+
+cdef inline bint was_always_one(ParticlePosterior posterior, Py_ssize_t j) noexcept nogil:
+    return posterior.sums[j] == posterior.sum_squares[j] == posterior.own.tally.count
+
+
+cdef void find_offsets(ParticlePosterior posterior, SparseRow row, Rng *rng) noexcept nogil:
+    """Centre the features that stay far from zero. Their weights have so far stood in for the
+    intercept, which takes that over. `row.columns` is NULL if the row is dense."""
+    cdef int64_t count = posterior.own.tally.count
+    cdef Running *running = posterior.running
+    cdef Py_ssize_t e, j
+    cdef double centre
+    if count < 16 or count & (count - 1):
+        return
+    for e in range(row.n if running.n_centred == 0 else 0):
+        j = e if row.columns == NULL else row.columns[e]
+        if row.values[e] == 1 and was_always_one(posterior, j):
+            running.intercept = j
+    for e in range(row.n if was_always_one(posterior, running.intercept) else 0):
+        j = e if row.columns == NULL else row.columns[e]
+        centre = posterior.sums[j] / count
+        if (
+            running.n_centred < posterior.centred.shape[0] and j != running.intercept
+            and posterior.n_nonzero[j] == count and row.values[e] != 0
+            and posterior.sum_squares[j] / count < centre * centre * (1 + OFFSET**-2)
+            and abs(row.values[e] - centre) > max(1e-10 * abs(centre), 1e-90)
+        ):
+            add_to_intercept(posterior, j, centre)
+            posterior.centred[running.n_centred, 0] = j
+            posterior.centred[running.n_centred, 1] = centre
+            running.n_centred += 1
+            posterior.own.n_unseen += 1
+            posterior.mean[j] = posterior.inverse[j] = 0
+            posterior.sum_squares[j] = posterior.n_nonzero[j] = posterior.sums[j] = 0
+            posterior.particles.draw_start(
+                1, posterior.particles.size, rng, &posterior.particles.rows[j, 0]
+            )
+
+
+cdef const double *centre_dense(ParticlePosterior posterior, const double *x) noexcept nogil:
+    cdef double *out = &posterior.row[0]
+    cdef Py_ssize_t i
+    memmove(out, x, posterior.dim * sizeof(double))
+    for i in range(posterior.running.n_centred):
+        out[<Py_ssize_t> posterior.centred[i, 0]] -= (
+            posterior.centred[i, 1] * out[posterior.running.intercept]
+        )
+    return out
+
+
+cdef SparseRow centre_sparse(ParticlePosterior posterior, SparseRow row) noexcept nogil:
+    """A centred feature that the row lacks is added at its end."""
+    cdef Py_ssize_t *columns = &posterior.columns[0]
+    cdef double *values = &posterior.values[0]
+    cdef Py_ssize_t e, i, n = row.n
+    cdef double one = 0
+    for e in range(n):
+        columns[e], values[e] = row.columns[e], row.values[e]
+        if columns[e] == posterior.running.intercept:
+            one = values[e]
+    for i in range(posterior.running.n_centred if one != 0 else 0):
+        columns[n], values[n], e = <Py_ssize_t> posterior.centred[i, 0], 0, 0
+        while columns[e] != columns[n]:
+            e += 1
+        values[e] -= posterior.centred[i, 1] * one
+        n += e == n
+    return SparseRow(columns, values, n)
+
+
 cdef class ParticlePosterior(LinearPosterior):
     def __cinit__(self, settings):
         if self.discount < 1:
@@ -60,13 +151,16 @@ cdef class ParticlePosterior(LinearPosterior):
         if self.learns_prior:
             self.sum_squares = self.keep_each("scales.sum_squares", (self.dim,), (self.dim,))
             self.n_nonzero = self.keep_each("scales.n_nonzero", (self.dim,), (self.dim,))
+            self.sums = self.keep_each("scales.sums", (self.dim,), (self.dim,))
+            shape = min(self.dim, MAX_CENTRED), 2
+            self.centred = self.keep_each("scales.centred", shape, shape)
         if self.prior_mean is not None:
             self.array("mean")[..., :self.dim] = self.prior_mean
         if self.prior_variance is not None:
             self.given_variances = np.full(self.dim, self.prior_variance)
         self.depends_on_order = self.keeps_sparse = True
         self.not_additive = 'gain="particles" keeps no record of its rows; use update_many'
-        room = min(self.dim, MAX_GATHERED)
+        room = min(self.dim, MAX_GATHERED) + min(self.dim, MAX_CENTRED)
         self.work = aligned(max(2 * self.dim, room * (self.particles.width + 4)))
         self.values, self.columns = aligned(room), aligned(room, np.intp)
         self.cost = 4 * (self.dim + 10) * self.particles.width
@@ -74,7 +168,13 @@ cdef class ParticlePosterior(LinearPosterior):
 
     cdef int validate_state(self) except -1:
         LinearPosterior.validate_state(self)
-        return self.require_each("scales.n_nonzero", 0, 1e18) if self.learns_prior else 0
+        self.require_each("scales.n_centred", 0, self.learns_prior * min(self.dim, MAX_CENTRED))
+        self.require_each("scales.intercept", 0, self.dim - 1)
+        if not self.learns_prior:
+            return 0
+        columns = self.data_arrays["scales.centred"][..., 0]
+        self.require("scales.centred", ((0 <= columns) & (columns < self.dim)).all())
+        return self.require_each("scales.n_nonzero", 0, 1e18)
 
     cdef void seek(self, Py_ssize_t arm) noexcept nogil:
         cdef Py_ssize_t shift = arm - self.member
@@ -84,6 +184,8 @@ cdef class ParticlePosterior(LinearPosterior):
         if self.learns_prior:
             self.sum_squares._data += shift * self.dim * sizeof(double)
             self.n_nonzero._data += shift * self.dim * sizeof(double)
+            self.sums._data += shift * self.dim * sizeof(double)
+            self.centred._data += shift * self.centred.shape[0] * 2 * sizeof(double)
 
     cdef void begin(self, Rng *rng) noexcept nogil:
         cdef double variance
@@ -93,21 +195,31 @@ cdef class ParticlePosterior(LinearPosterior):
             self.particles.draw_start(variance, size, rng, &self.particles.rows[j, 0])
 
     cdef void add(self, const double *x, double y, Rng *rng) noexcept nogil:
-        cdef Py_ssize_t room = min(self.dim // 8, self.values.shape[0])
+        cdef Py_ssize_t room = min(self.dim // 8, MAX_GATHERED)
         cdef Py_ssize_t n = compress(x, self.dim, room, &self.columns[0], &self.values[0])
         if n >= 0:
             self.add_sparse(SparseRow(&self.columns[0], &self.values[0], n), y, rng)
             return
         if self.learns_prior:
+            shift_weights(self, 1)
+            find_offsets(self, SparseRow(NULL, x, self.dim), rng)
+            if self.running.n_centred:
+                x = centre_dense(self, x)
             self.scale_row(NULL, x, self.dim, &self.row[0])
             x = &self.row[0]
         self.observe(&self.particles.rows[0, 0], &self.mean[0], x, self.dim, y, rng, &self.work[0])
         self.reopen(rng)
+        shift_weights(self, -1)
 
     cdef void add_sparse(self, SparseRow row, double y, Rng *rng) noexcept nogil:
-        if row.n > self.values.shape[0]:
+        if row.n > MAX_GATHERED:
             LinearPosterior.add_sparse(self, row, y, rng)
             return
+        if self.learns_prior:
+            shift_weights(self, 1)
+            find_offsets(self, row, rng)
+            if self.running.n_centred:
+                row = centre_sparse(self, row)
         cdef Py_ssize_t e, n = row.n, width = self.particles.width
         cdef const Py_ssize_t *columns = row.columns
         cdef const double *x = row.values
@@ -124,6 +236,7 @@ cdef class ParticlePosterior(LinearPosterior):
             memcpy(&self.particles.rows[columns[e], 0], work + e * width, width * sizeof(double))
             self.mean[columns[e]] = mean[e]
         self.reopen(rng)
+        shift_weights(self, -1)
 
     cdef void reopen(self, Rng *rng) noexcept nogil:
         """Undo the confidence that came of too low a noise, which would otherwise never go.
@@ -164,6 +277,8 @@ cdef class ParticlePosterior(LinearPosterior):
                 counts[j] += 1
                 count = <int64_t> counts[j]
                 entries += 1
+                if count > self.own.tally.count:
+                    self.sums[j] += values[e]
                 if count & (count - 1) == 0 or abs(values[e]) * inverse[j] > 5.3:
                     self.refresh_scale(j)
             out[e] = values[e] * inverse[j]
