@@ -119,7 +119,8 @@ cdef class Features:
                 elif token.kind == WORD:
                     slot = table.find(token.name ^ EVERY_ARM)
                     seen = min(table.updates[slot], n_updates) if slot >= 0 else 0
-                    self.add(token.name, log((n_updates + 2) / (seen + 1)))
+                    # The root keeps some weight on common words, which often mark a style.
+                    self.add(token.name, sqrt(log((n_updates + 2) / (seen + 1))))
                 else:
                     add_scaled(self, token, history)
             self.limit_run(first, tokens.at[start].kind, end - start)
