@@ -28,7 +28,10 @@ def _labels(arms: Any) -> tuple[Hashable, ...]:
         arms = range(checks.count("arms", arms, 2, MAX_ARMS))
     if isinstance(arms, str | bytes | set | frozenset) or not hasattr(arms, "__iter__"):
         raise TypeError(f"arms must be a list of labels or a count, got {checks.show(arms)}")
-    listed = tables.to_list(arms) if tables.kind_of(arms)[0] else checks.listed("arms", arms)
+    kind = tables.kind_of(arms)[0]
+    if kind and kind != "series":
+        raise TypeError("arms must be a list of labels or a count, not a table: pass one column")
+    listed = tables.to_list(arms) if kind else checks.listed("arms", arms)
     labels = tuple(x.item() if isinstance(x, np.generic) else x for x in listed)
     if not 2 <= len(labels) <= MAX_ARMS:
         raise ValueError(f"a test has from 2 to {MAX_ARMS} arms, got {len(labels)}")

@@ -319,6 +319,8 @@ def test_a_table_gives_names_to_errors_weights_and_arms():
     assert plans[0].time == plans[1].time
     assert fb.LinearT3C(frame, arms=frame.index).arms == LABELS
     assert fb.LinearT3C(frame).arms == [0, 1, 2]
-    for make in (fb.LinearT3C, lambda table: fb.ClassificationBandit(table, LABELS)):
-        with pytest.raises(ValueError, match=r"row 2, column 1 \('size'\)"):
-            make(frame.replace(0.4, np.nan))
+    gapped = frame.replace(0.4, np.nan)
+    with pytest.raises(ValueError, match=r"row 2, column 1 \('size'\)"):
+        fb.LinearT3C(gapped)
+    with pytest.raises(ValueError, match="missing values: use ContextualBandit"):
+        fb.simulate(fb.PerArm(fb.LinearTS(2), 3), fb.ClassificationBandit(gapped, LABELS), 5)

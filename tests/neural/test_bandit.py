@@ -284,7 +284,8 @@ def test_the_names_of_saved_data_do_not_change():
     bandit = "feature_scaler reward_scaler column_digests prior samples replay.x replay.y"
     episodic = (
         "target_weights prior prior.weight0 prior.bias0 episode_index replay.observation "
-        "replay.action replay.reward replay.next_observation replay.discount"
+        "replay.action replay.reward replay.next_observation replay.discount "
+        "largest_reward positive_rewards rewards_scaled"
     )
     for agent, own in (trained(), bandit), (neural.HyperAgent(2, 2, hidden=[3]), episodic):
         assert sorted(agent.__getstate__()["data"]) == sorted((shared + own).split())
