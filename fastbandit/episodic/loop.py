@@ -79,7 +79,8 @@ def play_episodes(
     """
     episodes, max_steps = checks.count("episodes", episodes), checks.count("max_steps", max_steps)
     learn = checks.flag("learn", learn)
-    for name, item, call in [("agent", agent, "new_episode"), ("env", env, "step")]:
+    needs = [("agent", agent, "new_episode"), ("env", env, "step"), ("env", env, "reset")]
+    for name, item, call in needs:
         if isinstance(item, type) or not hasattr(item, call):
             raise TypeError(f"{name} must have {call}(), got {checks.show(item)}")
     env_seed = None if seed is None else int(seed_key(seed)[0]) >> 32

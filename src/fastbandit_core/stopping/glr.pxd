@@ -20,7 +20,6 @@ cdef class GLRStatistics(Stateful):
     cdef double[::1] values  # These are the GLRs. The leader's is infinite.
     cdef double[::1] tree    # Node i is the lesser of nodes 2i and 2i + 1. The leaves are `values`.
     cdef int64_t[::1] ties   # This many arms under each node share its value.
-    cdef int64_t[::1] arms   # This is one of those arms.
 
     # Call `add` once a reward is in `stats`, or `all_changed` after any other change to them.
     # Nothing may be read until `update` has followed.

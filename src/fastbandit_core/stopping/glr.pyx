@@ -21,8 +21,6 @@ cdef class GLRStatistics(Stateful):
         self.tree = self.keep_cache("tree", 2 * self.n_arms)
         self.values = self.tree[self.n_arms:]
         self.ties = self.keep_cache("ties", 2 * self.n_arms, np.int64, 1)
-        self.arms = arms = self.keep_derived("arms", 2 * self.n_arms, np.int64)
-        arms[self.n_arms:] = self.stats.all_arms
         self.keep_count("leader", &self.leader, CACHE)
         self.keep_count("nearest", &self.nearest, DERIVED)
 
@@ -60,16 +58,17 @@ cdef class GLRStatistics(Stateful):
     cdef void update_tree(self, Py_ssize_t arm) noexcept nogil:
         cdef double *tree = &self.tree[0]  # Local pointers let the compiler keep them in registers.
         cdef int64_t *ties = &self.ties[0]
-        cdef int64_t *arms = &self.arms[0]
         cdef Py_ssize_t node = self.n_arms - 1 if arm < 0 else (self.n_arms + arm) >> 1
         cdef double left, right
         while node > 0:
             left, right = tree[2 * node], tree[2 * node + 1]
             tree[node] = min(left, right)
             ties[node] = (left <= right) * ties[2 * node] + (right <= left) * ties[2 * node + 1]
-            arms[node] = arms[2 * node + (right < left)]
             node = node - 1 if arm < 0 else node >> 1
-        self.nearest = arms[1]
+        node = 1
+        while node < self.n_arms:
+            node = 2 * node + (tree[2 * node + 1] < tree[2 * node])
+        self.nearest = node - self.n_arms
 
     cdef Py_ssize_t random_nearest(self, Rng *rng) noexcept nogil:
         cdef Py_ssize_t node = 1
