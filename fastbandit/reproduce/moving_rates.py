@@ -137,8 +137,10 @@ def run(options: Options) -> Report:
 
     def draw(figure: Any) -> None:
         ax = plots.axes(figure.subplots(), "share of runs that stop on a wrong arm", "")
-        for name in "T3C", "TTTS", "Race":
-            ax.plot(errors[f"{name} wrong"], list(TRAFFIC), "o", label=name)
+        rows = np.arange(len(TRAFFIC))
+        for shift, name in (-0.2, "T3C"), (0, "TTTS"), (0.2, "Race"):
+            ax.plot(errors[f"{name} wrong"], rows + shift, "o", label=name)
+        ax.set_yticks(rows, list(TRAFFIC))
         ax.axvline(0.05, color="black", ls=":", label="delta")
         ax.invert_yaxis()
         ax.legend()

@@ -95,7 +95,7 @@ cdef class LinearPosterior(Stack):
         self.row, self.zeros = aligned((2, padded(self.dim)))
 
     cdef int validate_state(self) except -1:
-        return self.require_each("count", 0, 2.0**62)
+        return self.require_each("count", 0, 1e15)
 
     cdef int rebuild_caches(self) except -1:
         cdef Py_ssize_t arm, j

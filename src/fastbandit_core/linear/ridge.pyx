@@ -164,7 +164,7 @@ cdef class RidgePosterior(LinearPosterior):
     cdef int validate_state(self) except -1:
         LinearPosterior.validate_state(self)
         self.require_each("pool.n_waiting", 0, 1e9 * self.refits)
-        return self.require_each("pool.next_arm", 0, 2.0**62)
+        return self.require_each("pool.next_arm", 0, 1e15)
 
     cdef int rebuild_caches(self) except -1:
         cdef Py_ssize_t arm
@@ -237,7 +237,7 @@ cdef class RidgePosterior(LinearPosterior):
         for j in range(self.dim):
             row[j] = x[j] * inverse[j]
         self.observe(y, self.fit.prior.noise_variance * decay / weight, rng)
-        if not self.refits and count & (count - 1) == 0 and 2 * count > self.dim:
+        if not self.refits and count & (count - 1) == 0 and count > self.dim // 2:
             self.update_bound()
 
     cdef void observe(self, double y, double noise, Rng *rng) noexcept nogil:
@@ -367,7 +367,7 @@ cdef class RidgePosterior(LinearPosterior):
                 self.row[j] = self.scales.centres[j] * self.inverse[j]
             self.ud.observe(&self.row[0], self.fit.prior.level, self.fit.prior.level_variance, 0)
         self.own.bound = 1.001 * sqrt(largest) if self.bound_work is not None else 0
-        if largest == 0 or 2 * self.own.tally.count > self.dim:
+        if largest == 0 or self.own.tally.count > self.dim // 2:
             self.update_bound()
 
     cdef void condition_on_qr(self) noexcept nogil:
